@@ -1,0 +1,43 @@
+"""The protocol that every agent follows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from ..env.board import Move
+from ..env.errors import InputError
+from ..env.game import Game
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """A move, with whatever the agent knows about it. Values are for the side to move."""
+
+    move: Move
+    policy: np.ndarray | None = None
+    """A probability for each action of the board."""
+    value: float | None = None
+    """From -1 (a sure loss) to 1 (a sure win)."""
+    visits: np.ndarray | None = None
+    """The search's simulations through each action of the board."""
+    line: tuple[Move, ...] = ()
+    """The best line of play, starting with `move`."""
+    wdl: tuple[float, float, float] | None = None
+    """A value head's probabilities of a win, a draw and a loss, before any search."""
+
+
+@runtime_checkable
+class Agent(Protocol):
+    def decide(self, games: Sequence[Game]) -> list[Decision]:
+        """One decision for each game, in order. The games are unfinished, and must be left as they are."""
+        ...
+
+
+def require_unfinished(games: Sequence[Game]) -> None:
+    for game in games:
+        if game.outcome:
+            raise InputError(
+                f"There is no move in {str(game)!r}: the game is over ({game.outcome.termination})."
+            )

@@ -1,0 +1,28 @@
+"""Boards, rules, games and environments. Nothing here imports torch."""
+
+from .board import Board, Move
+from .errors import IllegalMoveError, InputError, NotationError
+from .game import Game, Outcome, Side, Termination
+from .kernels import Position
+from .notation import format_position, parse_position
+from .perft import perft
+from .rules import Rules
+from .rules_spec import load_rules
+
+__all__ = [
+    "Board",
+    "Game",
+    "IllegalMoveError",
+    "InputError",
+    "Move",
+    "NotationError",
+    "Outcome",
+    "Position",
+    "Rules",
+    "Side",
+    "Termination",
+    "format_position",
+    "load_rules",
+    "parse_position",
+    "perft",
+]

@@ -1,0 +1,90 @@
+"""Numba decorators with a cache that can be trusted, and the bit instructions that kernels use.
+
+Numba's own cache misses edits to callees in other files, and fails at import where it cannot write. Here
+each module's cache folder is named by a hash of its source and of all the package modules that it imports.
+Kernels must not recurse: cached recursion can crash in a second process.
+"""
+
+import hashlib
+import inspect
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import intrinsic
+
+from .files import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@cache
+def _imported_files(path: Path) -> list[Path]:
+    found = []
+    for dots, module, names in _RELATIVE_IMPORT.findall(path.read_text(encoding="utf-8")):
+        base = path.parents[len(dots) - 1].joinpath(*module.split("."))
+        found += [base.with_suffix(".py"), *(base / f"{name}.py" for name in re.findall(r"\w+", names))]
+    return [file for file in found if file.is_file()]
+
+
+@cache
+def _fingerprint(path: Path) -> str:
+    files = [path]
+    for file in files:
+        files += [imported for imported in set(_imported_files(file)) if imported not in files]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:16]
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    folder = cache_folder() / "compiled" / _fingerprint(Path(inspect.getfile(function)))
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except (OSError, RuntimeError):  # nowhere to write: compile at every start
+        return cast(Function, numba.njit(**options)(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that releases the GIL and allocates nothing: its caller passes the buffers.
+
+    Reference counting is off, because counting each array of a named tuple at each call costs more than
+    most kernels do. So a kernel cannot create or return arrays, or assign one slice to another.
+    """
+    return _compile(function, _nrt=False)
+
+
+def inline(function: Function) -> Function:
+    """A small `kernel` that is always merged into the kernels that call it."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Compile an outer function that may create arrays."""
+    return _compile(function, _nrt=True)
+
+
+@intrinsic
+def _popcount(_context: Any, _bits: Any) -> Any:
+    return numba.int64(numba.int64), lambda _context, builder, _signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def _lowest_point(_context: Any, _bits: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], context.get_constant(numba.boolean, False))
+
+    return numba.int64(numba.int64), emit
+
+
+# Callable from kernels only.
+popcount = cast(Callable[[int], int], _popcount)
+lowest_point = cast(Callable[[int], int], _lowest_point)

@@ -1,0 +1,63 @@
+"""Reading text as people save it, and writing files whole or not at all."""
+
+import codecs
+import os
+import sys
+import uuid
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from .errors import InputError
+
+MAX_TEXT_BYTES = 256 << 20
+PARTIAL_SUFFIX = ".partial"
+
+
+def cache_folder() -> Path:
+    """Where compiled code and the solver's table live. BAGHZERO_CACHE moves it."""
+    return Path(os.environ.get("BAGHZERO_CACHE") or user_cache_path("baghzero", appauthor=False))
+
+
+def read_text(path: str | Path) -> str:
+    """A user's text file ("-" is standard input), without its byte-order mark and with plain newlines."""
+    try:
+        if str(path) == "-":
+            data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
+        else:
+            with open(path, "rb") as file:
+                data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB. Split it.")
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")  # what older Windows editors save
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def write_atomically(path: Path, data: bytes | str) -> None:
+    """Replace `path` so that a crash at any moment leaves the old content or the new."""
+    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        with open(partial, "wb") as file:
+            file.write(data.encode() if isinstance(data, str) else data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)

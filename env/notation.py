@@ -1,0 +1,74 @@
+"""Positions as OBX and moves as point names."""
+
+import re
+
+from .board import Board, Move
+from .errors import NotationError
+from .kernels import GOAT, TIGER, Position
+from .rules import STANDARD, Rules
+
+# Older OBX has no goats in hand; full OBX adds the last move and a turn marker, which change nothing.
+_OBX = re.compile(
+    r"(?P<rows>[TGX/]+)\s+(?P<turn>[GT])\s+(?:@(?P<in_hand>\d{1,3})\s+)?C(?P<captured>\d{1,3})"
+    r"(?:\s+(?:-|M?(?:[A-Z]\d{1,2}){1,2}(?:\([A-Z]\d{1,2}\))?))?(?:\s+#(?:[GT]\d{1,5})?)?",
+    re.ASCII,
+)
+
+
+def quoted(text: str) -> str:
+    """A user's text, short enough for an error message."""
+    return repr(text if len(text) <= 70 else text[:67] + "...")
+
+
+def format_position(position: Position, rules: Rules = STANDARD) -> str:
+    """OBX: rows from the top, side to move, goats in hand, goats captured."""
+    cells = (
+        "T" if position.tigers >> point & 1 else "G" if position.goats >> point & 1 else "X"
+        for point in range(rules.board.points)
+    )
+    rows = "/".join("".join(next(cells) for _ in range(size)) for size in rules.board.rows)
+    return f"{rows} {'gt'[position.turn]} @{position.in_hand} c{position.captured}"
+
+
+def parse_position(text: str, rules: Rules = STANDARD) -> Position:
+    """Read OBX in any letter case, and refuse a position whose pieces do not add up."""
+    match = _OBX.fullmatch(" ".join(text.upper().split()))
+    if not match or tuple(map(len, match["rows"].split("/"))) != rules.board.rows:
+        example = format_position(rules.start, rules)
+        raise NotationError(f"{quoted(text)} is not a position. Write it like {example!r}.")
+    cells = match["rows"].replace("/", "")
+    tigers, goats = (sum(1 << point for point, cell in enumerate(cells) if cell == kind) for kind in "TG")
+    captured = int(match["captured"])
+    in_hand = int(match["in_hand"] or max(0, rules.board.goats - goats.bit_count() - captured))
+    position = Position(tigers, goats, in_hand, captured, TIGER if match["turn"] == "T" else GOAT)
+    check_position(position, rules)
+    return position
+
+
+def check_position(position: Position, rules: Rules) -> None:
+    """Raise `NotationError` unless the position's pieces and counts fit the rules."""
+    board = rules.board
+    tigers, goats, in_hand, captured, turn = position
+    if min(position) < 0 or turn > TIGER or tigers & goats or (tigers | goats) >> board.points:
+        raise NotationError(f"{position} is not a position on the {board.name} board.")
+    if tigers.bit_count() != len(board.tiger_starts):
+        problem = f"it has {tigers.bit_count()} tigers, not {len(board.tiger_starts)}"
+    elif goats.bit_count() + in_hand + captured != board.goats:
+        counts = f"{goats.bit_count()} goats on the board, {in_hand} in hand and {captured} captured"
+        problem = f"{counts} do not make {board.goats}"
+    elif captured > rules.captures_to_win:
+        problem = f"the game ends at {rules.captures_to_win} captures"
+    else:
+        return
+    raise NotationError(f"{format_position(position, rules)!r} is impossible: {problem}.")
+
+
+def parse_move(text: str, board: Board) -> Move:
+    """Read `C3` (place) or `A1B1` (step or jump), in any letter case."""
+    name = text.strip().upper()
+    if name in board.moves_by_name:
+        return board.moves_by_name[name]
+    points = re.fullmatch(r"([A-Z]\d+)([A-Z]\d+)", name)
+    if points and set(points.groups()) <= set(board.point_names):
+        raise NotationError(f"{name} is not a move: no step or jump leads from {points[1]} to {points[2]}.")
+    raise NotationError(f"{quoted(text)} is not a move. Write a point (C3) or two points (A1B1).")
