@@ -1,5 +1,11 @@
-"""Players. Importing this package does not import torch."""
+"""Players. Importing this package does not import torch, and registers `BaghChalVersus-v0`."""
+
+import gymnasium
 
 from .base import Agent, Decision
+from .spec import load_agent
 
-__all__ = ["Agent", "Decision"]
+__all__ = ["Agent", "Decision", "load_agent"]
+
+if "BaghChalVersus-v0" not in gymnasium.registry:
+    gymnasium.register("BaghChalVersus-v0", entry_point="baghzero.agents.versus:BaghChalVersusEnv")

@@ -1,0 +1,88 @@
+"""Users' own agents, named as `python:module:callable`.
+
+The callable is a function from one `Game` to a move, or a class with the `Agent` protocol's `decide`,
+which is built with no arguments, or with `seed=` if it takes that. An instance of such a class also does.
+A move is a `Move`, its name, its action number or a `Decision`.
+"""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from functools import reduce
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from ..env.board import Move
+from ..env.errors import InputError
+from ..env.game import Game
+from .base import Decision, require_unfinished
+
+
+class UserAgent:
+    """Whatever the user's code gets wrong becomes an `InputError` that gives the reason."""
+
+    def __init__(self, module: str, attribute: str, seed: int = 0) -> None:
+        self._name = f"python:{module}:{attribute}"
+        _look_in_current_folder()
+        with _users_code(f"Cannot load {self._name}:"):
+            player: Any = reduce(getattr, attribute.split("."), importlib.import_module(module))
+            if inspect.isclass(player):
+                player = player(seed=seed) if "seed" in inspect.signature(player).parameters else player()
+        if not (callable(player) or hasattr(player, "decide")):
+            raise InputError(f"{self._name} must be a function of a game, or a class with `decide(games)`.")
+        self._player = player
+
+    def decide(self, games: Sequence[Game]) -> list[Decision]:
+        require_unfinished(games)
+        copies = [game.copy() for game in games]
+        with _users_code(f"{self._name} raised"):
+            if hasattr(self._player, "decide"):
+                answers = list(self._player.decide(copies))
+            else:
+                answers = [self._player(game) for game in copies]
+        if len(answers) != len(games):
+            raise InputError(f"{self._name} must give one move a game, not {len(answers)} for {len(games)}.")
+        return [self._checked(game, answer) for game, answer in zip(games, answers, strict=True)]
+
+    def _checked(self, game: Game, answer: Any) -> Decision:
+        decision = answer if isinstance(answer, Decision) else Decision(answer)
+        if isinstance(decision.move, bool) or not isinstance(decision.move, Move | str | Integral):
+            raise InputError(f"{self._name} returned {decision.move!r:.60}, which is not a move.")
+        try:
+            move = game.copy().play(decision.move)
+        except InputError as error:
+            raise type(error)(f"{self._name}: {error}") from error
+        return replace(decision, move=move, line=decision.line or (move,))
+
+
+def source_digest(module: str) -> str:
+    """A hash of the module's own file, so that an edited agent counts as a new one."""
+    _look_in_current_folder()
+    with _users_code(f"Cannot find the module {module}:"):
+        imported = sys.modules.get(module) or importlib.import_module(module)
+    file = Path(getattr(imported, "__file__", None) or "")
+    return hashlib.sha256(file.read_bytes() if file.is_file() else b"").hexdigest()
+
+
+def _look_in_current_folder() -> None:
+    """`python` looks there for modules, and an installed command does not."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    importlib.invalidate_caches()
+
+
+@contextmanager
+def _users_code(complaint: str) -> Iterator[None]:
+    try:
+        with redirect_stdout(sys.stderr):  # standard output is for results
+            yield
+    except (Exception, SystemExit) as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"{complaint} {type(error).__name__}: {reason:.300}") from error

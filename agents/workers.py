@@ -1,0 +1,203 @@
+"""The executors on this machine, and the choice between them and a cluster."""
+
+import atexit
+import copy
+import math
+import multiprocessing
+import os
+import queue
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Generic
+
+import psutil
+
+from ..env.errors import InputError
+from .executor import Executor, Pending, Result
+from .units import ATTEMPTS, Shared, pack_unit, run_unit, unpack_result, workers_keep_dying
+from .worker_process import failed_start, start_worker, stop_if_importing_script
+
+MAX_WORKERS = 1024
+
+
+def core_count() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    cores = os.cpu_count() or 1
+    with suppress(AttributeError, psutil.Error):  # macOS has no affinity
+        cores = len(psutil.Process().cpu_affinity())
+    with suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+@contextmanager
+def open_executor(workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
+    """Worker processes here (default: one for each core), or those of a Dask scheduler."""
+    stop_if_importing_script()
+    workers = core_count() if workers is None else workers
+    if not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"The number of workers must be from 1 to {MAX_WORKERS}, not {workers}.")
+    executor: Executor
+    if scheduler is None:
+        executor = LocalExecutor(workers)
+    else:
+        try:
+            from .cluster import ClusterExecutor
+        except ModuleNotFoundError as error:
+            raise InputError("--scheduler needs Dask: pip install 'baghzero[cluster]'.") from error
+        executor = ClusterExecutor(scheduler, workers)
+    with closing(executor):
+        yield executor
+
+
+class InlineExecutor:
+    """Runs each unit in this process, when its result is first asked for."""
+
+    workers = 1
+
+    def submit(self, function: Callable[..., Result], /, *args: Any) -> Pending[Result]:
+        return _Deferred(lambda: function(*args))
+
+    def share(self, value: Any) -> Any:
+        return copy.deepcopy(value)  # as on other executors, later changes must not reach the units
+
+    def close(self) -> None:
+        """There is nothing to stop."""
+
+
+class _Deferred(Generic[Result]):
+    def __init__(self, call: Callable[[], Result]) -> None:
+        self._call: Callable[[], Result] | None = call
+
+    def result(self) -> Result:
+        if self._call is not None:
+            self._value, self._call = self._call(), None
+        return self._value
+
+
+class _Unit:
+    def __init__(self, call: bytes, shared: list[Shared]) -> None:
+        self.call, self.shared = call, shared
+        self._finished = threading.Event()
+
+    def finish(self, outcome: bytes | Exception) -> None:
+        self.call, self.shared, self._outcome = b"", [], outcome
+        self._finished.set()
+
+    def result(self) -> Any:
+        while not self._finished.wait(0.5):  # on Windows, Ctrl-C cannot end a wait without a limit
+            pass
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return unpack_result(self._outcome)
+
+
+class _Worker:
+    """A process, as its parent sees it."""
+
+    def __init__(self) -> None:
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self.process = start_worker(_serve, theirs)
+        self._holds: weakref.WeakSet[Shared] = weakref.WeakSet()
+        self._ready = False
+
+    def run(self, unit: _Unit) -> bytes | None:
+        """The unit's packed result, or None if the process is dead."""
+        try:
+            self._ready = self._ready or self._connection.recv()
+            new = {shared.key: shared.packed for shared in unit.shared if shared not in self._holds}
+            self._holds.update(unit.shared)
+            self._connection.send((unit.call, new, [shared.key for shared in self._holds]))
+            return self._connection.recv_bytes()
+        except (EOFError, OSError):
+            self.process.join(5)
+            if not self._ready and self.process.exitcode in (0, 1, 2):  # by itself, not by a signal
+                raise failed_start() from None
+            return None
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self._connection.close()
+
+
+def _serve(connection: Any) -> None:
+    held: dict[str, bytes] = {}
+    with suppress(EOFError, OSError):
+        connection.send(True)
+        while True:
+            call, new, still_wanted = connection.recv()
+            held = {key: new.get(key) or held[key] for key in still_wanted}
+            connection.send_bytes(run_unit(call, held))
+
+
+class LocalExecutor:
+    """Spawned processes, started as they are needed. A thread for each feeds it from one queue."""
+
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self._queue: queue.SimpleQueue[_Unit | None] = queue.SimpleQueue()
+        self._lock = threading.RLock()
+        self._started: list[_Worker] = []
+        self._feeders: list[threading.Thread] = []
+        self._unfinished = 0
+        self._closed = False
+        atexit.register(self.close)
+
+    def submit(self, function: Callable[..., Result], /, *args: Any) -> Pending[Result]:
+        unit = _Unit(*pack_unit(function, args))
+        with self._lock:
+            self._require_open()
+            if len(self._started) < min(self._unfinished + 1, self.workers):
+                self._started.append(_Worker())
+                feeder = threading.Thread(target=self._feed, args=(len(self._started) - 1,), daemon=True)
+                feeder.start()
+                self._feeders.append(feeder)
+            self._unfinished += 1
+            self._queue.put(unit)
+        return unit
+
+    def share(self, value: Any) -> Any:
+        return Shared(value)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for worker in self._started:
+                worker.process.kill()
+                self._queue.put(None)
+        for feeder in self._feeders:
+            feeder.join()
+        atexit.unregister(self.close)
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("The executor is closed.")
+
+    def _feed(self, index: int) -> None:
+        while unit := self._queue.get():
+            outcome: bytes | Exception
+            try:
+                outcome = self._run(index, unit)
+            except Exception as error:
+                outcome = error
+            with self._lock:
+                self._unfinished -= 1
+            unit.finish(outcome)
+        self._started[index].stop()
+
+    def _run(self, index: int, unit: _Unit) -> bytes:
+        for attempt in range(ATTEMPTS):
+            with self._lock:
+                self._require_open()
+                if attempt > 0:
+                    self._started[index].stop()
+                    self._started[index] = _Worker()
+            if (packed := self._started[index].run(unit)) is not None:
+                return packed
+        raise workers_keep_dying()
