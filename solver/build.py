@@ -1,0 +1,188 @@
+"""Building a table: the sliding phase, then one layer for each goat in hand, each saved as it is finished."""
+
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import psutil
+from filelock import FileLock, Timeout
+
+from ..env.errors import InputError
+from ..env.files import PARTIAL_SUFFIX
+from ..env.kernels import TIGER
+from ..env.rules import STANDARD, Rules
+from . import cubes
+from .layout import build_layout, row_subsets
+from .sliding import entry_values, solve_sliding
+from .storage import (
+    BLOCK_BYTES,
+    Layer,
+    Manifest,
+    TableError,
+    compress_row,
+    is_intact,
+    table_folder,
+    write_layer,
+)
+
+Progress = Callable[[float, int], None]
+"""Hears how many layers are done, and how many there are to do."""
+
+_COMPRESSION = 4  # the standard table shrinks by more than this
+_OVERHEAD_BYTES = 500 << 20
+
+
+def solve(
+    folder: str | Path | None = None,
+    *,
+    rules: Rules = STANDARD,
+    threads: int = 1,
+    progress: Progress = lambda done, total: None,
+) -> list[int]:
+    """Build whichever layers are missing or damaged, and return their counts of goats in hand."""
+    if rules.repetition == "forbidden" or rules.board.points - len(rules.board.tiger_starts) < cubes.BIT_AXES:
+        raise InputError("The solver needs rules that allow repeats, and six points besides the tigers'.")
+    folder = table_folder(folder)
+    with _sole_use(folder):
+        manifest = _intact_part(folder, rules)
+        missing = [in_hand for in_hand in range(rules.board.goats + 1) if in_hand not in manifest.layers]
+        if not missing:
+            return []
+        _check_room(folder, rules, missing)
+        manifest.save(folder)
+        done = 0.0
+
+        def advance(share: float) -> None:
+            nonlocal done
+            done += share
+            progress(done, len(missing))
+
+        pool = ThreadPoolExecutor(threads)
+        try:
+            builder = _Builder(folder, manifest, pool, advance)
+            for finished, in_hand in enumerate(missing, 1):
+                rows = builder.placement_rows(in_hand) if in_hand else builder.sliding_rows()
+                manifest.layers[in_hand] = write_layer(folder, in_hand, rows)
+                manifest.save(folder)
+                advance(finished - done)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return missing
+
+
+@contextmanager
+def _sole_use(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / "solve.lock").acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(f"Another solve is writing to {folder}. Wait for it to end.") from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose a folder with --table."
+        ) from error
+    with lock:
+        for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
+            leftover.unlink()
+        yield
+
+
+def _intact_part(folder: Path, rules: Rules) -> Manifest:
+    try:
+        found = Manifest.load(folder)
+    except TableError:
+        return Manifest(rules, {})
+    if not found.rules.same_game(rules):
+        raise InputError(f"{folder} holds a table for other rules. Choose another folder with --table.")
+    return Manifest(rules, {n: info for n, info in found.layers.items() if is_intact(folder, n, info)})
+
+
+def _check_room(folder: Path, rules: Rules, missing: list[int]) -> None:
+    layout = build_layout(rules)
+    classes, entries = len(layout.leaders), layout.section_start[:, -1].tolist()
+    row_bytes = [2 * entries[0], *(count // cubes.ENTRIES_PER_BYTE for count in entries[1:])]
+    stored = [classes * max(size, BLOCK_BYTES) // _COMPRESSION for size in row_bytes]
+    cube_bytes = classes * (1 << layout.axes) // 4
+    memory = max(2 * cube_bytes + 2 * max(stored), 3 * classes * row_bytes[0]) + _OVERHEAD_BYTES
+    disk = sum(stored[in_hand] for in_hand in missing)
+    for need, free, what, fix in (
+        (memory, psutil.virtual_memory().available, "memory", "Close other programs"),
+        (disk, shutil.disk_usage(folder).free, f"disk in {folder}", "Make room, or move it with --table"),
+    ):
+        if need > free:
+            raise InputError(
+                f"The solve needs {need / 1e9:.1f} GB of {what}, and {free / 1e9:.1f} is free. {fix}."
+            )
+
+
+class _Builder:
+    """Computes layers. Between two of them it keeps the cubes for the goats' turn, which are never stored."""
+
+    def __init__(
+        self, folder: Path, manifest: Manifest, pool: Executor, advance: Callable[[float], None]
+    ) -> None:
+        self._folder, self._manifest, self._pool, self._advance = folder, manifest, pool, advance
+        self._rules = manifest.rules
+        self._layout = build_layout(self._rules)
+        self._classes = len(self._layout.leaders)
+        self._cubes_in_hand = 0  # the layer whose cubes are ready; none has cubes at 0
+        self._goat_layers = cubes.new_cubes(self._layout.axes, 2, self._classes)  # by goats in hand % 2
+
+    @cached_property
+    def _tiger_moves(self) -> list[np.ndarray]:
+        return cubes.plan_tiger_moves(self._rules)
+
+    def sliding_rows(self) -> list[list[bytes]]:
+        total = 2 * self._classes * int(self._layout.section_start[0, -1])
+        entries = solve_sliding(self._rules, self._pool, lambda settled: self._advance(settled / total))
+        return list(self._pool.map(compress_row, entries))
+
+    def placement_rows(self, in_hand: int) -> list[list[bytes]]:
+        if self._cubes_in_hand != in_hand:
+            self._restore_cubes(in_hand)
+        axes, goat_layer, moves = self._layout.axes, self._goat_layers[in_hand % 2], self._tiger_moves
+        subsets = row_subsets(self._rules, in_hand)
+        subsets = np.pad(subsets, (0, -len(subsets) % cubes.ENTRIES_PER_BYTE))
+
+        def solve_class(tiger_class: int) -> list[bytes]:
+            tiger_cubes = cubes.new_cubes(axes)
+            cubes.move_tigers(axes, moves[tiger_class], goat_layer, tiger_cubes, cubes.new_scratch(axes))
+            self._place_goat(in_hand + 1, tiger_class, tiger_cubes)
+            row = np.zeros(len(subsets) // cubes.ENTRIES_PER_BYTE, np.uint8)
+            cubes.pack(tiger_cubes, subsets, row)
+            return compress_row(row)
+
+        rows = list(self._counted(self._pool.map(solve_class, range(self._classes))))
+        self._cubes_in_hand = in_hand + 1
+        return rows
+
+    def _restore_cubes(self, in_hand: int) -> None:
+        """Derive a layer's cubes from the stored layer before it."""
+        layer = Layer(self._folder, in_hand - 1, self._manifest.layers[in_hand - 1], self._classes)
+        subsets = row_subsets(self._rules, in_hand - 1)
+
+        def restore_class(tiger_class: int) -> None:
+            row = layer.row(tiger_class)
+            if in_hand == 1:
+                values = entry_values(row[TIGER * len(subsets) :])
+            else:
+                values = (row[:, None] >> np.arange(0, 8, 2, dtype=np.uint8) & 3).astype(np.int8).ravel() - 1
+            tiger_cubes = cubes.new_cubes(self._layout.axes)
+            cubes.spread(values, subsets, tiger_cubes)
+            self._place_goat(in_hand, tiger_class, tiger_cubes)
+
+        list(self._pool.map(restore_class, range(self._classes)))
+
+    def _place_goat(self, in_hand: int, tiger_class: int, tiger_cubes: np.ndarray) -> None:
+        axes = self._layout.axes
+        lost_from = axes - (self._rules.board.goats - in_hand - self._rules.captures_to_win)
+        cubes.place_goat(axes, tiger_cubes, self._goat_layers[in_hand % 2, tiger_class], lost_from)
+
+    def _counted(self, rows: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
+        for row in rows:
+            self._advance(1 / self._classes)
+            yield row

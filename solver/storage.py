@@ -1,0 +1,138 @@
+"""A table on disk: a manifest, and one file for each count of goats in hand.
+
+A layer's rows are cut into blocks of 4 KiB, the last padded with zeros, and each block is a gzip member with
+its own CRC-32. The file starts with little-endian uint64 offsets: where each block starts, then its own end.
+The manifest lists a layer only once its file is whole, which is what lets a solve resume.
+"""
+
+import hashlib
+import json
+import mmap
+import os
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..env.errors import InputError
+from ..env.files import cache_folder, write_atomically
+from ..env.rules import Rules
+
+FORMAT, VERSION = "baghzero-table", 1
+MANIFEST = "table.json"
+BLOCK_BYTES = 4096
+HOW_TO_BUILD = "`baghzero solve` (about 4 minutes on 2 cores, 3 GB of memory and 1 GB of disk)"
+_GZIP = 31
+_LEVEL = 1
+
+
+class TableError(InputError):
+    """A table that is missing, partial or damaged."""
+
+
+def table_error(folder: Path, state: str, verb: str) -> TableError:
+    return TableError(f"The solver's table in {folder} is {state}.\n{verb} it with {HOW_TO_BUILD}.")
+
+
+def table_folder(folder: str | Path | None = None) -> Path:
+    """The folder given, or else the one in BAGHZERO_TABLE, or else `table` in the cache folder."""
+    return Path(folder or os.environ.get("BAGHZERO_TABLE") or cache_folder() / "table").expanduser()
+
+
+def layer_path(folder: Path, in_hand: int) -> Path:
+    return folder / f"in-hand-{in_hand:02}.bin"
+
+
+@dataclass(frozen=True)
+class LayerInfo:
+    size: int
+    row_blocks: int
+    offsets_crc32: int
+    sha256: str
+
+
+@dataclass
+class Manifest:
+    rules: Rules
+    layers: dict[int, LayerInfo]
+    """The finished layers, by goats in hand."""
+
+    def save(self, folder: Path) -> None:
+        layers = {in_hand: asdict(info) for in_hand, info in sorted(self.layers.items())}
+        content = {"format": FORMAT, "version": VERSION, "rules": self.rules.to_dict(), "layers": layers}
+        write_atomically(folder / MANIFEST, json.dumps({**content, "crc32": _checksum(content)}, indent=1))
+
+    @staticmethod
+    def load(folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise table_error(folder, "missing", "Build")
+        try:
+            content = json.loads(path.read_bytes())
+            ours, version = content["format"] == FORMAT, int(content["version"])
+            if ours and version == VERSION and content.pop("crc32") == _checksum(content):
+                layers = {int(in_hand): LayerInfo(**info) for in_hand, info in content["layers"].items()}
+                return Manifest(Rules.from_dict(content["rules"]), layers)
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+            ours, version = False, 0
+        if ours and version > VERSION:
+            raise InputError(f"{path} has table format {version}, and this is {VERSION}. Upgrade baghzero.")
+        raise table_error(folder, f"damaged ({MANIFEST})", "Rebuild")
+
+
+def _checksum(content: dict) -> int:
+    return zlib.crc32(json.dumps(content).encode())
+
+
+def compress_row(row: np.ndarray) -> list[bytes]:
+    padded = np.pad(row.ravel(), (0, -row.size % BLOCK_BYTES))
+    return [zlib.compress(block.data, _LEVEL, _GZIP) for block in padded.reshape(-1, BLOCK_BYTES)]
+
+
+def write_layer(folder: Path, in_hand: int, rows: Sequence[list[bytes]]) -> LayerInfo:
+    blocks = [block for row in rows for block in row]
+    offsets = np.cumsum([8 * (len(blocks) + 1), *map(len, blocks)]).astype("<u8").tobytes()
+    data = b"".join([offsets, *blocks])
+    write_atomically(layer_path(folder, in_hand), data)
+    return LayerInfo(len(data), len(rows[0]), zlib.crc32(offsets), hashlib.sha256(data).hexdigest())
+
+
+def is_intact(folder: Path, in_hand: int, info: LayerInfo) -> bool:
+    """Whether every byte of a layer is as it was written."""
+    try:
+        with open(layer_path(folder, in_hand), "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == info.sha256
+    except FileNotFoundError:
+        return False
+
+
+class Layer:
+    """A layer's file, mapped. Whatever is read from it is checked."""
+
+    def __init__(self, folder: Path, in_hand: int, info: LayerInfo, classes: int) -> None:
+        self.row_blocks = info.row_blocks
+        self._path = layer_path(folder, in_hand)
+        if not self._path.is_file() or self._path.stat().st_size != info.size:
+            raise self._damaged()
+        with open(self._path, "rb") as file:
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._offsets = np.frombuffer(self._map, "<u8", classes * info.row_blocks + 1)
+        if zlib.crc32(self._offsets.data) != info.offsets_crc32:
+            raise self._damaged()
+
+    def blocks(self, numbers: np.ndarray) -> np.ndarray:
+        """The bytes of some blocks, end to end."""
+        spans = zip(self._offsets[numbers].tolist(), self._offsets[numbers + 1].tolist(), strict=True)
+        try:
+            blocks = [zlib.decompress(self._map[start:end], _GZIP, BLOCK_BYTES) for start, end in spans]
+        except zlib.error as error:
+            raise self._damaged() from error
+        return np.frombuffer(b"".join(blocks), np.uint8)
+
+    def row(self, tiger_class: int) -> np.ndarray:
+        return self.blocks(tiger_class * self.row_blocks + np.arange(self.row_blocks))
+
+    def _damaged(self) -> TableError:
+        return table_error(self._path.parent, f"damaged ({self._path.name})", "Repair")

@@ -1,0 +1,224 @@
+"""Looking positions up in a table."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..env.board import Move
+from ..env.compiled import kernel, popcount
+from ..env.errors import InputError
+from ..env.game import action_buffer
+from ..env.kernels import GOAT, Position, board_actions, load, play, store
+from ..env.rules import STANDARD, Rules
+from ..env.tables import Tables
+from .cubes import ENTRIES_PER_BYTE
+from .layout import Layout, build_layout, locate
+from .sliding import entry_values
+from .storage import BLOCK_BYTES, MANIFEST, Layer, Manifest, TableError, table_error, table_folder
+
+VALUE_NAMES = {1: "win", 0: "draw", -1: "loss"}
+_POSITIONS_AT_ONCE = 1 << 16
+_BLOCKS_AT_ONCE = 1 << 12
+
+
+class Solution(NamedTuple):
+    """What a move is worth to the side that makes it."""
+
+    value: int
+    """1 a win, 0 a draw, -1 a loss."""
+    plies: int | None
+    """To the end under best play, counting this move. None for a draw, or while goats stay in hand."""
+
+
+class Children(NamedTuple):
+    """The positions one move on from several others, in order."""
+
+    parents: np.ndarray
+    actions: np.ndarray
+    positions: np.ndarray
+
+
+class Table:
+    """The exact value of every position, for the side to move, with endless play a draw.
+
+    Values know no history: neither earlier repetitions nor the move limit. Methods take `Position`s, or an
+    integer array with a row for each, and may be called from several threads.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        manifest = Manifest.load(folder)
+        self.folder, self.rules = folder, manifest.rules
+        count = self.rules.board.goats + 1
+        if len(manifest.layers) < count:
+            raise table_error(folder, f"partial ({len(manifest.layers)} of {count} layers)", "Finish")
+        self._layout = build_layout(self.rules)
+        classes = len(self._layout.leaders)
+        self._layers = [Layer(folder, n, manifest.layers[n], classes) for n in range(count)]
+
+    def values(self, positions: Sequence[Position] | np.ndarray) -> np.ndarray:
+        """An int8 for each position, finished or not: 1 a win, 0 a draw, -1 a loss."""
+        rows = self._rows(positions)
+        values = np.empty(len(rows), np.int8)
+        order = np.argsort(rows[:, 2], kind="stable")  # so that one part reads few layers
+        for start in range(0, len(rows), _POSITIONS_AT_ONCE):
+            part = order[start : start + _POSITIONS_AT_ONCE]
+            values[part] = self._look_up(rows[part])[0]
+        return values
+
+    def move_values(self, position: Position) -> dict[Move, int]:
+        """The value of each move, for the side that makes it. Empty if the game is over."""
+        return {move: solution.value for move, solution in self.solve_moves([position])[0].items()}
+
+    def solve_moves(self, positions: Sequence[Position] | np.ndarray) -> list[dict[Move, Solution]]:
+        """For each position, the value of each move and its distance to the end."""
+        rows, moves = self._rows(positions), self.rules.board.moves
+        solved: list[dict[Move, Solution]] = [{} for _ in rows]
+        step = _POSITIONS_AT_ONCE // 16
+        for start in range(0, len(rows), step):
+            children = expand(self.rules, rows[start : start + step])
+            columns = (children.parents + start, children.actions, *self._look_up(children.positions))
+            for parent, action, value, plies in zip(*(column.tolist() for column in columns), strict=True):
+                solved[parent][moves[action]] = Solution(-value, plies + 1 if plies >= 0 else None)
+        return solved
+
+    def _rows(self, positions: Sequence[Position] | np.ndarray) -> np.ndarray:
+        try:
+            rows = np.array(positions, np.int64, order="C").reshape(len(positions), len(Position._fields))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError("Give a list of Positions, such as [game.position].") from error
+        wrong = _first_impossible(self.rules.tables, len(self.rules.board.tiger_starts), rows)
+        if wrong >= 0:
+            raise InputError(f"{Position(*rows[wrong].tolist())} cannot occur under the table's rules.")
+        return rows
+
+    def _look_up(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Values, and plies to the end or -1. A goat's turn in placement follows from the moves it has."""
+        values, plies = np.full(len(rows), -1, np.int8), np.full(len(rows), -1, np.int16)
+        _, _, in_hand, captured, turn = rows.T
+        over = captured >= self.rules.captures_to_win
+        values[over & (turn != GOAT)], plies[over] = 1, 0
+        placing = np.flatnonzero(~over & (in_hand > 0) & (turn == GOAT))
+        if len(placing):
+            children = expand(self.rules, rows[placing])
+            np.maximum.at(values, placing[children.parents], -self._look_up(children.positions)[0])
+
+        stored = ~over & ((in_hand == 0) | (turn != GOAT))
+        for layer in np.unique(in_hand[stored]).tolist():
+            chosen = np.flatnonzero(stored & (in_hand == layer))
+            classes, entries = np.empty((2, len(chosen)), np.int64)
+            _locate_all(self.rules.tables, self._layout, rows[chosen], classes, entries)
+            if layer == 0:
+                found = self._read(layer, classes, turn[chosen] * self._layout.section_start[0, -1] + entries)
+                values[chosen], plies[chosen] = entry_values(found), found.astype(np.int16) - 1
+            else:
+                byte, place = np.divmod(entries, ENTRIES_PER_BYTE)
+                values[chosen] = (self._read(layer, classes, byte) >> 2 * place & 3) - 1
+        return values, plies
+
+    def _read(self, in_hand: int, classes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Bytes at offsets in the rows of classes. Each block is decompressed once."""
+        layer = self._layers[in_hand]
+        blocks, block_of = np.unique(classes * layer.row_blocks + offsets // BLOCK_BYTES, return_inverse=True)
+        found = np.empty(len(offsets), np.uint8)
+        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            data = layer.blocks(blocks[start : start + _BLOCKS_AT_ONCE])
+            inside = np.flatnonzero((start <= block_of) & (block_of < start + _BLOCKS_AT_ONCE))
+            found[inside] = data[(block_of[inside] - start) * BLOCK_BYTES + offsets[inside] % BLOCK_BYTES]
+        return found
+
+    def holds_for(self, rules: Rules) -> bool:
+        """Whether its values are right for `rules`. Forbidding repeats changes values; a draw by them doesn't."""
+        return _same_values(self.rules, rules)
+
+
+def _same_values(solved: Rules, rules: Rules) -> bool:
+    same = (solved.board, solved.captures_to_win) == (rules.board, rules.captures_to_win)
+    return same and rules.repetition != "forbidden"
+
+
+def open_table(folder: str | Path | None = None, rules: Rules | None = None) -> Table:
+    """The table in `folder`, or the user's own. An InputError says why there is none, or none for `rules`."""
+    folder = table_folder(folder).absolute()
+    try:
+        table = _shared_table(folder, _written(folder))
+    except TableError:
+        if rules is None or _same_values(STANDARD, rules):
+            raise
+        table = None  # building one would not help
+    if table is None or (rules is not None and not table.holds_for(rules)):
+        raise InputError("The solver's values do not hold under these rules. Only standard is solved.")
+    return table
+
+
+def find_table(rules: Rules = STANDARD) -> Table | None:
+    """The user's table, if it is whole and its values hold for `rules`."""
+    try:
+        return open_table(rules=rules)
+    except (InputError, OSError):
+        return None
+
+
+def _written(folder: Path) -> tuple[tuple[int, int], ...]:
+    files = [*folder.glob(MANIFEST), *sorted(folder.glob("in-hand-*.bin"))]
+    return tuple((status.st_mtime_ns, status.st_size) for status in map(Path.stat, files))
+
+
+@lru_cache(maxsize=2)
+def _shared_table(folder: Path, _written: object) -> Table:
+    """Agents are loaded afresh for each unit of work, so a process keeps its table until a file changes."""
+    return Table(folder)
+
+
+def expand(rules: Rules, rows: np.ndarray) -> Children:
+    """Every move that the board allows in each unfinished position, whatever the history."""
+
+    def room(count: int) -> Children:
+        return Children(np.empty(count, np.int64), np.empty(count, np.int64), np.empty((count, 5), np.int64))
+
+    children = room(_expand(rules.tables, rows, room(0), action_buffer()))
+    _expand(rules.tables, rows, children, action_buffer())
+    return children
+
+
+@kernel
+def _expand(tables: Tables, rows: np.ndarray, children: Children, actions: np.ndarray) -> int:
+    """Count the children, and write those for which there is room."""
+    count = 0
+    for parent in range(len(rows)):
+        position = load(rows[parent])
+        if position.captured < tables.captures_to_win:
+            for index in range(board_actions(tables, position, actions)):
+                if count < len(children.parents):
+                    children.parents[count], children.actions[count] = parent, actions[index]
+                    store(children.positions[count], play(tables, position, actions[index]))
+                count += 1
+    return count
+
+
+@kernel
+def _locate_all(
+    tables: Tables, layout: Layout, rows: np.ndarray, classes: np.ndarray, entries: np.ndarray
+) -> None:
+    for index in range(len(rows)):
+        classes[index], entries[index] = locate(tables, layout, load(rows[index]))
+
+
+@kernel
+def _first_impossible(tables: Tables, tiger_count: int, rows: np.ndarray) -> int:
+    """The first row that has no entry, or -1. Kernels check no bounds, so nothing else may reach them."""
+    for index in range(len(rows)):
+        tigers, goats, in_hand, captured, turn = load(rows[index])
+        if (
+            tigers & goats
+            or (tigers | goats) & ~tables.all_points
+            or popcount(tigers) != tiger_count
+            or not (
+                0 <= in_hand <= tables.goats and 0 <= captured <= tables.captures_to_win and 0 <= turn <= 1
+            )
+            or popcount(goats) + in_hand + captured != tables.goats
+        ):
+            return index
+    return -1
