@@ -1,4 +1,4 @@
-"""Positions as OBX and moves as point names."""
+"""Positions as OBX (also read as FEN) and moves as point names."""
 
 import re
 
@@ -10,9 +10,11 @@ from .rules import STANDARD, Rules
 # Older OBX has no goats in hand; full OBX adds the last move and a turn marker, which change nothing.
 _OBX = re.compile(
     r"(?P<rows>[TGX/]+)\s+(?P<turn>[GT])\s+(?:@(?P<in_hand>\d{1,3})\s+)?C(?P<captured>\d{1,3})"
-    r"(?:\s+(?:-|M?(?:[A-Z]\d{1,2}){1,2}(?:\([A-Z]\d{1,2}\))?))?(?:\s+#(?:[GT]\d{1,5})?)?",
+    r"(?:\s+(?:-|M?(?:[A-Z]\d{1,2}){1,2}(?:\([A-Z]\d{1,2}\))?))?(?:\s+(?:-|#(?:[GT]\d{1,5})?))?",
     re.ASCII,
 )
+# PyPI baghchal's FEN: B is a tiger, a digit is a run of empty points, and the count is of goat moves made.
+_FEN = re.compile(r"(?P<rows>[BG1-9/]{1,64}) (?P<turn>[GB]) (?P<goat_moves>\d{1,5})", re.ASCII)
 
 
 def quoted(text: str) -> str:
@@ -31,16 +33,25 @@ def format_position(position: Position, rules: Rules = STANDARD) -> str:
 
 
 def parse_position(text: str, rules: Rules = STANDARD) -> Position:
-    """Read OBX in any letter case, and refuse a position whose pieces do not add up."""
-    match = _OBX.fullmatch(" ".join(text.upper().split()))
-    if not match or tuple(map(len, match["rows"].split("/"))) != rules.board.rows:
+    """Read OBX or FEN in any letter case, and refuse a position whose pieces do not add up."""
+    clean = " ".join(text.upper().split())
+    match = _OBX.fullmatch(clean) or _FEN.fullmatch(clean)
+    rows = re.sub(r"\d", lambda run: "X" * int(run[0]), match["rows"]).replace("B", "T") if match else ""
+    if not match or tuple(map(len, rows.split("/"))) != rules.board.rows:
         example = format_position(rules.start, rules)
         raise NotationError(f"{quoted(text)} is not a position. Write it like {example!r}.")
-    cells = match["rows"].replace("/", "")
+    cells = rows.replace("/", "")
     tigers, goats = (sum(1 << point for point, cell in enumerate(cells) if cell == kind) for kind in "TG")
-    captured = int(match["captured"])
-    in_hand = int(match["in_hand"] or max(0, rules.board.goats - goats.bit_count() - captured))
-    position = Position(tigers, goats, in_hand, captured, TIGER if match["turn"] == "T" else GOAT)
+    if match.re is _FEN:
+        placed = min(int(match["goat_moves"]), rules.board.goats)
+        in_hand, captured = rules.board.goats - placed, placed - goats.bit_count()
+        if captured < 0:
+            problem = f"it has {goats.bit_count()} goats, and only {placed} have been placed"
+            raise NotationError(f"{quoted(text)} is impossible: {problem}.")
+    else:
+        captured = int(match["captured"])
+        in_hand = int(match["in_hand"] or max(0, rules.board.goats - goats.bit_count() - captured))
+    position = Position(tigers, goats, in_hand, captured, GOAT if match["turn"] == "G" else TIGER)
     check_position(position, rules)
     return position
 

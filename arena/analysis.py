@@ -1,0 +1,95 @@
+"""A game, move by move: what an agent thinks of each position, and what the solution knows."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from ..agents.base import Agent, Decision
+from ..env.board import Move
+from ..env.game import Game, Side, Termination
+from .records_model import move_number
+
+if TYPE_CHECKING:
+    from ..solver import Table
+
+BATCH_SIZE = 64
+RESULT_NAMES = {1: "win", 0: "draw", -1: "loss"}
+
+
+@dataclass(frozen=True)
+class MoveAnalysis:
+    """One move. Every value is for the side that made it, from -1 (a loss) to 1 (a win)."""
+
+    ply: int
+    """How many plies came before it."""
+    number: int
+    side: Side
+    position: str
+    """The position in which it was made."""
+    move: Move
+    decision: Decision
+    """The agent's own choice in that position, with its value and best line."""
+    value_after: float | None
+    """The agent's value once the move is made, or the game's outcome if it ended there."""
+    exact_before: int | None = None
+    exact_after: int | None = None
+    optimal_moves: tuple[Move, ...] = ()
+
+    @property
+    def changed_result(self) -> bool | None:
+        """None without the table."""
+        return None if self.exact_before is None else self.exact_before != self.exact_after
+
+    def report(self) -> dict[str, Any]:
+        """Plain data for JSON."""
+        return {
+            "ply": self.ply,
+            "number": self.number,
+            "side": str(self.side),
+            "position": self.position,
+            "move": self.move.name,
+            "value": None if self.decision.value is None else float(self.decision.value),
+            "value_after": self.value_after,
+            "best_move": self.decision.move.name,
+            "best_line": [move.name for move in self.decision.line or (self.decision.move,)],
+            "exact_before": None if self.exact_before is None else RESULT_NAMES[self.exact_before],
+            "exact_after": None if self.exact_after is None else RESULT_NAMES[self.exact_after],
+            "changed_result": self.changed_result,
+            "optimal_moves": None if self.exact_before is None else [m.name for m in self.optimal_moves],
+        }
+
+
+def analyze_game(
+    game: Game, agent: Agent, table: "Table | None" = None, start: int = 0, stop: int | None = None
+) -> list[MoveAnalysis]:
+    """An entry for each of `game.moves[start:stop]`. `table` is from `solver.find_table`."""
+    plies = range(game.ply)[start:stop]
+    stages = [Game(game.positions[0], rules=game.rules, moves=game.moves[: plies.start])]
+    analyses = []
+    for first in range(plies.start, plies.stop, BATCH_SIZE):
+        moves = game.moves[first : min(first + BATCH_SIZE, plies.stop)]
+        stages = stages[-1:]
+        for move in moves:
+            stages.append(stages[-1].after(move))
+        decisions = agent.decide([stage for stage in stages if not stage.outcome])
+        values = [decision.value for decision in decisions]
+        if outcome := stages[-1].outcome:
+            values.append(outcome.value(stages[-1].turn))
+        for stage, move, decision, reply in zip(stages, moves, decisions, values[1:], strict=False):
+            after = None if reply is None else 0.0 - float(reply)  # plain negation would give -0.0
+            number = move_number(game, stage.ply)
+            entry = MoveAnalysis(stage.ply, number, stage.turn, str(stage), move, decision, after)
+            analyses.append(entry if table is None else _with_exact_values(entry, stage, table))
+    return analyses
+
+
+def _with_exact_values(entry: MoveAnalysis, stage: Game, table: "Table") -> MoveAnalysis:
+    values = dict(table.move_values(stage.position))
+    before = max(values.values())
+    # The table knows no history, so the move that ends a game by repetition is corrected here.
+    outcome = stage.after(entry.move).outcome
+    if outcome and outcome.termination == Termination.REPETITION:
+        values[entry.move] = 0
+    optimal = tuple(move for move, value in values.items() if value == max(values.values()))
+    return replace(
+        entry, exact_before=int(before), exact_after=int(values[entry.move]), optimal_moves=optimal
+    )

@@ -1,0 +1,45 @@
+import json
+import sys
+from functools import cache
+from typing import Annotated
+
+import typer
+
+from ._options import JsonOption, SeedOption
+from ._records import FileArgument, FromOption, GameOption, RecordRulesOption
+
+
+def command(
+    file: FileArgument,
+    agent: Annotated[str, typer.Option(help="The AGENT that evaluates the moves.")] = "minimax:depth=6",
+    source: FromOption = None,
+    game: GameOption = None,
+    rules: RecordRulesOption = None,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Go through games with an agent's evaluation, and mark the moves that changed the result."""
+    from ..agents.spec import load_agent, resolve_rules
+    from ..arena.analysis import analyze_game
+    from ..arena.analysis_text import format_analysis
+    from ..arena.records import pick_game, read_games
+    from ..solver import find_table
+
+    records = read_games(file, source, resolve_rules([agent], rules))
+    chosen = dict(enumerate(records, 1)) if game is None else {game: pick_game(records, game)}
+    table_for = cache(find_table)
+    reports = []
+    for number, record in chosen.items():
+        played = record.game
+        # An agent for each game, so that its analysis does not depend on the games before it.
+        analyses = analyze_game(played, load_agent(agent, played.rules, seed), table_for(played.rules))
+        if as_json:
+            moves = [entry.report() for entry in analyses]
+            exact = table_for(played.rules) is not None
+            reports.append({"game": number, "headers": record.headers, "exact": exact, "moves": moves})
+        else:
+            print(format_analysis(number, record, analyses), end="\n\n", flush=True)
+    if as_json:
+        print(json.dumps({"agent": agent, "games": reports}, allow_nan=False))
+    if any(r.game.rules.name == "standard" and table_for(r.game.rules) is None for r in chosen.values()):
+        print("Note: run `baghzero solve` to see exactly which moves changed the result.", file=sys.stderr)
