@@ -1,11 +1,14 @@
 """Boards, rules, games and environments. Nothing here imports torch."""
 
+import gymnasium
+
 from .board import Board, Move
 from .errors import IllegalMoveError, InputError, NotationError
 from .game import Game, Outcome, Side, Termination
 from .kernels import Position
 from .notation import format_position, parse_position
 from .perft import perft
+from .render import render_image, render_text
 from .rules import Rules
 from .rules_spec import load_rules
 
@@ -25,4 +28,12 @@ __all__ = [
     "load_rules",
     "parse_position",
     "perft",
+    "render_image",
+    "render_text",
 ]
+
+gymnasium.register(
+    "BaghChal-v0",
+    entry_point=f"{__name__}.gym_env:BaghChalEnv",
+    vector_entry_point=f"{__name__}.vector_env:BaghChalVectorEnv",
+)

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .board import Board
-from .errors import InputError
+from .errors import InputError, suggestion
 from .game import Game, Termination
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+RENDER_MODES = ("ansi", "human", "rgb_array")
 _ENDINGS = {
     Termination.CAPTURES: "Tigers win by captures",
     Termination.TIGERS_BLOCKED: "Goats win: the tigers cannot move",
@@ -51,6 +52,21 @@ def render_image(game: Game, size: int = 480, weights: np.ndarray | None = None)
         if weights.shape != (actions,) or not np.isfinite(weights).all():
             raise InputError(f"The weights must be {actions} finite numbers, one for each action.")
     return draw_game(game, size, weights, status_line(game))
+
+
+def check_render_mode(mode: str | None) -> str | None:
+    if mode is not None and mode not in RENDER_MODES:
+        raise InputError(f"Unknown render mode {mode!r}. {suggestion(str(mode), RENDER_MODES)}")
+    return mode
+
+
+def render_in_mode(game: Game, mode: str | None) -> str | np.ndarray | None:
+    """What an environment's `render` returns. "human" prints the text, so it needs no display."""
+    if mode == "human":
+        print(render_text(game), end="\n\n", flush=True)
+    if mode == "rgb_array":
+        return np.array(render_image(game))
+    return render_text(game) if mode == "ansi" else None
 
 
 def _is_grid(board: Board) -> bool:

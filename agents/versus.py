@@ -1,0 +1,73 @@
+"""`BaghChalVersus-v0`: one side of the game, against an agent."""
+
+from typing import Any
+
+import numpy as np
+
+from ..env.errors import InputError, suggestion
+from ..env.game import Side
+from ..env.gym_env import BaghChalEnv, Step
+from ..env.rules import Rules
+from .base import Agent
+from .spec import load_agent, resolve_rules
+
+SIDES = ("goat", "tiger", "random")
+
+
+class BaghChalVersusEnv(BaghChalEnv):
+    """A single-agent task: each step plays the caller's move and then the opponent's answer.
+
+    `side` is "goat", "tiger" or "random" (drawn at each reset; `info["side"]` tells which). `opponent` is
+    an AGENT as the command line takes it, whose random choices follow `reset(seed=...)`, or an `Agent`
+    object, which is used as it is. `rules` defaults to a checkpoint opponent's own, or else the standard.
+
+    The reward is 1 for a win, -1 for a loss or an illegal action, and 0 otherwise. Spaces, `info` and the
+    other arguments are those of `BaghChalEnv`.
+
+    >>> import gymnasium
+    >>> env = gymnasium.make("baghzero.agents:BaghChalVersus-v0", side="tiger", opponent="random")
+    >>> env.reset(seed=0)[1]["side"], env.unwrapped.game.ply
+    ('tiger', 1)
+    """
+
+    def __init__(
+        self,
+        *,
+        side: Side | str = "goat",
+        opponent: Agent | str = "minimax:depth=2",
+        rules: Rules | str | None = None,
+        **options: Any,
+    ) -> None:
+        self._sides = str(side).lower()
+        if self._sides not in SIDES:
+            raise InputError(f"Unknown side {side!r}. {suggestion(self._sides, SIDES)}")
+        spec = None if isinstance(opponent, Agent) else str(opponent)
+        super().__init__(rules=resolve_rules([] if spec is None else [spec], rules), **options)
+        self._opponent = opponent if isinstance(opponent, Agent) else load_agent(str(opponent), self.rules)
+        self._spec, self._seeded = spec, False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        observation, info = super().reset(seed=seed, options=options)
+        self._side = str(Side(self.np_random.integers(2))) if self._sides == "random" else self._sides
+        if self._spec is not None and (seed is not None or not self._seeded):
+            self._opponent = load_agent(self._spec, self.rules, int(self.np_random.integers(2**32)))
+            self._seeded = True
+        if str(Side(info["turn"])) != self._side:
+            observation, _, terminated, truncated, info = self._answer()
+            if terminated or truncated:
+                raise InputError(f"The game ended before the {self._side}s' first move. Start earlier.")
+        return observation, {**info, "side": self._side}
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = super().step(action)
+        if not (terminated or truncated):
+            observation, opponents_reward, terminated, truncated, info = self._answer()
+            reward -= opponents_reward
+        return observation, reward, terminated, truncated, {**info, "side": self._side}
+
+    def _answer(self) -> Step:
+        (decision,) = self._opponent.decide([self.game])
+        move = self.game.play(decision.move)  # a faulty opponent raises, and does not hand over a win
+        return super().step(move.action)

@@ -1,0 +1,49 @@
+"""What the environments show of a position. A network's input features are separate, and versioned."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .board import Board
+from .compiled import inline, lowest_point
+from .errors import InputError, suggestion
+from .kernels import Position, empty_points
+from .tables import Tables
+
+KINDS = ("flat", "planes")
+PIECE_PLANES, NUMBERS = 3, 4
+
+
+class Layout(NamedTuple):
+    shape: tuple[int, ...]
+    offsets: np.ndarray
+    """Each point's index within a plane, then the size of a plane, then the cells that each number fills."""
+
+
+def layout_of(board: Board, kind: str) -> Layout:
+    if kind not in KINDS:
+        raise InputError(f"Unknown observation {kind!r}. {suggestion(str(kind), KINDS)}")
+    if kind == "flat":
+        offsets = [*range(board.points), board.points, 1]
+        return Layout((PIECE_PLANES * board.points + NUMBERS,), np.array(offsets, np.int64))
+    height, width = len(board.rows), max(board.rows)
+    cells = [y * width + (width - size) // 2 + x for y, size in enumerate(board.rows) for x in range(size)]
+    offsets = [*cells, height * width, height * width]
+    return Layout((PIECE_PLANES + NUMBERS, height, width), np.array(offsets, np.int64))
+
+
+@inline
+def observe(tables: Tables, offsets: np.ndarray, position: Position, repeats: int, out: np.ndarray) -> None:
+    """Write a position into `out`: one observation, flattened and already zeroed."""
+    plane_size, number_size = offsets[tables.points], offsets[tables.points + 1]
+    start = 0
+    for points in (position.tigers, position.goats, empty_points(tables, position)):
+        while points:
+            out[start + offsets[lowest_point(points)]] = 1
+            points &= points - 1
+        start += plane_size
+    in_hand, captured = position.in_hand / tables.goats, position.captured / tables.captures_to_win
+    for number in (float(position.turn), in_hand, captured, min(repeats, 2) / 2):
+        for cell in range(number_size):
+            out[start + cell] = number
+        start += number_size
