@@ -1,0 +1,105 @@
+"""Checkpoint files: a network's weights with all that is needed to play them. Loading runs no code."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from ..env.errors import InputError
+from ..env.files import read_text
+from ..env.rules import Rules
+from .features import FEATURES_VERSION
+from .settings import NetworkSettings, SearchSettings, validate
+from .sparse_mlp import mlp_shapes
+from .tensor_file import TensorFormat
+
+PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
+BEST = "best"  # in a run folder: a line of text with the path, from there, of the highest-rated checkpoint
+_FORMAT = TensorFormat("checkpoint", 1)
+
+
+@dataclass(frozen=True)
+class CheckpointInfo:
+    rules: Rules
+    network: NetworkSettings
+    search: SearchSettings
+    iteration: int
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    info: CheckpointInfo
+    weights: dict[str, np.ndarray]
+
+
+def list_checkpoints(run: str | Path) -> list[Path]:
+    """A run folder's checkpoints in training order. Its `checkpoints` folder will do too."""
+    run = Path(run)
+    if (run / "checkpoints").is_dir():
+        run /= "checkpoints"
+    return sorted(path for path in run.glob("*.safetensors") if not path.name.startswith("."))
+
+
+def find_checkpoint(path: str | Path) -> Path:
+    """The file that `path` stands for: itself, a run folder's latest, or the one that `RUN/best` names."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        if not (found := list_checkpoints(path)):
+            raise InputError(f"{path} holds no checkpoint. Name a run folder or a .safetensors file.")
+        return found[-1]
+    if path.name == BEST and path.is_file() and path.stat().st_size < 1000:
+        path = path.parent / "checkpoints" / Path(read_text(path).strip()).name
+    if not path.is_file():
+        raise InputError(f"There is no checkpoint at {path}.")
+    return path
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    info = checkpoint.info
+    description = {
+        "baghzero_version": __version__,
+        "features_version": FEATURES_VERSION,
+        "rules": info.rules.to_dict(),
+        "network": info.network.model_dump(),
+        "search": info.search.model_dump(),
+        "iteration": info.iteration,
+    }
+    _FORMAT.write(path, checkpoint.weights, description)
+
+
+def read_info(path: str | Path) -> CheckpointInfo:
+    """What a checkpoint says of itself, without reading its weights."""
+    file = find_checkpoint(path)
+    return _parse_info(_FORMAT.describe(file), file)
+
+
+def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
+    """Read and verify a checkpoint, and refuse it if it was trained for other `rules`."""
+    file = find_checkpoint(path)
+    weights, description = _FORMAT.read(file)
+    info = _parse_info(description, file)
+    if rules is not None and not rules.same_game(info.rules):
+        raise InputError(
+            f"{file} was trained for other rules ({info.rules.name}) than these ({rules.name}). "
+            "Leave --rules out to follow the checkpoint."
+        )
+    shapes = {name: array.shape for name, array in weights.items()}
+    if info.network.architecture == "mlp" and shapes != mlp_shapes(info.rules, info.network):
+        raise InputError(f"{file} is damaged: its weights do not fit the network that it describes.")
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise InputError(f"{file} is damaged: some of its weights are not finite.")
+    return Checkpoint(info, weights)
+
+
+def _parse_info(description: dict[str, Any], file: Path) -> CheckpointInfo:
+    if (version := description.get("features_version")) != FEATURES_VERSION:
+        raise InputError(f"{file} needs input features of version {version}. Upgrade baghzero.")
+    try:
+        rules, iteration = Rules.from_dict(description["rules"]), int(description["iteration"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{file} is damaged: its description is wrong ({error}).") from error
+    network = validate(NetworkSettings, description.get("network"), str(file))
+    search = validate(SearchSettings, description.get("search"), str(file))
+    return CheckpointInfo(rules, network, search, iteration)

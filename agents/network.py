@@ -1,0 +1,140 @@
+"""The torch network: a trunk from a registry, under a goat policy, a tiger policy and a win/draw/loss head."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..env.errors import InputError, suggestion
+from ..env.rules import Rules
+from .features import PLANES, InputLayout
+from .settings import NetworkSettings
+
+TrunkFactory = Callable[[InputLayout, int, int], nn.Module]
+MAX_PARAMETERS = 200_000_000
+
+
+def _residual(layers: nn.ModuleList, stream: Tensor) -> Tensor:
+    for index in range(0, len(layers), 2):
+        stream = stream + layers[index + 1](layers[index](stream.relu()).relu())
+    return stream.relu()
+
+
+def _start_as_identity(layers: nn.ModuleList) -> None:
+    """Blocks that first add nothing train stably without normalisation, which inference would pay for."""
+    for parameter in layers[1::2].parameters():
+        nn.init.zeros_(parameter)
+
+
+class MlpTrunk(nn.Module):
+    """`sparse_mlp` computes this same function."""
+
+    def __init__(self, layout: InputLayout, width: int, blocks: int) -> None:
+        super().__init__()
+        self.stem = nn.Linear(layout.size, width)
+        self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(2 * blocks))
+        _start_as_identity(self.layers)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _residual(self.layers, self.stem(inputs))
+
+
+class ConvTrunk(nn.Module):
+    """3x3 convolutions over the board's rows, centred on a grid. The counts are added at every point."""
+
+    def __init__(self, layout: InputLayout, width: int, blocks: int) -> None:
+        super().__init__()
+        rows = layout.rules.board.rows
+        self.plane_bits, self.grid = layout.plane_bits, (len(rows), max(rows))
+        cells = [
+            y * max(rows) + (max(rows) - size) // 2 + x for y, size in enumerate(rows) for x in range(size)
+        ]
+        self.to_grid: Tensor
+        self.register_buffer("to_grid", torch.eye(len(rows) * max(rows))[cells], persistent=False)
+        self.stem = nn.Conv2d(len(PLANES), width, 3, padding=1)
+        self.counts = nn.Linear(layout.size - layout.plane_bits, width)
+        self.place = nn.Parameter(torch.zeros(width, *self.grid))  # points differ in the lines through them
+        self.layers = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(2 * blocks))
+        self.squeeze = nn.Conv2d(width, 12, 1)
+        _start_as_identity(self.layers)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        planes = inputs[:, : self.plane_bits].reshape(-1, len(PLANES), len(self.to_grid)) @ self.to_grid
+        stream = self.stem(planes.reshape(-1, len(PLANES), *self.grid)) + self.place
+        stream = stream + self.counts(inputs[:, self.plane_bits :])[:, :, None, None]
+        return self.squeeze(_residual(self.layers, stream)).relu().flatten(1)
+
+
+_ARCHITECTURES: dict[str, TrunkFactory] = {"mlp": MlpTrunk, "conv": ConvTrunk}
+
+
+def register_architecture(name: str, factory: TrunkFactory) -> None:
+    """Make `network.architecture = name` mean `factory(layout, width, blocks)`.
+
+    The module that it returns maps (batch, layout.size) inputs to (batch, any size) features. Register at
+    the top level of your script, where worker processes run it too: a checkpoint holds only the name.
+    """
+    if name in ("mlp", "conv"):
+        raise InputError(f"{name!r} is a built-in architecture. Choose another name.")
+    _ARCHITECTURES[name] = factory
+
+
+class Network(nn.Module):
+    """Maps (batch, inputs) to logits for each action, unmasked, and for the mover's win, draw and loss."""
+
+    def __init__(self, rules: Rules, settings: NetworkSettings) -> None:
+        super().__init__()
+        if settings.architecture not in _ARCHITECTURES:
+            hint = suggestion(settings.architecture, _ARCHITECTURES)
+            raise InputError(f"The architecture {settings.architecture!r} is not registered. {hint}")
+        self.layout, board = InputLayout(rules), rules.board
+        self.placements = board.points
+        self.jumps = sum(move.over is not None for move in board.moves)
+        self.tiger_bit = self.layout.plane_bits + 1
+        self.trunk = _ARCHITECTURES[settings.architecture](self.layout, settings.width, settings.blocks)
+        with torch.no_grad():
+            features = self.trunk.eval()(torch.zeros(2, self.layout.size)).shape[1]
+        self.trunk.train()
+        self.goat_policy = nn.Linear(features, len(board.moves) - self.jumps)
+        self.tiger_policy = nn.Linear(features, len(board.moves) - self.placements)
+        self.outcome = nn.Linear(features, 3)
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.trunk(inputs)
+        goat = functional.pad(self.goat_policy(features), (0, self.jumps))
+        tiger = functional.pad(self.tiger_policy(features), (self.placements, 0))
+        tigers_turn = inputs[:, self.tiger_bit : self.tiger_bit + 1] > 0.5
+        return torch.where(tigers_turn, tiger, goat), self.outcome(features)
+
+    def legal_logits(self, inputs: Tensor, actions: Tensor, goat_rows: int) -> tuple[Tensor, Tensor]:
+        """`forward` at `actions` only, for a batch whose first `goat_rows` have the goats to move."""
+        features = self.trunk(inputs)
+        goat_features, tiger_features = features.split([goat_rows, len(features) - goat_rows])
+        goat = self.goat_policy(goat_features).gather(1, actions[:goat_rows].clamp(min=0))
+        tiger = self.tiger_policy(tiger_features).gather(
+            1, (actions[goat_rows:] - self.placements).clamp(min=0)
+        )
+        return torch.cat([goat, tiger]), self.outcome(features)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """A copy of the state, on no device."""
+        return {name: tensor.detach().cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+
+
+def build_network(
+    rules: Rules, settings: NetworkSettings, weights: Mapping[str, np.ndarray] | None = None
+) -> Network:
+    """A new network, or one with `weights`. Its size is checked before any memory is taken."""
+    if settings.architecture in ("mlp", "conv"):
+        taps = 9 if settings.architecture == "conv" else 1
+        if 2 * settings.blocks * taps * settings.width**2 > MAX_PARAMETERS:
+            raise InputError(f"The network would have over {MAX_PARAMETERS:,} parameters. Make it smaller.")
+    network = Network(rules, settings)
+    if weights is not None:
+        try:
+            network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        except RuntimeError as error:
+            raise InputError(f"The weights do not fit a network with {settings}.") from error
+    return network
