@@ -1,0 +1,95 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ._arena import OpeningsOption, RecordOption
+from ._options import JsonOption, RulesOption, SchedulerOption, SeedOption, WorkersOption
+
+GAMES, SPRT_GAMES = 100, 20_000
+
+
+class SideName(StrEnum):
+    TIGER = "tiger"
+    GOAT = "goat"
+
+
+def command(
+    first: Annotated[str, typer.Argument(metavar="AGENT", help="Results are from this agent's view.")],
+    second: Annotated[str, typer.Argument(metavar="OPPONENT", help="Another agent.")],
+    games: Annotated[
+        int | None,
+        typer.Option(help=f"Games to play. Default: {GAMES}, or at most {SPRT_GAMES} with --sprt."),
+    ] = None,
+    side: Annotated[
+        SideName | None, typer.Option(case_sensitive=False, help="Keep the first agent on one side.")
+    ] = None,
+    openings: OpeningsOption = None,
+    sprt: Annotated[
+        str | None,
+        typer.Option(metavar="E0,E1", help="Stop once a test decides between these two Elo differences."),
+    ] = None,
+    sprt_model: Annotated[str, typer.Option(help="The Elo of --sprt: logistic or normalized.")] = "logistic",
+    record: RecordOption = None,
+    rules: RulesOption = None,
+    seed: SeedOption = 0,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Play a match between two agents.
+
+    An agent is random, minimax:depth=6, minimax:ms=100, mcts:sims=800, perfect, pretrained, a checkpoint
+    or run folder as PATH[:sims=N], or python:module:callable.
+    """
+    import json
+
+    from ..agents.workers import open_executor
+    from ..arena.match import play_match
+    from ..arena.results import MatchResult, format_played
+    from ..arena.sprt import Sprt
+    from ..env import Side
+    from ._arena import progress
+
+    test = Sprt.parse(sprt, sprt_model) if sprt is not None else None
+    if games is None:
+        games = SPRT_GAMES if test else GAMES
+    if record:
+        _check_record_file(record)
+
+    with open_executor(workers, scheduler) as executor, progress("games") as show:
+
+        def on_round(result: MatchResult) -> None:
+            if record:
+                with open(record, "a", encoding="utf-8") as file:
+                    for played in result.played[-len(result.sides) :]:
+                        file.write(format_played(played, first, second, seed) + "\n")
+            note = f"LLR {test.log_likelihood_ratio(result.evidence):+.2f}" if test else ""
+            show(len(result.played), games, note)
+
+        result = play_match(
+            first,
+            second,
+            games=games,
+            rules=rules,
+            seed=seed,
+            side=Side[side.name] if side else None,
+            openings=openings,
+            executor=executor,
+            sprt=test,
+            on_round=on_round,
+        )
+    print(json.dumps(result.report(), indent=2, allow_nan=False) if as_json else result.summary())
+
+
+def _check_record_file(path: Path) -> None:
+    """Games are appended as they end, so find a bad path now, and never append to another kind of file."""
+    from ..env import InputError
+
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"Cannot record to {path}. Name a file in a folder that exists.")
+    if path.is_file():
+        with open(path, "rb") as file:
+            if file.read(1) not in b"[":
+                raise InputError(f"{path} exists and is not a file of recorded games. Name another.")
