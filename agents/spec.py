@@ -35,9 +35,20 @@ class AgentSpec:
     options: dict[str, Any] = field(default_factory=dict)
     """For `python`: `module` and `callable`."""
 
+    def __str__(self) -> str:
+        """Text that parses back to the same agent."""
+        if self.kind == "python":
+            return f"python:{self.options['module']}:{self.options['callable']}"
+        name = self.kind if self.path is None else str(self.path)
+        if self.path is not None and name.lower().partition(":")[0] in _NAMES:
+            name = os.path.join(os.curdir, name)
+        return _with_options(name, self.options)
+
 
 def parse_spec(text: str) -> AgentSpec:
     """Take an AGENT apart, loading nothing. A network's options are checked when it is loaded."""
+    if "\0" in text:
+        raise InputError(f"The agent {text!r} holds a null character. Remove it.")
     if not text.strip():
         raise InputError(
             f"The agent is empty. Give a checkpoint, a run folder or one of: {', '.join(_NAMES)}."
@@ -130,11 +141,15 @@ def agent_identity(spec: str) -> str:
     if name == "python":
         from .user_agent import source_digest
 
-        return f"python:{options['module']}:{options['callable']}@{source_digest(options['module'])[:16]}"
+        return f"{parsed}@{source_digest(options['module'])[:16]}"
     if name in ("checkpoint", "pretrained"):
         with open(checkpoint_of(parsed), "rb") as file:
             name = f"checkpoint@{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}"
         options = {"sims": _NETWORK_SIMULATIONS, **options}
+    return _with_options(name, options)
+
+
+def _with_options(name: str, options: dict[str, Any]) -> str:
     listed = ",".join(f"{key}={value}" for key, value in sorted(options.items()))
     return f"{name}:{listed}" if listed else name
 

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import threading
 import traceback
 import uuid
 from collections.abc import Callable, Mapping
@@ -19,19 +20,39 @@ class Shared:
         self.packed = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
-def pack_unit(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[bytes, list[Shared]]:
-    """The call without its shared values, and those values."""
-    needed: dict[str, Shared] = {}
+class Unit:
+    """A packed `call`, the `shared` values that it leaves out, and in the end its outcome."""
 
-    class Packer(pickle.Pickler):
-        def persistent_id(self, value: Any) -> str | None:
-            return needed.setdefault(value.key, value).key if type(value) is Shared else None
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        call = io.BytesIO()
+        packer = _Packer(call)
+        packer.dump((function, arguments))
+        self.call, self.shared = call.getvalue(), list(packer.shared.values())
+        self._finished = threading.Event()
 
-    call = io.BytesIO()
-    Packer(call, pickle.HIGHEST_PROTOCOL).dump((function, arguments))
-    shared = list(needed.values())
-    needed.clear()  # the class above keeps this dictionary until the next garbage collection
-    return call.getvalue(), shared
+    def finish(self, outcome: bytes | Exception) -> None:
+        """Record what `run_unit` gave, or why the unit could not be run."""
+        self.call, self.shared, self._outcome = b"", [], outcome
+        self._finished.set()
+
+    def result(self) -> Any:
+        while not self._finished.wait(0.5):  # on Windows, Ctrl-C cannot end a wait without a limit
+            pass
+        value, error = (
+            pickle.loads(self._outcome) if isinstance(self._outcome, bytes) else (None, self._outcome)
+        )
+        if error is not None:
+            raise error
+        return value
+
+
+class _Packer(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.shared: dict[str, Shared] = {}
+
+    def persistent_id(self, value: Any) -> str | None:
+        return self.shared.setdefault(value.key, value).key if type(value) is Shared else None
 
 
 def run_unit(call: bytes, shared: Mapping[str, bytes]) -> bytes:
@@ -48,14 +69,6 @@ def run_unit(call: bytes, shared: Mapping[str, bytes]) -> bytes:
         return pickle.dumps((None, _portable(error)))
 
 
-def unpack_result(packed: bytes) -> Any:
-    """Return or raise what the unit did."""
-    value, error = pickle.loads(packed)
-    if error is not None:
-        raise error
-    return value
-
-
 def workers_keep_dying() -> ChildProcessError:
     return ChildProcessError(
         f"{ATTEMPTS} workers in turn died on the same piece of work. If memory ran out, "
@@ -64,7 +77,7 @@ def workers_keep_dying() -> ChildProcessError:
 
 
 def _portable(error: BaseException) -> BaseException:
-    """The error, or a stand-in if it cannot travel, with the worker's traceback as its cause."""
+    """The error, or a stand-in if it cannot travel, with the worker's traceback as a note."""
     try:
         copy = pickle.loads(pickle.dumps(error))
     except Exception:

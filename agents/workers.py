@@ -9,7 +9,7 @@ import queue
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Generic
 
@@ -17,7 +17,7 @@ import psutil
 
 from ..env.errors import InputError
 from .executor import Executor, Pending, Result
-from .units import ATTEMPTS, Shared, pack_unit, run_unit, unpack_result, workers_keep_dying
+from .units import ATTEMPTS, Shared, Unit, run_unit, workers_keep_dying
 from .worker_process import failed_start, start_worker, stop_if_importing_script
 
 MAX_WORKERS = 1024
@@ -59,8 +59,11 @@ class InlineExecutor:
 
     workers = 1
 
+    def __init__(self) -> None:
+        self._turn = threading.RLock()  # one unit at a time, however many threads ask
+
     def submit(self, function: Callable[..., Result], /, *args: Any) -> Pending[Result]:
-        return _Deferred(lambda: function(*args))
+        return _Deferred(lambda: function(*args), self._turn)
 
     def share(self, value: Any) -> Any:
         return copy.deepcopy(value)  # as on other executors, later changes must not reach the units
@@ -70,30 +73,15 @@ class InlineExecutor:
 
 
 class _Deferred(Generic[Result]):
-    def __init__(self, call: Callable[[], Result]) -> None:
+    def __init__(self, call: Callable[[], Result], turn: AbstractContextManager[Any]) -> None:
         self._call: Callable[[], Result] | None = call
+        self._turn = turn
 
     def result(self) -> Result:
-        if self._call is not None:
-            self._value, self._call = self._call(), None
+        with self._turn:
+            if self._call is not None:
+                self._value, self._call = self._call(), None
         return self._value
-
-
-class _Unit:
-    def __init__(self, call: bytes, shared: list[Shared]) -> None:
-        self.call, self.shared = call, shared
-        self._finished = threading.Event()
-
-    def finish(self, outcome: bytes | Exception) -> None:
-        self.call, self.shared, self._outcome = b"", [], outcome
-        self._finished.set()
-
-    def result(self) -> Any:
-        while not self._finished.wait(0.5):  # on Windows, Ctrl-C cannot end a wait without a limit
-            pass
-        if isinstance(self._outcome, Exception):
-            raise self._outcome
-        return unpack_result(self._outcome)
 
 
 class _Worker:
@@ -106,7 +94,7 @@ class _Worker:
         self._holds: weakref.WeakSet[Shared] = weakref.WeakSet()
         self._ready = False
 
-    def run(self, unit: _Unit) -> bytes | None:
+    def run(self, unit: Unit) -> bytes | None:
         """The unit's packed result, or None if the process is dead."""
         try:
             self._ready = self._ready or self._connection.recv()
@@ -141,7 +129,7 @@ class LocalExecutor:
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        self._queue: queue.SimpleQueue[_Unit | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[Unit | None] = queue.SimpleQueue()
         self._lock = threading.RLock()
         self._started: list[_Worker] = []
         self._feeders: list[threading.Thread] = []
@@ -150,7 +138,7 @@ class LocalExecutor:
         atexit.register(self.close)
 
     def submit(self, function: Callable[..., Result], /, *args: Any) -> Pending[Result]:
-        unit = _Unit(*pack_unit(function, args))
+        unit = Unit(function, args)
         with self._lock:
             self._require_open()
             if len(self._started) < min(self._unfinished + 1, self.workers):
@@ -191,7 +179,7 @@ class LocalExecutor:
             unit.finish(outcome)
         self._started[index].stop()
 
-    def _run(self, index: int, unit: _Unit) -> bytes:
+    def _run(self, index: int, unit: Unit) -> bytes:
         for attempt in range(ATTEMPTS):
             with self._lock:
                 self._require_open()
