@@ -1,1 +1,3 @@
-"""The browser board."""
+"""The board in the browser and in the terminal. Its public face is `baghzero serve` and `baghzero play`."""
+
+__all__: list[str] = []

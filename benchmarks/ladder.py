@@ -1,0 +1,24 @@
+"""Check that each agent of the browser's ladder beats the one below it, and derive their ratings.
+
+python benchmarks/ladder.py [GAMES]
+"""
+
+import sys
+from itertools import pairwise
+
+from baghzero.arena.match import play_match
+from baghzero.arena.statistics import performance_rating
+from baghzero.web.ladder import LADDER
+
+
+def main(games: int = 100) -> None:
+    rating = float(LADDER[0].rating)
+    for lower, upper in pairwise(LADDER):
+        result = play_match(upper.spec, lower.spec, games=games, seed=0)
+        rating = performance_rating([(rating, result.score, games)])
+        print(f"{upper.spec} scores {result.score:.1%} against {lower.spec}.", end=" ")
+        print(f"Rating {rating:.0f}; in use: {upper.rating}.")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

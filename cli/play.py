@@ -1,0 +1,33 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ._options import RulesOption
+from ._playing import ChanceOption, ProfilesOption
+
+
+class SideName(StrEnum):
+    GOAT = "goat"
+    TIGER = "tiger"
+
+
+def command(
+    agent: Annotated[str, typer.Argument(help="Your opponent: an AGENT, or `human` for a second person.")],
+    side: Annotated[
+        SideName | None,
+        typer.Option(case_sensitive=False, help="Your side. Default: a coin flip, then by turns."),
+    ] = None,
+    rules: RulesOption = None,
+    seed: ChanceOption = None,
+    record: Annotated[Path | None, typer.Option(help="Add the games to this file.")] = None,
+    profile: Annotated[str | None, typer.Option(help="Keep the results under this name.")] = None,
+    profiles: ProfilesOption = None,
+) -> None:
+    """Play in the terminal."""
+    from ..env import Side
+    from ..web.profiles import ProfileStore
+    from ..web.terminal import play
+
+    play(agent, rules, Side[side.name] if side else None, seed, profile, ProfileStore(profiles), record)

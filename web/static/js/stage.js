@@ -1,0 +1,99 @@
+// What Play, Watch and Analyse share: the board, the players, the status and the moves.
+
+import { Board, pieceImage } from "./board.js";
+import { html, svg, title } from "./dom.js";
+
+const STEPS = [
+  ["First position", "M0 1h2v12H0zM13 1v12L3 7z", () => 0],
+  ["Previous move", "M11 1v12L1 7z", (ply) => ply - 1],
+  ["Next move", "M3 1v12l10-6z", (ply) => ply + 1],
+  ["Last position", "M12 1h2v12h-2zM1 1v12l10-6z", () => Infinity],
+];
+
+function playerCard(side, name, count, total, text, toMove) {
+  const pips = Array.from({ length: total }, (_, index) => html("i", { class: index < count && "full" }));
+  return html("div", { class: `player ${side} ${toMove ? "to-move" : ""}` },
+    html("img", { src: pieceImage(side), alt: `${title(side)}s` }),
+    html("b", { title: name }, name), html("small", {}, text), html("div", { class: "pips" }, pips));
+}
+
+export class Stage {
+  /** With `onSeek`, the viewer can step through the game. */
+  constructor(root, { onMove, onSeek }) {
+    this.root = root;
+    this.board = new Board(this.part(".board"), onMove);
+    this.onSeek = onSeek;
+    addEventListener("design", () => this.game && this.#showPlayers());
+    if (onSeek) this.#addStepper();
+  }
+
+  part(selector) {
+    return this.root.querySelector(selector);
+  }
+
+  named(name) {
+    return this.part(`[name="${name}"]`);
+  }
+
+  /** `mistakes` maps a ply to words for what its move threw away. */
+  show(game, ply, { legal, notes, mistakes = new Map() } = {}) {
+    Object.assign(this, { game, ply });
+    this.root.dataset.ply = ply;
+    this.board.show(game.rules, game.frames[ply], { legal, notes });
+    this.#showPlayers();
+    this.#showMoves(mistakes);
+    if (!this.onSeek) return;
+    Object.assign(this.slider, { max: game.frames.length - 1, value: ply });
+  }
+
+  say(status, detail = "", refused = false) {
+    this.part(".status").textContent = status;
+    this.part(".detail").textContent = detail;
+    this.part(".detail").classList.toggle("refused", refused);
+  }
+
+  /** How the game ended, if the position shown is its last. */
+  get ending() {
+    return this.ply === this.game.frames.length - 1 ? this.game.ending : null;
+  }
+
+  #showPlayers() {
+    const { rules, frames, source } = this.game, { in_hand, captured, turn } = frames[this.ply];
+    const toMove = this.ending ? null : turn, most = rules.captures_to_win;
+    this.part(".players").replaceChildren(
+      playerCard("goat", source.headers.Goat ?? "Goats", in_hand, rules.goats, `${in_hand} in hand`, toMove === "goat"),
+      playerCard("tiger", source.headers.Tiger ?? "Tigers", captured, most, `${captured} of ${most} captured`, toMove === "tiger"));
+  }
+
+  #showMoves(mistakes) {
+    const list = this.part(".moves"), { frames } = this.game;
+    const key = JSON.stringify([this.game.source, this.ply, [...mistakes]]);
+    if (key === this.listed) return;
+    this.listed = key;
+    const cells = frames.slice(1).map(({ move, ply }) => html(this.onSeek ? "button" : "span", {
+      class: `move ${mistakes.has(ply) ? "mistake" : ""}`, title: mistakes.get(ply), tabindex: this.onSeek && -1,
+      "aria-current": ply === this.ply && "step", onclick: () => this.onSeek?.(ply),
+    }, move.over === null ? move.name : move.name.replace(/(\d)(\D)/, "$1×$2"), mistakes.has(ply) && "?"));
+    if (cells.length && frames[0].turn === "tiger") cells.unshift(html("span", { class: "move" }, "…"));
+    const rows = [];
+    for (let index = 0; index < cells.length; index += 2) {
+      rows.push(html("li", {}, html("span", {}, `${index / 2 + 1}.`), cells.slice(index, index + 2)));
+    }
+    list.replaceChildren(...rows);
+    list.scrollTop = (list.querySelector("[aria-current]")?.offsetTop ?? 0) - list.clientHeight / 2;
+  }
+
+  #addStepper() {
+    const seek = (ply) => this.game && this.onSeek(Math.max(0, Math.min(ply, this.game.frames.length - 1)));
+    const buttons = STEPS.map(([label, d, next]) => html("button",
+      { "aria-label": label, title: label, onclick: () => seek(next(this.ply)) },
+      svg("svg", { viewBox: "0 0 14 14" }, svg("path", { d }))));
+    this.slider = html("input", { type: "range", min: 0, "aria-label": "Position in the game", oninput: () => seek(+this.slider.value) });
+    this.part(".stepper").append(...buttons.slice(0, 2), this.slider, ...buttons.slice(2));
+    addEventListener("keydown", (event) => {
+      const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+      const taken = event.defaultPrevented || event.altKey || event.target.closest("input, select, textarea, dialog");
+      if (step && !taken && !this.root.hidden) seek(this.ply + step);
+    });
+  }
+}
