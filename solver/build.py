@@ -20,11 +20,13 @@ from .layout import build_layout, row_subsets
 from .sliding import entry_values, solve_sliding
 from .storage import (
     BLOCK_BYTES,
+    MANIFEST,
     Layer,
     Manifest,
     TableError,
     compress_row,
     is_intact,
+    layer_path,
     table_folder,
     write_layer,
 )
@@ -95,6 +97,10 @@ def _intact_part(folder: Path, rules: Rules) -> Manifest:
     try:
         found = Manifest.load(folder)
     except TableError:
+        if (folder / MANIFEST).exists() and not layer_path(folder, 0).exists():
+            raise InputError(
+                f"{folder / MANIFEST} is not part of a table. Move it, or use --table."
+            ) from None
         return Manifest(rules, {})
     if not found.rules.same_game(rules):
         raise InputError(f"{folder} holds a table for other rules. Choose another folder with --table.")

@@ -20,6 +20,7 @@ from .sliding import entry_values
 from .storage import BLOCK_BYTES, MANIFEST, Layer, Manifest, TableError, table_error, table_folder
 
 VALUE_NAMES = {1: "win", 0: "draw", -1: "loss"}
+OTHER_RULES = "Exact values are known only for the standard rules. Use those, and agents trained under them."
 _POSITIONS_AT_ONCE = 1 << 16
 _BLOCKS_AT_ONCE = 1 << 12
 
@@ -129,12 +130,9 @@ class Table:
             found[inside] = data[(block_of[inside] - start) * BLOCK_BYTES + offsets[inside] % BLOCK_BYTES]
         return found
 
-    def holds_for(self, rules: Rules) -> bool:
-        """Whether its values are right for `rules`. Forbidding repeats changes values; a draw by them doesn't."""
-        return _same_values(self.rules, rules)
 
-
-def _same_values(solved: Rules, rules: Rules) -> bool:
+def values_hold(rules: Rules, solved: Rules = STANDARD) -> bool:
+    """Whether the values of one game are right for another. Only forbidding repeats changes them."""
     same = (solved.board, solved.captures_to_win) == (rules.board, rules.captures_to_win)
     return same and rules.repetition != "forbidden"
 
@@ -145,11 +143,11 @@ def open_table(folder: str | Path | None = None, rules: Rules | None = None) -> 
     try:
         table = _shared_table(folder, _written(folder))
     except TableError:
-        if rules is None or _same_values(STANDARD, rules):
+        if rules is None or values_hold(rules):
             raise
         table = None  # building one would not help
-    if table is None or (rules is not None and not table.holds_for(rules)):
-        raise InputError("The solver's values do not hold under these rules. Only standard is solved.")
+    if table is None or (rules is not None and not values_hold(rules, table.rules)):
+        raise InputError(OTHER_RULES)
     return table
 
 

@@ -1,5 +1,6 @@
 """Games small enough to solve by brute force, and that brute force: no symmetry, ranks or cubes."""
 
+import tempfile
 from functools import cache
 from itertools import combinations
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from baghzero.env import Board, Position, Rules, kernels
 from baghzero.env.game import action_buffer
+from baghzero.solver import open_table
+from baghzero.solver.build import solve
 
 
 def grid_rules(height, width, tigers, goats, captures, diagonals=()):
@@ -20,6 +23,16 @@ def grid_rules(height, width, tigers, goats, captures, diagonals=()):
 
 SQUARE = grid_rules(3, 3, tigers=(0, 8), goats=6, captures=2, diagonals=((0, 4, 8), (2, 4, 6)))
 OBLONG = grid_rules(3, 4, tigers=(0,), goats=4, captures=2)
+
+
+_FOLDER = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+
+
+@cache
+def small_table(rules):
+    folder = tempfile.mkdtemp(dir=_FOLDER.name)
+    solve(folder, rules=rules, threads=2)
+    return open_table(folder)
 
 
 def every_position(rules):

@@ -1,0 +1,64 @@
+"""Perfect play from the solver's table. It is a yardstick: its choices must stay as they are."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..env.board import Move
+from ..env.errors import InputError
+from ..env.game import Game, Termination
+from ..env.rules import STANDARD, Rules
+from ..solver.table import OTHER_RULES, Solution, Table, open_table, values_hold
+from .base import Decision, require_unfinished
+from .minimax import MinimaxAgent
+
+TIE_BREAK_DEPTH = 4
+
+
+class PerfectAgent:
+    """Keeps the result, wins by the shortest way and loses by the longest.
+
+    Among equal moves it plays the one that seeded alpha-beta likes best, which sets traps that a random
+    choice would not. Distances are known only once all goats are placed; until then every move is progress.
+    """
+
+    def __init__(self, rules: Rules = STANDARD, seed: int = 0, table: Table | None = None) -> None:
+        self._table = table or open_table(rules=rules)
+        self._check(rules)
+        self._tie_break = MinimaxAgent(TIE_BREAK_DEPTH, seed=seed)
+
+    def decide(self, games: Sequence[Game]) -> list[Decision]:
+        require_unfinished(games)
+        for game in games:
+            self._check(game.rules)
+        solved = self._table.solve_moves([game.position for game in games])
+        return [self._choose(game, solutions) for game, solutions in zip(games, solved, strict=True)]
+
+    def _check(self, rules: Rules) -> None:
+        if not values_hold(rules, self._table.rules):
+            raise InputError(OTHER_RULES)
+
+    def _choose(self, game: Game, solutions: dict[Move, Solution]) -> Decision:
+        if game.position.in_hand == 0 and max(Counter(game.positions).values()) > 1:
+            solutions = {move: _with_history(game, move, solution) for move, solution in solutions.items()}
+        best = max(solutions.values(), key=_merit)
+        equal = [move for move, solution in solutions.items() if _merit(solution) == _merit(best)]
+        move = equal[0] if len(equal) == 1 else self._tie_break.choose(game, equal).move
+        return Decision(move, value=float(best.value), line=(move,))
+
+
+def _merit(solution: Solution) -> tuple[int, int]:
+    return solution.value, -solution.value * (solution.plies or 0)
+
+
+def _with_history(game: Game, move: Move, solution: Solution) -> Solution:
+    """A move is only a draw if it repeats a position for the third time, or lets the loser do so.
+
+    A win that it has played from the outset never repeats, as the distance falls with each move. This is
+    for games taken over from another player, and for lost ones in which the winner has dawdled.
+    """
+    if solution.value == 0:
+        return solution
+    after = game.after(move)
+    ways = [after, *map(after.after, after.legal_moves())] if solution.value > 0 else [after]
+    drawn = any(way.outcome and way.outcome.termination == Termination.REPETITION for way in ways)
+    return Solution(0, None) if drawn else solution
