@@ -5,7 +5,9 @@ Commands import the rest of the package inside that function, so that `--help` a
 
 import importlib
 import pkgutil
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 import typer
@@ -28,6 +30,8 @@ def build_app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends with a short message and status 2."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl-C
     try:
         build_app()(args=arguments, prog_name="baghzero")
     except (ValueError, OSError) as error:

@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ._options import RulesOption, SchedulerOption, WorkersOption
+
+
+def command(
+    config: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[PRESET|FILE]", help="smoke, default, long, gpu, a rule set's name, or TOML."
+        ),
+    ] = None,
+    run_dir: Annotated[Path | None, typer.Option(help="Default: a new folder under runs/.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="The length of the whole run.")] = None,
+    iterations: Annotated[
+        int | None, typer.Option(help="The same in iterations: exactly repeatable.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Seeds every random choice.")] = None,
+    workers: WorkersOption = None,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or mps.")] = None,
+    rules: RulesOption = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="A.B=V", help="Change one setting. Repeatable.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Carry on --run-dir, or the latest run.")] = False,
+    init_from: Annotated[str | None, typer.Option(help="Begin with this checkpoint's weights.")] = None,
+    scheduler: SchedulerOption = None,
+) -> None:
+    """Train a network by self-play."""
+    import shlex
+
+    from ..training import train
+    from ..training.config_file import parse_assignments
+
+    flags = {"minutes": minutes, "iterations": iterations, "seed": seed, "workers": workers}
+    given = {
+        key: value for key, value in {**flags, "device": device, "rules": rules}.items() if value is not None
+    }
+    overrides = parse_assignments(assignments or []) | given
+    folder = train(
+        config, overrides=overrides, run_dir=run_dir, resume=resume, init_from=init_from, scheduler=scheduler
+    )
+    run = shlex.quote(folder.as_posix())
+    print(f"Finished: {folder}. Next:")
+    print(f"  tensorboard --logdir {run}")
+    print(f"  baghzero pit {run} minimax:depth=6")
+    print(f"  baghzero play {run}")

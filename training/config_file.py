@@ -1,0 +1,104 @@
+"""Configs as TOML: presets, users' files and single overrides."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from ..agents.settings import validate
+from ..env.errors import InputError, suggestion
+from ..env.files import read_text
+from .config import CONFIG_VERSION, TrainConfig
+
+PRESETS = Path(__file__).parents[1] / "configs"
+_LIMITS = ("minutes", "iterations")
+_DEFAULT_MINUTES = 10.0
+
+
+def load_config(
+    source: TrainConfig | str | Path = "default", overrides: Mapping[str, Any] | None = None
+) -> TrainConfig:
+    """A preset, a TOML file or a config, with `overrides` such as {"network.width": 256} applied.
+
+    Overriding one of `minutes` and `iterations` lifts the other limit.
+    """
+    data, name = TrainConfig().model_dump(), "The config"
+    if isinstance(source, TrainConfig):
+        data = source.model_dump()
+    else:
+        path = _find(source)
+        name = str(source)
+        _apply(data, flatten(_read(path)))
+        if (beside := path.parent / str(data["rules"])).is_file():  # a rules file goes with its config
+            data["rules"] = str(beside)
+    if overrides:
+        validate(TrainConfig, data, name)
+        name = "Settings"
+        if any(limit in overrides for limit in _LIMITS):
+            data |= dict.fromkeys(_LIMITS)
+        _apply(data, flatten(overrides))
+    if all(data[limit] is None for limit in _LIMITS):
+        data["minutes"] = _DEFAULT_MINUTES
+    return validate(TrainConfig, data, name)
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`a.b=value` texts as overrides."""
+    overrides = {}
+    for assignment in assignments:
+        key, _, value = (part.strip() for part in assignment.partition("="))
+        if not key or not value:
+            raise InputError(f"Cannot read the setting {assignment!r}. Write it like network.width=256.")
+        overrides[key.lower()] = parse_value(value)
+    return overrides
+
+
+def parse_value(text: str) -> Any:
+    """A value as TOML reads it; a word needs no quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return text
+
+
+def flatten(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested sections as dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in data.items():
+        name = prefix + key.lower()
+        flat |= flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat
+
+
+def format_config(config: TrainConfig) -> str:
+    return tomli_w.dumps(config.model_dump(exclude_none=True))
+
+
+def _find(source: str | Path) -> Path:
+    presets = {path.stem: path for path in sorted(PRESETS.glob("*.toml"))}
+    if isinstance(source, str) and source.lower() in presets:
+        return presets[source.lower()]
+    if not (path := Path(source).expanduser()).is_file():
+        raise InputError(f"There is no preset or file {str(source)!r}. {suggestion(str(source), presets)}")
+    return path
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        data = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    if (version := data.get("version", CONFIG_VERSION)) != CONFIG_VERSION:
+        raise InputError(f"{path} is a config of version {version}, not {CONFIG_VERSION}. Upgrade baghzero.")
+    return data
+
+
+def _apply(data: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        section, _, name = key.partition(".")
+        if name and isinstance(data.get(section), dict):
+            data[section][name] = value
+        else:
+            data[key] = value

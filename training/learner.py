@@ -1,0 +1,90 @@
+"""Gradient steps on replayed samples."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..agents.network import Network
+from ..env.kernels import GOAT
+from .config import LearnerSettings
+from .optimizer import Soap
+from .replay import ReplayBuffer
+from .samples import Samples
+
+_WARM_UP_STEPS = 20
+_FINAL_RATE = 0.05
+_MOST_GRADIENT_NORM = 2.0
+
+
+class Learner:
+    def __init__(self, network: Network, settings: LearnerSettings, device: str) -> None:
+        self._network, self._settings, self._device = network.to(device), settings, device
+        self.averaged = copy.deepcopy(self._network)
+        self._optimizer = Soap(dict(network.named_parameters()), settings.weight_decay)
+
+    def learn(
+        self, replay: ReplayBuffer, new_samples: int, progress: float, rng: np.random.Generator
+    ) -> dict[str, float]:
+        """An iteration's steps, `progress` (0 to 1) of the way through the run. Returns their metrics."""
+        settings = self._settings
+        steps = max(1, round(settings.reuse * new_samples / settings.batch_size))
+        rate = settings.learning_rate * (1 - (1 - _FINAL_RATE) * progress)
+        pairs = list(
+            zip(self.averaged.state_dict().values(), self._network.state_dict().values(), strict=True)
+        )
+        totals = torch.zeros(4, device=self._device)
+        for _ in range(steps):
+            measures = self._measure(replay.draw(settings.batch_size, rng))
+            self._network.zero_grad()
+            (measures[0] + settings.value_weight * measures[1]).backward()
+            norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), _MOST_GRADIENT_NORM)
+            if not norm.isfinite():
+                raise FloatingPointError("the loss is no longer finite")
+            done = int(self._optimizer.state["steps"])
+            self._optimizer.step(rate * min(1, (done + 1) / _WARM_UP_STEPS))
+            share = max(1 - settings.averaging, 4 / (done + 4))  # forget the random start quickly
+            for average, latest in pairs:
+                average.lerp_(latest, share) if latest.is_floating_point() else average.copy_(latest)
+            totals += torch.stack(measures).detach()
+        names = ("loss/policy", "loss/value", "loss/policy_entropy", "loss/target_entropy")
+        return {**dict(zip(names, (totals / steps).tolist(), strict=True)), "learner/learning_rate": rate}
+
+    def _measure(self, samples: Samples) -> list[Tensor]:
+        """The policy and value losses, and the entropies of the policy and of its target."""
+        samples = samples.take(np.argsort(samples.positions[:, 4], kind="stable"))
+        value, draw = samples.outcome.T
+        arrays = (
+            self._network.layout.encode(samples.positions.astype(np.int64)),
+            samples.actions,
+            samples.policy,
+            np.stack([(1 - draw + value) / 2, draw, (1 - draw - value) / 2], axis=1),
+        )
+        inputs, actions, policy, outcome = (torch.from_numpy(array).to(self._device) for array in arrays)
+        goat_rows = int((samples.positions[:, 4] == GOAT).sum())
+        logits, outcome_logits = self._network.legal_logits(inputs, actions.long(), goat_rows)
+        policy, count = policy.float(), len(inputs)
+        log_policy = logits.masked_fill(actions < 0, -1e4).log_softmax(dim=1)
+        with torch.no_grad():  # a sample of the rows is enough for a curve
+            some, target = log_policy[::16], policy[::16]
+            entropies = [-(some.exp() * some).sum(1).mean(), -torch.xlogy(target, target).sum(1).mean()]
+        value_loss = -(outcome * outcome_logits.log_softmax(dim=1)).sum() / count
+        return [-(policy * log_policy).sum() / count, value_loss, *entropies]
+
+    def _tensors(self) -> dict[str, Tensor]:
+        groups = {
+            "network": self._network.state_dict(),
+            "averaged": self.averaged.state_dict(),
+            "optimizer": self._optimizer.state,
+        }
+        return {
+            f"{group}/{name}": tensor for group, named in groups.items() for name, tensor in named.items()
+        }
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(state[name]))

@@ -1,0 +1,98 @@
+"""The run loop: iterate, evaluate now and then, log, and commit each iteration to the run's folder."""
+
+import math
+import time
+from collections import Counter
+
+from ..agents.checkpoint import save_checkpoint
+from ..agents.executor import Executor
+from .config import TrainConfig
+from .dashboard import Dashboard
+from .evaluation import evaluate
+from .run_folder import Ledger, RunFolder
+from .terminal import Terminal
+from .trainer import Trainer
+
+_MOST_EVALUATION_SHARE = 0.1  # beyond this, checkpoints go unevaluated until training has caught up
+
+
+def progress_of(config: TrainConfig, ledger: Ledger) -> float:
+    """How much of the run is done, from 0 to 1, by whichever limit is nearer."""
+    by_time = ledger.seconds / (60 * (config.minutes or math.inf))
+    return min(1.0, max(by_time, ledger.iteration / (config.iterations or math.inf)))
+
+
+def run_loop(
+    trainer: Trainer,
+    ledger: Ledger,
+    folder: RunFolder,
+    executor: Executor,
+    dashboard: Dashboard,
+    terminal: Terminal,
+) -> None:
+    config = trainer.config
+    began, processor = time.perf_counter() - ledger.seconds, time.process_time()
+    while (before := progress_of(config, ledger)) < 1:
+        samples, counts, metrics = trainer.step(executor, before)
+        ledger.iteration = trainer.iteration
+        ledger.samples += samples.size
+        ledger.simulations += counts["simulations"]
+        ledger.games += counts["games"]
+        ledger.core_seconds += counts["microseconds"] / 1e6 + time.process_time() - processor
+        seconds = time.perf_counter() - began - ledger.seconds
+        ledger.seconds += seconds
+        metrics |= _selfplay_metrics(counts, seconds) | {"learner/window": len(trainer.replay)}
+
+        progress, parts = progress_of(config, ledger), config.evaluation.checkpoints
+        due = progress == 1 or int(progress * parts + 1e-9) > int(before * parts + 1e-9)
+        if due:
+            metrics |= _checkpoint(trainer, ledger, folder, executor, dashboard, last=progress == 1)
+        processor = time.process_time()
+
+        totals = (
+            "iteration",
+            "samples",
+            "simulations",
+            "games",
+            "seconds",
+            "core_seconds",
+            "evaluation_seconds",
+        )
+        metrics = {name: getattr(ledger, name) for name in totals} | metrics
+        dashboard.add_metrics(metrics, ledger.iteration)
+        folder.commit(ledger, trainer.state(), samples, metrics)
+        folder.tidy(ledger, config)
+        terminal.show(metrics, progress, due)
+
+
+def _checkpoint(
+    trainer: Trainer, ledger: Ledger, folder: RunFolder, executor: Executor, dashboard: Dashboard, last: bool
+) -> dict[str, float]:
+    path = folder.checkpoint_path(ledger.iteration)
+    save_checkpoint(path, trainer.checkpoint())
+    if not last and ledger.evaluation_seconds > _MOST_EVALUATION_SHARE * ledger.seconds:
+        return {}
+    started = time.perf_counter()
+    rivals = {path.with_name(name): ledger.ratings[name] for name in [ledger.best] if name}
+    rivals = {rival: rating for rival, rating in rivals.items() if rival.exists()}
+    metrics = evaluate(path, trainer.config, trainer.rules, rivals, executor, last)
+    if "match/rating" in metrics:
+        ledger.ratings[path.name] = metrics["match/rating"]
+    dashboard.add_pictures(path, ledger.iteration)
+    ledger.evaluation_seconds += time.perf_counter() - started
+    return metrics
+
+
+def _selfplay_metrics(counts: Counter[str], seconds: float) -> dict[str, float]:
+    games, lookups = counts["games"], counts["cache_hits"] + counts["evaluations"]
+    return {
+        **{
+            f"selfplay/{name}": counts[name] / games
+            for name in ("tiger_wins", "draws", "goat_wins", "cut_off")
+        },
+        "selfplay/game_length": counts["samples"] / games,
+        "selfplay/captures": counts["captures"] / games,
+        "speed/simulations_per_s": counts["simulations"] / seconds,
+        "speed/samples_per_s": counts["samples"] / seconds,
+        "speed/cache_hits": counts["cache_hits"] / lookups,
+    }

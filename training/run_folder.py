@@ -1,0 +1,220 @@
+"""A run's folder. Each iteration ends by writing a state file; whatever is newer than that is unfinished."""
+
+import json
+import os
+import platform
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from importlib import metadata
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from .. import __version__
+from ..agents.checkpoint import BEST, Checkpoint, list_checkpoints, load_checkpoint, save_checkpoint
+from ..agents.tensor_file import TensorFormat
+from ..env.errors import InputError
+from ..env.files import PARTIAL_SUFFIX, read_text, write_atomically
+from .config import TrainConfig
+from .config_file import format_config
+from .replay import ReplayBuffer
+from .samples import Samples
+
+RUNS = Path("runs")
+METRICS_VERSION = 1
+_STATE, _REPLAY = TensorFormat("training state", 1), TensorFormat("replay chunk", 1)
+_LOCK = ".lock"
+_LIBRARIES = ("torch", "numba", "numpy", "safetensors", "tensorboard")
+
+
+@dataclass
+class Ledger:
+    """What a run has done so far."""
+
+    fixed: dict[str, Any]
+    """The settings that a resumed run may not change."""
+    iteration: int = 0
+    samples: int = 0
+    simulations: int = 0
+    games: int = 0
+    seconds: float = 0.0
+    core_seconds: float = 0.0
+    evaluation_seconds: float = 0.0
+    ratings: dict[str, float] = field(default_factory=dict)
+    """By checkpoint file name."""
+
+    @property
+    def best(self) -> str | None:
+        """The highest-rated checkpoint, and the later of equals."""
+        return max(self.ratings, key=lambda name: (self.ratings[name], name), default=None)
+
+
+def _numbered(folder: Path) -> dict[int, Path]:
+    """The folder's own files by their numbers, in order. Files that a user put there are left alone."""
+    paths = (path for path in folder.glob("*.safetensors") if re.fullmatch(r"[0-9]{8,}", path.stem))
+    return dict(sorted((int(path.stem), path) for path in paths))
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.config = self.path / "config.toml"
+        self.initial_weights = self.path / "resume" / "initial.safetensors"
+        self._metrics, self._checkpoints = self.path / "metrics.jsonl", self.path / "checkpoints"
+        self._states, self._replay = self.path / "resume" / "state", self.path / "resume" / "replay"
+
+    @staticmethod
+    def new(name: str) -> "RunFolder":
+        """A folder under `runs` that nothing has used."""
+        stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+        for attempt in count():
+            with suppress(FileExistsError):
+                (path := RUNS / (f"{stem}-{attempt}" if attempt else stem)).mkdir(parents=True)
+                break
+            if not RUNS.is_dir():
+                raise InputError(f"{RUNS} is not a folder. Move it, or give --run-dir.")
+        return RunFolder(path)
+
+    @staticmethod
+    def latest() -> "RunFolder":
+        """The run under `runs` that was started or resumed last."""
+        if not (configs := list(RUNS.glob("*/config.toml"))):
+            raise InputError(f"There is no run under {RUNS} to resume. Name its folder with --run-dir.")
+        return RunFolder(max(configs, key=os.path.getmtime).parent)
+
+    @contextmanager
+    def claimed(self, resume: bool) -> Iterator[None]:
+        """Hold the folder against other processes. The system frees the lock however this one ends."""
+        if not resume:
+            self._require_unused()
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / _LOCK)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another process is training in {self.path}. Stop it first.") from None
+        try:
+            if not resume:
+                self._require_unused()
+            yield
+        finally:
+            lock.release()
+
+    def _require_unused(self) -> None:
+        if self.config.exists():
+            raise InputError(f"{self.path} already holds a run. Add --resume, or choose another --run-dir.")
+        if self.path.is_file() or list_checkpoints(self.path) or _numbered(self._states):
+            raise InputError(f"{self.path} already holds other work. Choose another --run-dir.")
+
+    def prepare(self, config: TrainConfig, initial: Checkpoint | None = None) -> None:
+        for folder in (self._checkpoints, self._states, self._replay):
+            folder.mkdir(parents=True, exist_ok=True)
+        if initial:
+            save_checkpoint(self.initial_weights, initial)
+        write_atomically(self.config, format_config(config))
+        versions = {"baghzero": __version__, "python": platform.python_version()}
+        versions |= {name: metadata.version(name) for name in _LIBRARIES}
+        write_atomically(self.path / "versions.json", json.dumps(versions, indent=2) + "\n")
+
+    def checkpoint_path(self, iteration: int) -> Path:
+        return self._checkpoints / f"{iteration:08d}.safetensors"
+
+    def commit(
+        self, ledger: Ledger, state: dict[str, np.ndarray], samples: Samples, metrics: dict[str, float]
+    ) -> None:
+        """Store a finished iteration."""
+        first = ledger.samples - samples.size
+        _REPLAY.write(self._replay / f"{first:014d}.safetensors", samples._asdict(), {})
+        with open(self._metrics, "a", encoding="utf-8") as file:
+            file.write(json.dumps({"version": METRICS_VERSION, **metrics}, allow_nan=False) + "\n")
+        _STATE.write(self._states / f"{ledger.iteration:08d}.safetensors", state, {"ledger": asdict(ledger)})
+
+    def tidy(self, ledger: Ledger, config: TrainConfig) -> None:
+        """Point at the best checkpoint, and delete what neither the user nor a resumed run can need."""
+        pointer = f"checkpoints/{ledger.best}\n"
+        if ledger.best and not ((best := self.path / BEST).is_file() and read_text(best) == pointer):
+            write_atomically(best, pointer)
+        stale = list(_numbered(self._states).values())[:-2]  # the one before last is the fallback
+        stale += list(_numbered(self._checkpoints).values())[: -config.evaluation.keep]
+        chunks = _numbered(self._replay)
+        firsts = list(chunks)
+        stale += [
+            chunks[first]
+            for first, end in zip(firsts, firsts[1:], strict=False)
+            if end <= firsts[-1] - config.learner.buffer
+        ]
+        for path in stale:
+            if path.parent != self._checkpoints or path.name != ledger.best:
+                path.unlink()
+
+    def last_state(self, warn: Callable[[str], None]) -> tuple[Ledger, dict[str, np.ndarray]] | None:
+        """The newest sound state, or None if no iteration has finished."""
+        paths = list(_numbered(self._states).values())
+        while paths:
+            try:
+                state, description = _STATE.read(paths.pop())
+                return Ledger(**description["ledger"]), state
+            except InputError as error:
+                if not paths:
+                    raise InputError(f"{error} Start a new run with --init-from {self.path}.") from error
+                warn(f"{error} Going back one iteration.")
+        if any(iteration > 1 for iteration in _numbered(self._checkpoints)):
+            raise InputError(f"{self._states} is gone. Start a new run with --init-from {self.path}.")
+        return None
+
+    def roll_back(self, ledger: Ledger, warn: Callable[[str], None]) -> None:
+        """Remove what an unfinished iteration left, and set damaged checkpoints aside."""
+        for folder, first in (
+            (self._states, ledger.iteration + 1),
+            (self._checkpoints, ledger.iteration + 1),
+            (self._replay, ledger.samples),
+        ):
+            for number, path in _numbered(folder).items():
+                if number >= first:
+                    path.unlink()
+        for path in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
+            path.unlink()
+        for path in _numbered(self._checkpoints).values():
+            try:
+                load_checkpoint(path)
+            except InputError as error:
+                warn(f"{error} It is now {path.stem}.damaged.")
+                path.replace(path.with_suffix(".damaged"))
+        ledger.ratings = {
+            name: elo for name, elo in ledger.ratings.items() if (self._checkpoints / name).exists()
+        }
+        kept = (row for row in self.read_metrics() if row["iteration"] <= ledger.iteration)
+        write_atomically(self._metrics, "".join(json.dumps(row) + "\n" for row in kept))
+
+    def read_metrics(self) -> list[dict[str, float]]:
+        """A row for each iteration. A line that a crash cut short is left out."""
+        rows = []
+        for line in read_text(self._metrics).splitlines() if self._metrics.exists() else []:
+            with suppress(ValueError):
+                rows.append(json.loads(line))
+        return [row for row in rows if isinstance(row, dict) and "iteration" in row]
+
+    def replay_chunks(self) -> Iterator[Samples]:
+        """The stored samples, oldest first."""
+        for path in _numbered(self._replay).values():
+            yield Samples(**_REPLAY.read(path)[0])
+
+    def fill(self, replay: ReplayBuffer, total: int, warn: Callable[[str], None]) -> None:
+        """Restore the buffer as it was after `total` samples, from as far back as no chunk is missing."""
+        for first, path in _numbered(self._replay).items():
+            try:
+                samples = Samples(**_REPLAY.read(path)[0])
+            except InputError as error:
+                warn(f"{error} The replay buffer starts after it.")
+                continue
+            if first != replay.total:
+                replay.skip_to(first)
+            replay.add(samples)
+        if replay.total != total:
+            replay.skip_to(total)

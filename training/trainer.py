@@ -1,0 +1,99 @@
+"""The AlphaZero iteration: self-play into the replay buffer, then learning from it."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ..agents.checkpoint import Checkpoint, CheckpointInfo
+from ..agents.executor import Executor, Pending
+from ..agents.network import build_network
+from ..env.rules import Rules
+from .config import TrainConfig
+from .learner import Learner
+from .replay import ReplayBuffer
+from .samples import Samples
+from .selfplay import Shard, play_shard
+
+# Every random choice comes from (seed, iteration, stream), so there is no generator to save.
+# Shards use their own number as the stream.
+_STARTS_STREAM, _LEARNER_STREAM = 1 << 20, 1 << 21
+
+
+@dataclass(eq=False)
+class _Order:
+    """All that an iteration's self-play depends on. It is saved, so a resumed run plays the same games."""
+
+    weights: dict[str, np.ndarray]
+    replayed: np.ndarray
+    shards: list[Pending[Shard]] | None = None
+
+
+class Trainer:
+    def __init__(
+        self, config: TrainConfig, rules: Rules, weights: dict[str, np.ndarray] | None = None
+    ) -> None:
+        self.config, self.rules = config, rules
+        torch.manual_seed(config.seed)
+        self._learner = Learner(build_network(rules, config.network, weights), config.learner, config.device)
+        self.replay = ReplayBuffer(config.learner.buffer, config.learner.window)
+        self.iteration = 0
+        """Iterations finished."""
+        self._orders: dict[int, _Order] = {}
+
+    def step(self, executor: Executor, progress: float) -> tuple[Samples, Counter[str], dict[str, float]]:
+        """One iteration. Returns its new samples, self-play's counts and the learner's metrics."""
+        config, iteration = self.config, self.iteration + 1
+        # The next iterations' games are ordered now, so the workers play while this one learns.
+        for due in range(iteration, iteration + config.selfplay.lag + 1):
+            self._order(executor, due)
+        shards = [shard.result() for shard in self._orders.pop(iteration).shards or []]
+        samples = Samples.join([shard.samples for shard in shards])
+        self.replay.add(samples)
+
+        started = time.perf_counter()
+        torch.manual_seed(config.seed << 30 | iteration)  # for a user's network with dropout
+        rng = np.random.default_rng([config.seed, iteration, _LEARNER_STREAM])
+        metrics = self._learner.learn(self.replay, samples.size, progress, rng)
+        metrics["learner/seconds"] = time.perf_counter() - started
+        self.iteration = iteration
+        return samples, sum((shard.counts for shard in shards), Counter()), metrics
+
+    def _order(self, executor: Executor, iteration: int) -> None:
+        config, settings = self.config, self.config.selfplay
+        shards = settings.shards or 1
+        if iteration not in self._orders:
+            rng = np.random.default_rng([config.seed, iteration, _STARTS_STREAM])
+            count = shards * round(settings.replay_starts * settings.games)
+            replayed = self.replay.surprising_positions(count, settings.restart_candidates, rng)
+            self._orders[iteration] = _Order(self._learner.averaged.weights(), replayed)
+        order = self._orders[iteration]
+        if order.shards is None:
+            weights = executor.share(order.weights)
+            order.shards = [
+                executor.submit(
+                    play_shard, config, self.rules, weights, part[: settings.games], iteration, shard
+                )
+                for shard, part in enumerate(np.array_split(order.replayed, shards))
+            ]
+
+    def checkpoint(self) -> Checkpoint:
+        info = CheckpointInfo(self.rules, self.config.network, self.config.play, self.iteration)
+        return Checkpoint(info, self._learner.averaged.weights())
+
+    def state(self) -> dict[str, np.ndarray]:
+        """Everything but the replay buffer."""
+        state = self._learner.state()
+        for iteration, order in self._orders.items():
+            state[f"replayed/{iteration}"] = order.replayed
+            state |= {f"order/{iteration}/{name}": array for name, array in order.weights.items()}
+        return state
+
+    def restore(self, state: dict[str, np.ndarray], iteration: int) -> None:
+        self._learner.restore(state)
+        self.iteration, names = iteration, list(self._learner.averaged.state_dict())
+        for due in (int(key.removeprefix("replayed/")) for key in state if key.startswith("replayed/")):
+            weights = {name: state[f"order/{due}/{name}"] for name in names}
+            self._orders[due] = _Order(weights, state[f"replayed/{due}"])
