@@ -22,6 +22,18 @@ OpeningsOption = Annotated[
 RecordOption = Annotated[Path | None, typer.Option("--record", help="Append the games to this file.")]
 
 
+def check_record_file(path: Path | None) -> None:
+    """Find a bad path before the games are played, and never append to another kind of file."""
+    from ..env import InputError
+
+    if path and (path.is_dir() or not path.parent.is_dir()):
+        raise InputError(f"Cannot record to {path}. Name a file in a folder that exists.")
+    if path and path.is_file():
+        with open(path, "rb") as file:
+            if not b"[Format".startswith(file.read(7)):
+                raise InputError(f"{path} exists, and --record did not write it. Name another file.")
+
+
 @contextmanager
 def progress(unit: str) -> Iterator[Callable[[int, int, str], None]]:
     """Gives `show(done, total, note)`: a bar on a terminal, and a line now and then in a log."""

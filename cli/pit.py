@@ -1,5 +1,4 @@
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -50,13 +49,12 @@ def command(
     from ..arena.results import MatchResult, format_played
     from ..arena.sprt import Sprt
     from ..env import Side
-    from ._arena import progress
+    from ._arena import check_record_file, progress
 
     test = Sprt.parse(sprt, sprt_model) if sprt is not None else None
     if games is None:
         games = SPRT_GAMES if test else GAMES
-    if record:
-        _check_record_file(record)
+    check_record_file(record)
 
     with open_executor(workers, scheduler) as executor, progress("games") as show:
 
@@ -81,15 +79,3 @@ def command(
             on_round=on_round,
         )
     print(json.dumps(result.report(), indent=2, allow_nan=False) if as_json else result.summary())
-
-
-def _check_record_file(path: Path) -> None:
-    """Games are appended as they end, so find a bad path now, and never append to another kind of file."""
-    from ..env import InputError
-
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"Cannot record to {path}. Name a file in a folder that exists.")
-    if path.is_file():
-        with open(path, "rb") as file:
-            if file.read(1) not in b"[":
-                raise InputError(f"{path} exists and is not a file of recorded games. Name another.")

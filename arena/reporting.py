@@ -1,0 +1,35 @@
+"""Tables for the terminal and for spreadsheets, and what plots have in common."""
+
+import csv
+import io
+from collections.abc import Collection, Iterable, Sequence
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+
+
+def aligned(rows: Sequence[Sequence[object]], left: Collection[int] = (0,)) -> str:
+    """Columns padded to one width. Those numbered in `left` are text, and the others figures."""
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            str(cell).ljust(width) if column in left else str(cell).rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Text that a spreadsheet would run as a formula is given a leading apostrophe."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue()
+
+
+def plain_label(text: str, width: int = 60) -> str:
+    """Text that fits a plot, and that matplotlib will not read as mathematics."""
+    return (text if len(text) <= width else "..." + text[3 - width :]).replace("$", r"\$")

@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ._arena import OpeningsOption, RecordOption
+from ._options import JsonOption, RulesOption, SchedulerOption, SeedOption, WorkersOption
+
+
+def command(
+    agents: Annotated[
+        list[str], typer.Argument(metavar="AGENT...", help="Agents, glob patterns and run folders.")
+    ],
+    games: Annotated[int, typer.Option(help="Games in each pairing.")] = 20,
+    every: Annotated[
+        int, typer.Option(metavar="N", help="Enter every Nth checkpoint of a run, back from its last.")
+    ] = 1,
+    gauntlet: Annotated[
+        bool, typer.Option("--gauntlet", help="The first argument plays all the others, and they only it.")
+    ] = False,
+    anchor: Annotated[
+        str | None, typer.Option(metavar="AGENT", help="Who is rated 0. Default: the first agent.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the database, tables and plot.")] = Path(
+        "tournament"
+    ),
+    openings: OpeningsOption = None,
+    record: RecordOption = None,
+    rules: RulesOption = None,
+    seed: SeedOption = 0,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Rate several agents. Run it again to resume, or to add agents or games."""
+    import json
+    import sys
+
+    from ..agents.workers import open_executor
+    from ..arena.tournament import play_tournament
+    from ._arena import check_record_file, progress
+
+    check_record_file(record)
+    with open_executor(workers, scheduler) as executor, progress("games") as show:
+        standings = play_tournament(
+            agents,
+            out,
+            games=games,
+            gauntlet=gauntlet,
+            every=every,
+            anchor=anchor,
+            rules=rules,
+            seed=seed,
+            openings=openings,
+            executor=executor,
+            record=record,
+            on_progress=lambda done, total: show(done, total, ""),
+        )
+    print(json.dumps(standings.report(), indent=2, allow_nan=False) if as_json else standings.summary())
+    standings.save(out)
+    print(f"Wrote results.json, ratings.csv, cross-table.csv and ratings.png in {out}.", file=sys.stderr)
