@@ -184,42 +184,52 @@ class _Reader:
 
     def _position(self, token: Token) -> None:
         """OBX gives a position for each move, so a position may start a game or continue one."""
-        last, marker = (token.match[name] and token.match[name].upper() for name in ("last", "marker"))
+        written, marker = (token.match[name] and token.match[name].upper() for name in ("last", "marker"))
         position = parse_position(token.match["board"], self._rules())
-        next_move = None
-        if last and not marker and not self._could_be_last(last, position):
-            last, next_move = None, last
+        last = written if written and (marker or self._could_be_last(written, position)) else None
         if self.draft.game and self._starts_a_game(token, position, last):
             self._close()
-            position = parse_position(token.match["board"], self._rules())
         rules = self._rules()
-        from_start = last and _after_first_move(position, rules)
-        if not self.draft.game and not from_start and "Position" not in self.draft.headers:
-            self.draft.game = Game(position, rules=rules)
-            if last and not self._could_be_last(last, position):
-                raise NotationError(f"{last} cannot have led to this position. Correct it, or write '-'.")
-        elif position != (game := self._game()).position:
-            if marker and marker != "#":
-                if marker[1] != "GT"[game.turn]:
-                    raise NotationError(f"{marker.lower()} is the wrong side's move. Is a line missing?")
-                self._check_number(int(marker[2:]))
-            self._play(last or self._move_to(position))
-            if self._game().position != position:
-                actual = str(self._game())
-                self._game().undo()
-                raise NotationError(f"{last} leads to {actual!r}, not to the position given. Correct one.")
-        elif last and game.ply and read_move(last, "ours", game) != game.moves[-1]:
-            raise NotationError(f"{last} cannot leave the position as it was. Correct the line.")
-        if next_move:
-            self._play(next_move)
+        if (
+            self.draft.game
+            or "Position" in self.draft.headers
+            or (last and _after_first_move(position, rules))
+        ):
+            self._continue_to(position, written, marker)
+            return
+        self.draft.game = Game(position, rules=rules)
+        if last and not self._could_be_last(last, position):
+            raise NotationError(f"{last} cannot have led to this position. Correct it, or write '-'.")
+        if written and not last:  # the first of a list of moves
+            self._play(written)
+
+    def _continue_to(self, position: Position, last: str | None, marker: str | None) -> None:
+        game = self._game()
+        if position == game.position:
+            if last and game.moves[-1:] != (read_move(last, "ours", game),):
+                raise NotationError(f"{last} cannot leave the position as it was. Correct the line.")
+            return
+        if marker and marker != "#":
+            if marker[1] != "GT"[game.turn]:
+                raise NotationError(f"{marker.lower()} is the wrong side's move. Is a line missing?")
+            self._check_number(int(marker[2:]))
+        self._play(last or self._move_to(position))
+        game = self._game()
+        if game.position != position:
+            reached = str(game)
+            game.undo()  # so that the error is placed at this move
+            raise NotationError(f"{last} leads to {reached!r}, not to the position given. Correct one.")
 
     def _starts_a_game(self, token: Token, position: Position, last: str | None) -> bool:
-        game = self._game()
+        game, after_blank_line = self._game(), token.breaks > 1
         if last:
             return _after_first_move(position, game.rules) and game.position.in_hand < position.in_hand
-        if token.match["marker"] == "#" and token.match[0].split()[-2] == "-" or self._over(game):
-            return not self._follows(position) or token.breaks > 1 or position == game.rules.start
-        return not self._follows(position) and (token.breaks > 1 or position == game.rules.start)
+        if position == game.position and not after_blank_line:
+            return False
+        says_no_move_yet = token.match[0].split()[-2:] == ["-", "#"]
+        if self._follows(position):
+            return says_no_move_yet and after_blank_line
+        return says_no_move_yet or after_blank_line or self._over(game) or position == game.rules.start
 
     def _could_be_last(self, word: str, position: Position) -> bool:
         """A move written after a position led to it if it ends on a piece of the side that has just moved."""

@@ -26,10 +26,13 @@ _TOKEN = re.compile(
     _FLAGS,
 )
 _REMARK = re.compile(r"[ \t]*(?:;|%|//|\#(?!\s*(?:1-0|0-1|1/2|½)|[GT]\d))", _FLAGS)
+# A line is a title if it has prose and no part of a game; so a damaged move is refused, not skipped.
 _PART_OF_A_GAME = re.compile(
     r"""
       (?<![A-Z\d])(?:(?:M|XX)?[A-F][1-5] | (?:M|XX)?(?:[A-Z]\d{1,2}){2,} | [GB]X?[1-5]{2,4})(?![A-Z\d])
-    | XX[A-E]\d | [TGX]{3}/ | /[TGX]{3} | (?:/[BG1-5]{1,5}){4} | "\s*\] | ^\s*(?:\{|\[\s*\w+\s*["“])
+    | XX[A-E]\d
+    | [TGX]{3}/ | /[TGX]{3} | [TGX]{5} | @\d+\s+C\d | (?:/[BG1-5]{1,5}){4}  # a position, even a damaged one
+    | "\s*\] | ^\s*(?:\{ | \[\s*\w+\s*(?:["“]|$))  # a header or a comment
     """,
     _FLAGS,
 )

@@ -1,5 +1,6 @@
 import json
 import sys
+from dataclasses import replace
 from functools import cache
 from typing import Annotated
 
@@ -23,9 +24,13 @@ def command(
     from ..arena.analysis import analyze_game
     from ..arena.analysis_text import format_analysis
     from ..arena.records import pick_game, read_games
+    from ..env.rules import STANDARD
     from ..solver import find_table
 
-    records = read_games(file, source, resolve_rules([agent], rules))
+    default_rules = resolve_rules([agent], rules)
+    if rules is None:  # a checkpoint's move limit was for its training, not for other people's games
+        default_rules = replace(default_rules, move_limit=STANDARD.move_limit)
+    records = read_games(file, source, default_rules)
     chosen = dict(enumerate(records, 1)) if game is None else {game: pick_game(records, game)}
     table_for = cache(find_table)
     reports = []
