@@ -23,7 +23,6 @@ _LIMITS: dict[str, dict[str, int]] = {
 }
 _DEFAULTS: dict[str, dict[str, Any]] = {"minimax": {"depth": 4}, "mcts": {"sims": 800}}
 _NAMES = (*_LIMITS, "pretrained", "python")
-_NETWORK_SIMULATIONS = 400
 
 
 @dataclass(frozen=True)
@@ -143,9 +142,13 @@ def agent_identity(spec: str) -> str:
 
         return f"{parsed}@{source_digest(options['module'])[:16]}"
     if name in ("checkpoint", "pretrained"):
-        with open(checkpoint_of(parsed), "rb") as file:
+        from .checkpoint import read_info
+
+        checkpoint = checkpoint_of(parsed)
+        stored = read_info(checkpoint).search.model_dump()
+        options = {key: value for key, value in options.items() if stored.get(key) != value}
+        with open(checkpoint, "rb") as file:
             name = f"checkpoint@{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}"
-        options = {"sims": _NETWORK_SIMULATIONS, **options}
     return _with_options(name, options)
 
 
@@ -176,8 +179,7 @@ def _parse_path(text: str) -> AgentSpec:
 
 
 def _exists(place: str) -> bool:
-    path = Path(os.path.expanduser(place))
-    return os.path.exists(path) or (path.name == "best" and os.path.isdir(path.parent))
+    return os.path.exists(os.path.expanduser(place))
 
 
 def _parse_python(rest: str) -> AgentSpec:

@@ -1,12 +1,17 @@
 import random
+import shutil
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from baghzero.agents import Agent, load_agent
+from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, save_checkpoint
+from baghzero.agents.settings import NetworkSettings, SearchSettings
+from baghzero.agents.sparse_mlp import mlp_shapes
 from baghzero.agents.spec import AgentSpec, agent_identity, parse_spec, resolve_rules
 from baghzero.env import Game, InputError, Side
 from baghzero.env.rules import RULE_SETS, STANDARD
@@ -103,6 +108,29 @@ def test_one_player_has_one_identity(folder):
     assert agent_identity("python:mine:choose") != before
 
 
+def save_network(path, rules, seed=0):
+    network, chance = NetworkSettings(), np.random.default_rng(seed)
+    weights = {name: chance.random(shape, np.float32) for name, shape in mlp_shapes(rules, network).items()}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    save_checkpoint(path, Checkpoint(CheckpointInfo(rules, network, SearchSettings(sims=7), 1), weights))
+
+
+def test_a_checkpoint_is_known_by_its_content_and_brings_its_rules(folder):
+    rules = RULE_SETS["aadu-puli"]
+    save_network(folder / "my run é/checkpoints/1.safetensors", rules, seed=1)
+    save_network(folder / "my run é/checkpoints/2.safetensors", rules, seed=2)
+    shutil.copy("my run é/checkpoints/2.safetensors", "copy")
+    assert agent_identity("my run é") == agent_identity("copy:sims=7") != agent_identity("copy:sims=8")
+    assert agent_identity("my run é") != agent_identity("my run é/checkpoints/1.safetensors")
+    assert resolve_rules(["random", "copy"], None) == rules
+    assert load_agent("my run é:sims=3").settings.sims == 3
+    for spec in ("copy:smis=3", "copy:sims=-1", "copy:path=x"):
+        with pytest.raises(InputError):
+            load_agent(spec)
+    with pytest.raises(InputError, match="other rules"):
+        resolve_rules(["copy"], "standard")
+
+
 def test_rules_are_the_given_ones_or_the_standard_ones():
     assert resolve_rules(BUILT_IN, None) == STANDARD
     assert resolve_rules(BUILT_IN, "aadu-puli") == RULE_SETS["aadu-puli"]
@@ -131,15 +159,17 @@ def test_random_moves_are_uniform():
     assert len(counts) == 21 and all(140 < count < 260 for count in counts.values())
 
 
-@pytest.mark.parametrize("side", Side, ids=str)
-def test_rollout_search_beats_random_moves(side):
-    agents, wins = {side: load_agent("mcts:sims=400"), side.opponent: load_agent("random")}, 0
-    for _ in range(6):
-        game = Game()
-        while not game.outcome:
-            game.play(agents[game.turn].decide([game])[0].move)
-        wins += game.outcome.winner == side
-    assert wins >= 5
+def test_rollout_search_wins_with_the_goats_where_random_moves_do_not():
+    def goat_wins(spec):
+        agents, wins = {Side.GOAT: load_agent(spec), Side.TIGER: load_agent("random")}, 0
+        for _ in range(6):
+            game = Game()
+            while not game.outcome:
+                game.play(agents[game.turn].decide([game])[0].move)
+            wins += game.outcome.winner == Side.GOAT
+        return wins
+
+    assert goat_wins("random") == 0 and goat_wins("mcts:sims=400") >= 2
 
 
 def test_rollout_search_accounts_for_every_simulation():

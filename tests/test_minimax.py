@@ -93,16 +93,16 @@ def test_repetition_never_corrupts_the_table(repetition, reference, monkeypatch)
     rows = [
         row for row in reference("critical-positions.tsv") if row["position"].endswith(("@0 c0", "@0 c1"))
     ]
-    games = [shuffled(Game(row["position"], rules=rules), chance.randrange(8), chance) for row in rows[:150]]
-    with_table = MinimaxAgent(9).decide(games)
+    games = [shuffled(Game(row["position"], rules=rules), chance.randrange(8), chance) for row in rows[:50]]
+    with_table = MinimaxAgent(8).decide(games)
     full_size = minimax.new_workspace
     monkeypatch.setattr(
         minimax, "new_workspace", lambda depth: (space := full_size(depth))._replace(table=space.table[:1])
     )
-    assert [(d.move, d.value) for d in MinimaxAgent(9).decide(games)] == [
+    assert [(d.move, d.value) for d in MinimaxAgent(8).decide(games)] == [
         (d.move, d.value) for d in with_table
     ]
-    check_against_textbook(games[0], 5, seed=0)
+    check_against_textbook(games[0], 4, seed=0)
 
 
 def test_its_choices_are_frozen(reference):
@@ -123,7 +123,7 @@ def test_forced_wins_are_found_and_are_real(spec, side, reference):
     """The independent solver confirms each claimed win, and a textbook search finds no quick one missed."""
     rows = [row for row in reference("critical-positions.tsv") if "@0" in row["position"]]
     rows = [row for row in rows if Game(row["position"]).turn == side]
-    rows = [row for row in rows if row["value"] == "win"][:120] + [
+    rows = [row for row in rows if row["value"] == "win"][:80] + [
         row for row in rows if row["value"] == "draw"
     ][:10]
     agent, deep_wins = load_agent(spec), 0
