@@ -7,6 +7,7 @@ from .errors import IllegalMoveError, InputError, NotationError
 from .game import Game, Outcome, Side, Termination
 from .kernels import Position
 from .notation import format_position, parse_position
+from .observation import observe
 from .perft import perft
 from .render import render_image, render_text
 from .rules import Rules
@@ -26,6 +27,7 @@ __all__ = [
     "Termination",
     "format_position",
     "load_rules",
+    "observe",
     "parse_position",
     "perft",
     "render_image",

@@ -11,7 +11,7 @@ from .compiled import kernel
 from .errors import IllegalMoveError, InputError, suggestion
 from .game import Game, Side, outcome_of
 from .kernels import MOVE_LIMIT, ONGOING, Position, advance, earlier_occurrences, load, store
-from .observation import layout_of, observe
+from .observation import layout_of, write_observation
 from .rules import Rules
 from .tables import Tables
 
@@ -141,7 +141,7 @@ def _step(
 
     position = load(episode.position)
     repeats = earlier_occurrences(history, episode.ply, history[episode.ply])
-    observe(tables, offsets, position, repeats, observation)
+    write_observation(tables, offsets, position, repeats, observation)
     for slot in range(episode.legal_count):
         mask[episode.legal[slot]] = 1
     return episode.ending, position.turn

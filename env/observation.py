@@ -7,6 +7,7 @@ import numpy as np
 from .board import Board
 from .compiled import inline, lowest_point
 from .errors import InputError, suggestion
+from .game import Game
 from .kernels import Position, empty_points
 from .tables import Tables
 
@@ -32,8 +33,18 @@ def layout_of(board: Board, kind: str) -> Layout:
     return Layout((PIECE_PLANES + NUMBERS, height, width), np.array(offsets, np.int64))
 
 
+def observe(game: Game, kind: str = "flat") -> np.ndarray:
+    """What an environment would show of `game`, so that a policy trained in one can be an agent."""
+    shape, offsets = layout_of(game.rules.board, kind)
+    observation, repeats = np.zeros(shape, np.float32), game.positions.count(game.position) - 1
+    write_observation(game.rules.tables, offsets, game.position, repeats, observation.ravel())
+    return observation
+
+
 @inline
-def observe(tables: Tables, offsets: np.ndarray, position: Position, repeats: int, out: np.ndarray) -> None:
+def write_observation(
+    tables: Tables, offsets: np.ndarray, position: Position, repeats: int, out: np.ndarray
+) -> None:
     """Write a position into `out`: one observation, flattened and already zeroed."""
     plane_size, number_size = offsets[tables.points], offsets[tables.points + 1]
     start = 0

@@ -10,7 +10,15 @@ from gymnasium.vector import AutoresetMode
 from pettingzoo.test import api_test, seed_test
 from test_game import SHUFFLE, SLIDING
 
-from baghzero.env import Game, IllegalMoveError, InputError, pettingzoo_env, render_image, render_text
+from baghzero.env import (
+    Game,
+    IllegalMoveError,
+    InputError,
+    observe,
+    pettingzoo_env,
+    render_image,
+    render_text,
+)
 from baghzero.env.vector_env import BaghChalVectorEnv
 
 BOTH, VERSUS = "baghzero.env:BaghChal-v0", "baghzero.agents:BaghChalVersus-v0"
@@ -64,6 +72,14 @@ def test_observations():
     pieces, numbers = [cells == kind for kind in "TGX"], [1, 16 / 20, 2 / 5, 0]
     np.testing.assert_allclose(flat, [*np.ravel(pieces), *numbers])
     np.testing.assert_allclose(planes, [*pieces, *(np.full((5, 5), number) for number in numbers)])
+
+
+@pytest.mark.parametrize("kind", ["flat", "planes"])
+def test_observe_gives_what_the_environment_shows(kind):
+    env = started(position=SLIDING, observation=kind)
+    for move in SHUFFLE * 2:
+        assert (env.step(action(move))[0] == observe(env.game, kind)).all()
+    assert observe(env.game, kind).flat[-1] == 1
 
 
 def test_short_rows_are_centred_in_planes():
