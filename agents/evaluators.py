@@ -11,11 +11,17 @@ from .sparse_mlp import SparseMlp
 
 
 def make_evaluator(
-    rules: Rules, settings: NetworkSettings, weights: Mapping[str, np.ndarray], device: str = "cpu"
+    rules: Rules,
+    settings: NetworkSettings,
+    weights: Mapping[str, np.ndarray],
+    capacity: int = 512,
+    device: str = "cpu",
 ) -> Evaluator:
+    """An evaluator for up to `capacity` leaves at a time, and for one thread."""
     if settings.architecture == "mlp" and device == "cpu":
         return SparseMlp(rules, settings, weights)
     from .network import build_network
-    from .torch_evaluator import TorchEvaluator
+    from .torch_evaluator import CudaEvaluator, TorchEvaluator
 
-    return TorchEvaluator(build_network(rules, settings, weights), device)
+    network = build_network(rules, settings, weights)
+    return CudaEvaluator(network, capacity) if device == "cuda" else TorchEvaluator(network, device, capacity)

@@ -28,7 +28,7 @@ class NeuralAgent:
         self.rules = info.rules
         self.settings = validate(SearchSettings, {**info.search.model_dump(), **options}, f"Agent {path}")
         try:
-            self._evaluator = make_evaluator(info.rules, info.network, checkpoint.weights)
+            self._evaluator = make_evaluator(info.rules, info.network, checkpoint.weights, _MOST_GAMES)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         self._search: Search | None = None

@@ -11,7 +11,9 @@ CONFIG_VERSION = 1
 
 class SelfPlaySettings(Settings):
     games: int = Field(256, ge=1, le=65_536)
-    """Games in a shard. They are played side by side, so this is also the network's largest batch."""
+    """Games that a thread plays side by side. This is also the network's largest batch."""
+    threads: int | None = Field(None, ge=1, le=1024)
+    """Search threads in a shard. Default: 1 on a CPU; with a GPU, enough for the workers to fill the cores."""
     shards: int | None = Field(None, ge=1, le=4096)
     """Shards in an iteration. Default: one for each worker."""
     lag: int = Field(1, ge=0, le=8)

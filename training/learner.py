@@ -1,6 +1,7 @@
 """Gradient steps on replayed samples."""
 
 import copy
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ _MOST_GRADIENT_NORM = 2.0
 class Learner:
     def __init__(self, network: Network, settings: LearnerSettings, device: str) -> None:
         self._network, self._settings, self._device = network.to(device), settings, device
+        self._half_precision = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         self.averaged = copy.deepcopy(self._network)
         self._optimizer = Soap(dict(network.named_parameters()), settings.weight_decay)
 
@@ -63,7 +65,9 @@ class Learner:
         )
         inputs, actions, policy, outcome = (torch.from_numpy(array).to(self._device) for array in arrays)
         goat_rows = int((samples.positions[:, 4] == GOAT).sum())
-        logits, outcome_logits = self._network.legal_logits(inputs, actions.long(), goat_rows)
+        with torch.autocast("cuda", torch.bfloat16) if self._half_precision else nullcontext():
+            logits, outcome_logits = self._network.legal_logits(inputs, actions.long(), goat_rows)
+        logits, outcome_logits = logits.float(), outcome_logits.float()
         policy, count = policy.float(), len(inputs)
         log_policy = logits.masked_fill(actions < 0, -1e4).log_softmax(dim=1)
         with torch.no_grad():  # a sample of the rows is enough for a curve

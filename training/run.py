@@ -65,6 +65,10 @@ def train(
                 settings, {"selfplay.shards": settings.workers or max(1, executor.workers)}
             )
         device = _check(settings, rules)
+        threads = settings.selfplay.threads or (
+            1 if device == "cpu" else max(1, core_count() // (settings.workers or core_count()))
+        )
+        here = load_config(settings, {"device": device, "selfplay.threads": threads})  # not stored: runs move
         folder = folder or RunFolder.new(Path(config).stem if isinstance(config, str | Path) else "default")
         stack.enter_context(folder.claimed(resume))
         terminal = stack.enter_context(closing(Terminal(quiet)))
@@ -78,9 +82,7 @@ def train(
         from .loop import progress_of, run_loop
 
         stack.enter_context(_torch_settings())
-        trainer = _restore(
-            settings.model_copy(update={"device": device}), rules, folder, ledger, state, terminal
-        )
+        trainer = _restore(here, rules, folder, ledger, state, terminal)
         if progress_of(settings, ledger) == 1:
             terminal.say("This run is finished. Give a larger --minutes or --iterations to extend it.")
             _save_last_checkpoint(trainer, folder)
@@ -142,7 +144,9 @@ def _check(settings: TrainConfig, rules: Rules) -> str:
     per_game = most_moves(rules) * (settings.search.sims * EDGE.itemsize + 40 * selfplay.max_plies)
     needs = {
         "learner.buffer": settings.learner.buffer * sample_bytes,
-        "selfplay.games, search.sims or selfplay.max_plies": selfplay.games * per_game,
+        "selfplay.games, search.sims or selfplay.max_plies": selfplay.games
+        * (selfplay.threads or 1)
+        * per_game,
         "learner.batch_size": settings.learner.batch_size
         * settings.network.width
         * (settings.network.blocks + 1)
@@ -203,7 +207,9 @@ def _restore(
     from .trainer import Trainer
 
     terminal.say("Loading the compiled search. The first time, compiling it takes up to a minute.")
-    tiny = load_config(settings, {"selfplay": {"games": 1, "shards": 1, "lag": 0, "max_plies": 1}})
+    tiny = load_config(
+        settings, {"selfplay": {"games": 1, "threads": 1, "shards": 1, "lag": 0, "max_plies": 1}}
+    )
     Trainer(load_config(tiny, {"learner": {"batch_size": 2, "buffer": 1}}), rules).step(InlineExecutor(), 0)
     if settings.evaluation.games and parse_spec(settings.evaluation.opponent).kind == "minimax":
         load_agent("minimax:depth=1").decide([Game(rules=rules)])

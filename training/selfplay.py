@@ -2,13 +2,16 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..agents.evaluators import make_evaluator
-from ..agents.search import Search
+from ..agents.search import Evaluator, Search
 from ..agents.tree import SearchResult
 from ..env.compiled import kernel
 from ..env.game import action_buffer
@@ -25,6 +28,12 @@ class Shard:
     samples: Samples
     counts: Counter[str]
     """Totals over its games, and `microseconds` of processor time."""
+
+    @staticmethod
+    def join(parts: Sequence["Shard"]) -> "Shard":
+        return Shard(
+            Samples.join([part.samples for part in parts]), sum((part.counts for part in parts), Counter())
+        )
 
 
 class Ply(NamedTuple):
@@ -47,11 +56,33 @@ def play_shard(
     iteration: int,
     shard: int,
 ) -> Shard:
+    """Each thread searches its own games, so one thread's leaves are on the device while others select."""
     started, settings = time.process_time(), config.selfplay
-    rng = np.random.default_rng([config.seed, iteration, shard])
-    evaluator = make_evaluator(rules, config.network, weights, config.device)
+    threads = settings.threads or 1
+    evaluators = [
+        make_evaluator(rules, config.network, weights, settings.games, config.device) for _ in range(threads)
+    ]
+    generators = np.random.default_rng([config.seed, iteration, shard]).spawn(threads)
+    with ThreadPoolExecutor(threads) as pool:
+        run = pool.map if threads > 1 else map
+        parts = list(
+            run(
+                partial(_play_batch, config, rules), evaluators, np.array_split(replayed, threads), generators
+            )
+        )
+    played = Shard.join(parts)
+    played.counts["microseconds"] = round(1e6 * (time.process_time() - started))
+    return played
+
+
+def _play_batch(
+    config: TrainConfig, rules: Rules, evaluator: Evaluator, replayed: np.ndarray, rng: np.random.Generator
+) -> Shard:
+    settings = config.selfplay
     search = Search(rules, config.search, evaluator, settings.games)
-    games = start_games(rules, settings, replayed, settings.max_plies + config.search.sims, rng)
+    games = start_games(
+        rules, settings, replayed[: settings.games], settings.max_plies + config.search.sims, rng
+    )
     plies = play_games(search, games, settings.max_plies, rng)
 
     outcome = np.concatenate(value_targets(plies, settings.td_lambda, config.search.discount))
@@ -60,7 +91,6 @@ def play_shard(
     counts = Counter({**search.counts, **_count_games(plies), "samples": len(positions)})
     surprise = np.abs(outcome[:, 0] - found.network_outcome[:, 0])
     samples = pack_samples(rules.tables, positions, found.actions, found.policy, outcome, surprise)
-    counts["microseconds"] = round(1e6 * (time.process_time() - started))
     return Shard(samples, counts)
 
 

@@ -49,8 +49,8 @@ class Trainer:
         # The next iterations' games are ordered now, so the workers play while this one learns.
         for due in range(iteration, iteration + config.selfplay.lag + 1):
             self._order(executor, due)
-        shards = [shard.result() for shard in self._orders.pop(iteration).shards or []]
-        samples = Samples.join([shard.samples for shard in shards])
+        played = Shard.join([shard.result() for shard in self._orders.pop(iteration).shards or []])
+        samples = played.samples
         self.replay.add(samples)
 
         started = time.perf_counter()
@@ -59,23 +59,21 @@ class Trainer:
         metrics = self._learner.learn(self.replay, samples.size, progress, rng)
         metrics["learner/seconds"] = time.perf_counter() - started
         self.iteration = iteration
-        return samples, sum((shard.counts for shard in shards), Counter()), metrics
+        return samples, played.counts, metrics
 
     def _order(self, executor: Executor, iteration: int) -> None:
         config, settings = self.config, self.config.selfplay
         shards = settings.shards or 1
         if iteration not in self._orders:
             rng = np.random.default_rng([config.seed, iteration, _STARTS_STREAM])
-            count = shards * round(settings.replay_starts * settings.games)
+            count = shards * (settings.threads or 1) * round(settings.replay_starts * settings.games)
             replayed = self.replay.surprising_positions(count, settings.restart_candidates, rng)
             self._orders[iteration] = _Order(self._learner.averaged.weights(), replayed)
         order = self._orders[iteration]
         if order.shards is None:
             weights = executor.share(order.weights)
             order.shards = [
-                executor.submit(
-                    play_shard, config, self.rules, weights, part[: settings.games], iteration, shard
-                )
+                executor.submit(play_shard, config, self.rules, weights, part, iteration, shard)
                 for shard, part in enumerate(np.array_split(order.replayed, shards))
             ]
 
