@@ -12,7 +12,7 @@ import inspect
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from functools import reduce
 from numbers import Integral
@@ -40,25 +40,44 @@ class UserAgent:
         self._player = player
 
     def decide(self, games: Sequence[Game]) -> list[Decision]:
+        decisions = []
+        for outcome in self.attempt(games):
+            if isinstance(outcome, InputError):
+                raise outcome
+            decisions.append(outcome)
+        return decisions
+
+    def attempt(self, games: Sequence[Game]) -> list[Decision | InputError]:
+        """For each game, a decision or the reason for none, so that a fault costs only its own game."""
         require_unfinished(games)
+        if hasattr(self._player, "decide") and len(games) > 1:
+            with suppress(InputError):  # a batch that fails as a whole does not say which game did it
+                return self._ask(games)
+        outcomes: list[Decision | InputError] = []
+        for game in games:
+            try:
+                outcomes += self._ask([game])
+            except InputError as error:
+                outcomes.append(error)
+        return outcomes
+
+    def _ask(self, games: Sequence[Game]) -> list[Decision | InputError]:
         copies = [game.copy() for game in games]
         with _users_code(f"{self._name} raised"):
-            if hasattr(self._player, "decide"):
-                answers = list(self._player.decide(copies))
-            else:
-                answers = [self._player(game) for game in copies]
+            batched = hasattr(self._player, "decide")
+            answers = list(self._player.decide(copies)) if batched else [self._player(copies[0])]
         if len(answers) != len(games):
             raise InputError(f"{self._name} must give one move a game, not {len(answers)} for {len(games)}.")
         return [self._checked(game, answer) for game, answer in zip(games, answers, strict=True)]
 
-    def _checked(self, game: Game, answer: Any) -> Decision:
+    def _checked(self, game: Game, answer: Any) -> Decision | InputError:
         decision = answer if isinstance(answer, Decision) else Decision(answer)
         if isinstance(decision.move, bool) or not isinstance(decision.move, Move | str | Integral):
-            raise InputError(f"{self._name} returned {decision.move!r:.60}, which is not a move.")
+            return InputError(f"{self._name} returned {decision.move!r:.60}, which is not a move.")
         try:
             move = game.copy().play(decision.move)
         except InputError as error:
-            raise type(error)(f"{self._name}: {error}") from error
+            return type(error)(f"{self._name}: {error}")
         return replace(decision, move=move, line=decision.line or (move,))
 
 

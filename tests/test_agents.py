@@ -198,6 +198,12 @@ def raising(game): return 1 / 0
 def exiting(game): sys.exit("enough")
 def illegal(game): return "A1"
 def silent(game): pass
+
+calls = iter(range(100))
+def now_and_then(game): return ["C3"][next(calls) == 1]
+
+class Fussy:
+    def decide(self, games): return [["C3"][game.ply] for game in games]
 """
 
 
@@ -225,6 +231,13 @@ def test_a_users_agent_fails_with_the_reason(name, reason, folder):
     (folder / "mine.py").write_text(USERS_MODULE)
     with pytest.raises(InputError, match=f"python:mine:{name}.*{reason}"):
         load_agent(f"python:mine:{name}").decide([Game()])
+
+
+@pytest.mark.parametrize(("name", "moves"), [("now_and_then", []), ("Fussy", ["B1"]), ("by_name", ["B1"])])
+def test_a_fault_costs_only_its_own_game(name, moves, folder):
+    (folder / "mine.py").write_text(USERS_MODULE)
+    outcomes = load_agent(f"python:mine:{name}").attempt([Game(), Game(moves=moves), Game()])
+    assert [isinstance(outcome, InputError) for outcome in outcomes] == [False, True, False]
 
 
 def test_classical_agents_need_neither_torch_nor_dask():
