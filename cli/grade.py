@@ -1,5 +1,6 @@
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -56,13 +57,12 @@ def command(
     if save_suite and fresh is None:
         raise InputError("--save-suite saves a fresh suite. Add --fresh N.")
     check_new_file(save_suite)
-    with using_table(table), open_executor(workers) as executor, progress("") as show:
+    with using_table(table), open_executor(workers) as executor:
         spec = str(Entrant.named(agent).spec)  # a run in progress stays at one checkpoint
         chosen = gradable_rules(spec, rules, shipped=suite is None and fresh is None)
-        shared: dict[str, Any] = {"rules": chosen, "seed": seed, "executor": executor}
         if games:
             count_rounds(games, 2)
-        if games or table:
+        if games or table or fresh is not None:
             open_table(rules=chosen)
         if games is None and suite is None and sample is None:
             try:
@@ -71,17 +71,19 @@ def command(
             except InputError as error:
                 print(f"No games against perfect. {error}", file=sys.stderr)
 
-        def counting(what: str) -> dict[str, Any]:
-            return {**shared, "progress": lambda done, total: show(done, total, what)}
+        def run(unit: str, stage: Callable[..., Any], subject: Any, **options: Any) -> Any:
+            with progress(unit) as show:
+                options["progress"] = lambda done, total: show(done, total, "")
+                return stage(subject, rules=chosen, seed=seed, executor=executor, **options)
 
-        drawn = None if fresh is None else draw_suite(fresh, **counting("positions drawn"))
+        drawn = None if fresh is None else run("positions drawn", draw_suite, fresh)
         if drawn and save_suite:
             write_atomically(save_suite, format_suite(drawn, chosen))
-        report = grade(spec, suite=suite if drawn is None else drawn, sample=sample, **counting("positions"))
+        report = run("positions", grade, spec, suite=drawn or suite, sample=sample)
         report |= {"agent": agent, "versus_perfect": None}
         if games:
             report["versus_perfect"] = {
-                start: play_perfect(spec, games=games, from_start=start == "from_start", **counting("games"))
+                start: run("games", play_perfect, spec, games=games, from_start=start == "from_start")
                 for start in _STARTS
             }
     print(json.dumps(report, indent=2, allow_nan=False) if as_json else _summary(report))
