@@ -13,7 +13,6 @@ from .game import Game, Side, outcome_of
 from .kernels import MOVE_LIMIT, ONGOING, Position, advance, earlier_occurrences, load, store
 from .observation import layout_of, write_observation
 from .rules import Rules
-from .tables import Tables
 
 ILLEGAL_ACTION = MOVE_LIMIT + 1  # one more way to end, after those of `kernels.judge`
 RESTART, STAY = -1, -2  # in place of an action: go back to `start`, or only observe
@@ -41,6 +40,7 @@ class Episodes:
         self.rules, self.illegal_raises = rules, illegal == "raise"
         self.shape, self._offsets = layout_of(rules.board, observation)
         self.action_count = len(rules.board.moves)
+        self._tables = np.array([rules.tables])  # Numba takes an array much faster than a bare record
         self.records = np.zeros(count, EPISODE)
         self.records["start"] = rules.start
         self._history = np.zeros((count, rules.move_limit + 1), np.int64)
@@ -52,7 +52,7 @@ class Episodes:
     def step_first(self, action: int) -> tuple[np.ndarray, np.ndarray, int, int]:
         """Step the first game. Returns its observation, mask, ending and side to move."""
         observation, mask = np.zeros(self.shape, np.float32), np.zeros(self.action_count, np.int8)
-        state = self.rules.tables, self._offsets, self.records, self._history, self._played
+        state = self._tables, self._offsets, self.records, self._history, self._played
         ending, turn = _step(*state, 0, action, observation.ravel(), mask)
         return observation, mask, ending, turn
 
@@ -61,7 +61,7 @@ class Episodes:
         count = len(self.records)
         observations = np.zeros((count, *self.shape), np.float32)
         masks = np.zeros((count, self.action_count), np.int8)
-        state = self.rules.tables, self._offsets, self.records, self._history, self._played
+        state = self._tables, self._offsets, self.records, self._history, self._played
         _step_all(*state, actions, observations.reshape(count, -1), masks)
         return observations, masks
 
@@ -111,7 +111,7 @@ def final_info(ending: int, turn: int) -> dict[str, Any]:
 
 @kernel
 def _step(
-    tables: Tables,
+    boxed_tables: np.ndarray,
     offsets: np.ndarray,
     records: np.ndarray,
     histories: np.ndarray,
@@ -121,7 +121,7 @@ def _step(
     observation: np.ndarray,
     mask: np.ndarray,
 ) -> tuple[int, int]:
-    episode, history = records[index], histories[index]
+    tables, episode, history = boxed_tables[0], records[index], histories[index]
     allowed = action == RESTART
     if allowed:
         store(episode.position, load(episode.start))
@@ -149,7 +149,7 @@ def _step(
 
 @kernel
 def _step_all(
-    tables: Tables,
+    boxed_tables: np.ndarray,
     offsets: np.ndarray,
     records: np.ndarray,
     histories: np.ndarray,
@@ -158,7 +158,6 @@ def _step_all(
     observations: np.ndarray,
     masks: np.ndarray,
 ) -> None:
-    for game in range(len(records)):
-        _step(
-            tables, offsets, records, histories, played, game, actions[game], observations[game], masks[game]
-        )
+    for index, action in enumerate(actions):
+        observation, mask = observations[index], masks[index]
+        _step(boxed_tables, offsets, records, histories, played, index, action, observation, mask)

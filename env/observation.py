@@ -55,6 +55,6 @@ def write_observation(
         start += plane_size
     in_hand, captured = position.in_hand / tables.goats, position.captured / tables.captures_to_win
     for number in (float(position.turn), in_hand, captured, min(repeats, 2) / 2):
-        for cell in range(number_size):
-            out[start + cell] = number
+        if number:
+            out[start : start + number_size] = number
         start += number_size

@@ -131,10 +131,12 @@ class BaghChalVectorEnv(VectorEnv):
     def _infos(self, masks: np.ndarray, shown: np.ndarray, actions: Any = None) -> dict[str, Any]:
         endings, turns = self._episodes.records["ending"], self._episodes.records["position"][:, _TURN]
         illegal, finished = shown & (endings == ILLEGAL_ACTION), shown & (endings != ONGOING)
-        masks[~shown] = 0
+        masks[np.flatnonzero(~shown)] = 0
         infos = _present({"action_mask": masks, "turn": turns * shown, "illegal_action": illegal}, shown)
-        if finished.any():
-            final = {key: table[endings * shown, turns] for key, table in _FINAL_INFO.items()}
+        if (ended := np.flatnonzero(finished)).size:
+            final = {key: np.empty(self.num_envs, object) for key in _FINAL_INFO}  # filled with None
+            for key, table in _FINAL_INFO.items():
+                final[key][ended] = table[endings[ended], turns[ended]]
             infos |= _present(final, finished)
         if illegal.any():
             refusals = np.full(self.num_envs, None, object)

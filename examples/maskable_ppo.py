@@ -49,7 +49,7 @@ def score(model: MaskablePPO, side: str, opponent: str, games: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--side", choices=["goat", "tiger"], default="goat")
-    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--steps", type=int, default=60_000)
     parser.add_argument("--envs", type=int, default=16)
     parser.add_argument("--subprocesses", action="store_true", help="give each environment a process")
     parser.add_argument("--games", type=int, default=100, help="games behind each score")
