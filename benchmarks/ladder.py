@@ -1,9 +1,8 @@
 """Check that each agent of the browser's ladder beats the one below it, and derive their ratings.
 
-python benchmarks/ladder.py [GAMES]
+python benchmarks/ladder.py
 """
 
-import sys
 from itertools import pairwise
 
 from baghzero.arena.match import play_match
@@ -11,9 +10,10 @@ from baghzero.arena.statistics import performance_rating
 from baghzero.web.ladder import LADDER
 
 
-def main(games: int = 100) -> None:
+def main() -> None:
     rating = float(LADDER[0].rating)
     for lower, upper in pairwise(LADDER):
+        games = 60 if upper is LADDER[-1] else 200  # the deepest search is slow
         result = play_match(upper.spec, lower.spec, games=games, seed=0)
         rating = performance_rating([(rating, result.score, games)])
         print(f"{upper.spec} scores {result.score:.1%} against {lower.spec}.", end=" ")
@@ -21,4 +21,4 @@ def main(games: int = 100) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

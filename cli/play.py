@@ -1,4 +1,3 @@
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -6,11 +5,8 @@ import typer
 
 from ._options import RulesOption
 from ._playing import ChanceOption, ProfilesOption
-
-
-class SideName(StrEnum):
-    GOAT = "goat"
-    TIGER = "tiger"
+from ._table import TableOption, using_table
+from .pit import SideName
 
 
 def command(
@@ -24,10 +20,15 @@ def command(
     record: Annotated[Path | None, typer.Option(help="Add the games to this file.")] = None,
     profile: Annotated[str | None, typer.Option(help="Keep the results under this name.")] = None,
     profiles: ProfilesOption = None,
+    table: TableOption = None,
 ) -> None:
     """Play in the terminal."""
     from ..env import Side
+    from ..solver import open_table
     from ..web.profiles import ProfileStore
     from ..web.terminal import play
 
-    play(agent, rules, Side[side.name] if side else None, seed, profile, ProfileStore(profiles), record)
+    if table:
+        open_table(table)
+    with using_table(table):
+        play(agent, rules, Side[side.name] if side else None, seed, profile, ProfileStore(profiles), record)

@@ -5,6 +5,7 @@ import typer
 
 from ._options import RulesOption
 from ._playing import ChanceOption, ProfilesOption
+from ._table import TableOption, using_table
 
 
 def command(
@@ -15,6 +16,7 @@ def command(
     ] = None,
     rules: RulesOption = None,
     profiles: ProfilesOption = None,
+    table: TableOption = None,
     seed: ChanceOption = None,
     browser: Annotated[bool, typer.Option(help="Open the page, when run from a terminal.")] = True,
 ) -> None:
@@ -32,9 +34,13 @@ def command(
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder}. Give --runs a folder of runs or checkpoints.")
 
+    from ..solver import open_table
     from ..web.catalog import Catalog
     from ..web.profiles import ProfileStore
     from ..web.server import create_app, serve
 
+    if table:
+        open_table(table)  # one that was asked for must not be missing in silence
     catalog = Catalog(folders or [Path("runs")], load_rules(rules or "standard"))
-    serve(create_app(catalog, ProfileStore(profiles), seed), port, browser)
+    with using_table(table):
+        serve(create_app(catalog, ProfileStore(profiles), seed), port, browser)

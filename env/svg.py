@@ -9,7 +9,7 @@ import re
 import zlib
 from functools import cache
 from importlib.resources import files
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from .board import Board
@@ -98,6 +98,15 @@ def _is_grid(board: Board) -> bool:
     return len(columns) == max(board.rows) and len(rows) == len(board.rows)
 
 
+def _clearest_direction(board: Board, point: int) -> float:
+    """The angle that halves the widest gap between a point's lines. Of equal gaps, the lower wins."""
+    x, y = board.coordinates[point]
+    ends = (board.coordinates[move.target] for move in board.moves if move.origin == point)
+    angles = sorted(math.atan2(end_y - y, end_x - x) for end_x, end_y in ends)
+    gaps = [(b - a, (a + b) / 2) for a, b in pairwise([*angles, angles[0] + math.tau])]
+    return max(gaps, key=lambda gap: (round(gap[0], 2), math.sin(gap[1])))[1]
+
+
 def _geometry(board: Board) -> str:
     places, radius = lay_out(board)
     lines = "".join("M" + "L".join("{} {}".format(*places[point]) for point in line) for line in board.lines)
@@ -108,7 +117,10 @@ def _geometry(board: Board) -> str:
         labels = {(name[0], x, edge + 9) for name, (x, _) in named}
         labels |= {(name[1:], edge, y + 9) for name, (_, y) in named}
     else:
-        labels = {(name, x + 0.85 * radius, y + radius + 14) for name, (x, y) in named}
+        labels = set()
+        for point, (name, (x, y)) in enumerate(named):
+            angle, reach = _clearest_direction(board, point), radius + 15
+            labels.add((name, x + reach * math.cos(angle), y + reach * math.sin(angle) + 7))
     texts = "".join(f'<text x="{x:.0f}" y="{y:.0f}">{text}</text>' for text, x, y in sorted(labels))
     return (
         f'<path id="lines" d="{lines}"/><path id="points" d="{dots}"/>'

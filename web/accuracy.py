@@ -14,7 +14,7 @@ _TOLERANCE = 0.15  # about half a goat in minimax's values, and less than any st
 
 
 def accuracy(game: Game, side: Side) -> tuple[float | None, Judge]:
-    """Of the turns on which `side` could go wrong, the share on which it did not. None if it had none."""
+    """The share of `side`'s moves that gave nothing away, leaving out forced moves and lost positions."""
     table, minimax = find_table(game.rules), MinimaxAgent(depth=_DEPTH)
 
     def move_values(stage: Game) -> Mapping[Move, float]:
@@ -26,8 +26,8 @@ def accuracy(game: Game, side: Side) -> tuple[float | None, Judge]:
     for move in game.moves:
         if stage.turn == side:
             values = move_values(stage)
-            enough = max(values.values()) - _TOLERANCE
-            if min(values.values()) < enough:
-                sound.append(values[move] >= enough)
+            best = max(values.values())
+            if len(values) > 1 and best > -1:
+                sound.append(values[move] >= best - _TOLERANCE)
         stage.play(move)
     return (sum(sound) / len(sound) if sound else None), ("table" if table else "minimax")

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from ..agents.base import Decision
+from ..agents.random_agent import RandomAgent
 from ..agents.spec import load_agent
-from ..arena.analysis import RESULT_NAMES
+from ..arena.analysis import RESULT_NAMES, analyze_game
 from ..env.errors import InputError
 from ..env.game import Game
 from ..solver import Table, find_table
@@ -44,14 +45,19 @@ def _position_view(stage: Game, decision: Decision, table: Table | None, game: G
         key=lambda move: (move["name"] == decision.move.name, move["visits"], move["policy"], move["exact"]),
         reverse=True,
     )
-    best, mistake = max(exact.values(), default=None), None
-    for played in game.moves[stage.ply : stage.ply + 1]:
-        if best is not None and exact[played] < best:
-            mistake = f"{played} turned a {RESULT_NAMES[best]} into a {RESULT_NAMES[exact[played]]}."
     return {
         "value": None if decision.value is None else float(decision.value),
-        "exact": best,
+        "exact": max(exact.values(), default=None),
         "line": [move.name for move in decision.line or (decision.move,)],
         "moves": moves,
-        "mistake": mistake,
+        "mistake": _mistake(game, stage.ply, table) if table and stage.ply < game.ply else None,
     }
+
+
+def _mistake(game: Game, ply: int, table: Table) -> str | None:
+    """What the move made after `ply` plies threw away, as `baghzero analyze` judges it."""
+    (entry,) = analyze_game(game, RandomAgent(0), table, ply, ply + 1)  # only the table's verdict is used
+    before, after = entry.exact_before or 0, entry.exact_after or 0
+    if after >= before:
+        return None
+    return f"{entry.move} turned a {RESULT_NAMES[before]} into a {RESULT_NAMES[after]}."

@@ -24,10 +24,10 @@ class Rung(NamedTuple):
 
 LADDER = (
     Rung("Pātho", "kid goat", None, 400),
-    Rung("Gothālo", "herder", 1, 900),
-    Rung("Damaru", "tiger cub", 2, 1200),
-    Rung("Shikāri", "hunter", 4, 1400),
-    Rung("Sardār", "chief", 6, 1500),
+    Rung("Gothālo", "herder", 1, 770),
+    Rung("Damaru", "tiger cub", 2, 1060),
+    Rung("Shikāri", "hunter", 4, 1310),
+    Rung("Sardār", "chief", 6, 1510),
     Rung("Ban Rājā", "king of the forest", 8, 1600),
 )
 FIRST_RATING = 1000.0

@@ -82,7 +82,7 @@ class Session:
         self.revision = 0
         self.reward = ""
         """What the result did to the profile."""
-        self._seed, self._profile = seed, profile
+        self._seed, self.profile = seed, profile
         self._assisted = False
         self._resigned: Side | None = None
 
@@ -112,7 +112,7 @@ class Session:
     @property
     def standing(self) -> str:
         """Whether the game is rated, and if not, why."""
-        if not self._profile:
+        if not self.profile:
             return "Unrated: no profile"
         if not self._rung:
             return "Unrated: not on the ladder"
@@ -189,9 +189,9 @@ class Session:
 
     def _changed(self) -> None:
         self.revision += 1
-        if self.over and self._profile:
+        if self.over and self.profile:
             try:
-                self.reward = self._enter_result(*self._profile)
+                self.reward = self._enter_result(*self.profile)
             except (InputError, OSError) as error:
                 self.reward = f"The result was not saved. {error}"
 

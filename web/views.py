@@ -97,6 +97,7 @@ def session_view(session: Session, catalog: Catalog) -> View:
             "can_undo": session.can_undo,
             "first_side": str(session.first_side),
             "sides": session.sides,
+            "profile": session.profile and session.profile[1],
             "standing": session.standing,
             "reward": session.reward,
         }

@@ -7,7 +7,7 @@ import { Refusal, ask, catalog, readFile, recall, remember } from "./server.js";
 import { Stage } from "./stage.js";
 
 const BATCH = 4, MOST_ARROWS = 6, LEAST_SHARE = 0.02;
-const LAYERS = { visits: "Visits", policy: "Policy", best: "Best move", exact: "Exact" };
+const LAYERS = { visits: "Visits", policy: "Policy", best: "Best", exact: "Exact" };
 const stage = new Stage(document.querySelector("#analyse"), { onMove: tryMove, onSeek: seek });
 const picker = new AgentPicker(stage.part(".picker"), "Analyst", { evaluating: true });
 const importer = stage.part(".import form"), exporter = stage.part(".export form");
@@ -102,10 +102,11 @@ function open(next, start, known = []) {
   if (!stage.root.hidden) fill();
 }
 
-export async function openAnalysis(source, start = Infinity) {
+/** A finished game opens at its first position, and another at its last. */
+export async function openAnalysis(source, start) {
   const next = await ask("timeline", source);
   mainLine = null;
-  open(next, start);
+  open(next, start ?? (next.ending ? 0 : Infinity));
   location.hash = "analyse";
 }
 

@@ -5,6 +5,7 @@ import { html, svg } from "./dom.js";
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const DRAG_DISTANCE = 18; // in board units, of which the board is 1000 wide
 
+export const stillness = matchMedia("(prefers-reduced-motion: reduce)");
 export const design = () => document.documentElement.dataset.design;
 export const pieceImage = (side, style = design()) => `/art/${style}/${side}.svg`;
 
@@ -138,9 +139,9 @@ export class Board {
       const tail = Math.min(0.8 * radius, 0.35 * length), [tipX, tipY] = [x - 14 * dx, y - 14 * dy], barb = 14 + 14 * weight;
       const head = `M${tipX - barb * (dx + 0.8 * dy)} ${tipY - barb * (dy - 0.8 * dx)}L${tipX} ${tipY}l${-barb * (dx - 0.8 * dy)} ${-barb * (dy + 0.8 * dx)}`;
       arrow = mark(kind, "path", { d: `M${from.x + tail * dx} ${from.y + tail * dy}L${tipX} ${tipY}${head}` }, 6 + 11 * weight);
-      // Labels sit by the tail, since several arrows may end on one point. A jump's sits past its goat.
-      const along = move.over === null ? tail + 0.2 * radius : length - 1.25 * radius;
-      [x, y, size] = [from.x + along * dx, from.y + along * dy, Math.max(21, 0.42 * radius)];
+      // Labels sit on the shaft, since several arrows may end on one point. A jump's sits past its goat.
+      const along = (move.over === null ? 0.53 : 0.76) * length;
+      [x, y, size] = [from.x + along * dx, from.y + along * dy, Math.max(21, 0.44 * radius)];
     } else if (!label) {
       arrow = ring(kind, { x, y }, 0.7 * radius, 10);
     }
@@ -151,7 +152,7 @@ export class Board {
   }
 
   #animate({ origin, target }) {
-    if (matchMedia("(prefers-reduced-motion: reduce)").matches) return;
+    if (stillness.matches) return;
     const to = this.#points[target], from = origin === null ? { x: to.x, y: to.y - 30 } : this.#points[origin];
     const start = { transform: `translate(${from.x - to.x}px, ${from.y - to.y}px)`, opacity: origin === null ? 0 : 1 };
     this.#pieces.get(target).animate([start, { transform: "none", opacity: 1 }], { duration: 230, easing: "ease-out" });

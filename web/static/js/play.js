@@ -1,12 +1,13 @@
 // Playing an agent or a second person. The server holds the game; the page keeps only its id.
 
 import { openAnalysis } from "./analyse.js";
+import { stillness } from "./board.js";
 import { pause, setOptions, title } from "./dom.js";
 import { AgentPicker, chosenRules } from "./picker.js";
 import { Refusal, ask, catalog, find, recall, remember } from "./server.js";
 import { Stage } from "./stage.js";
 
-const SHORTEST_REPLY_MS = 350; // an instant reply would hide the move that it answers
+const SHORTEST_REPLY_MS = stillness.matches ? 0 : 350; // a piece should come to rest before the reply
 const stage = new Stage(document.querySelector("#play"), { onMove: (move) => act("move", { move }) });
 const dialog = stage.part("dialog");
 const picker = new AgentPicker(stage.part(".picker"), "Opponent", { person: true });
@@ -77,6 +78,7 @@ export async function startGame(setup) {
   const next = await ask("games", { ...setup, previous_side: previous, profile: recall("profile") });
   remember("setup", setup);
   remember("side", next.first_side);
+  remember("profile", next.profile); // null if it has been deleted
   resume(next);
 }
 
@@ -112,10 +114,12 @@ stage.part(".typed").onsubmit = (event) => {
 };
 
 export async function enter() {
-  if (game) return;
-  const id = recall("game"), kept = id && (await find(`games/${id}`));
-  if (game) return;
-  if (kept) return resume(kept);
+  const shown = game, id = game?.id ?? recall("game"), kept = id && (await find(`games/${id}`));
+  if (game !== shown) return;
+  // A game that has not begun goes to whoever has sat down since it was set up.
+  const handOver = kept && !kept.ending && !kept.can_undo && kept.profile !== recall("profile");
+  if (kept && !handOver) return resume(kept);
+  if (handOver) remember("side", null);
   // The agent or rules of an earlier visit may be gone.
   await startGame(recall("setup") ?? firstSetup()).catch(() => startGame(firstSetup()));
 }

@@ -38,13 +38,15 @@ function ladder({ climbed }) {
       location.hash = "play";
     };
     return html("li", { class: state },
-      html("b", {}, rank), html("i", {}, meaning), html("span", { class: "task" }, `Beat ${label}`),
+      html("b", {}, rank), html("i", {}, meaning), html("span", { class: "task" }, `Beat\n${label}`),
       state === "next" ? html("button", { class: "primary", onclick: challenge }, "Challenge") : html("span", {}, state === "earned" ? "✓ Earned" : "Still ahead"));
   }));
 }
 
-function history(label, values, step, format) {
-  const low = step * Math.floor(Math.min(...values) / step - 1e-9), high = step * Math.ceil(Math.max(...values) / step);
+/** The axis runs between multiples of `step`, and no higher than `most`. */
+function history(label, values, step, format, most = Infinity) {
+  const high = Math.min(most, step * (Math.floor(Math.max(...values) / step) + 1));
+  const low = Math.min(high - step, step * Math.floor(Math.min(...values) / step));
   const ticks = [low, (low + high) / 2, high].map((value) => [value, format(value)]);
   return chart({ label, values, ticks, width: Math.min(480, innerWidth - 40), height: 130 });
 }
@@ -55,7 +57,7 @@ function record(profile) {
   const results = (heading, tallies, label) =>
     table([heading, "Won", "Drawn", "Lost"], Object.entries(tallies).map(([name, tally]) => counts(label(name), tally)));
   const games = recent.map((game) => [
-    `${title(game.result)} as ${game.side}s against ${game.opponent}`, game.rated ? "Rated" : "Unrated", percent(game.accuracy),
+    `${title(game.result)} as ${game.side}s against ${game.opponent}${game.rated ? "" : " (unrated)"}`, percent(game.accuracy),
     html("button", { onclick: async () => openRecord(await ask(`profiles/${profile.id}/games/${game.number}`)) }, "Replay"),
   ]);
   return [
@@ -63,11 +65,11 @@ function record(profile) {
     card("The ladder", ladder(profile), "wide"),
     card("Rating", ratings.length > 1 ? history("Rating after each rated game", ratings, 50, String)
       : note("Finish a game against an agent of the ladder, with no undo or hint.")),
-    card("Accuracy", accuracies.length ? history("Accuracy in each game", accuracies, 0.2, (share) => percent(Math.max(0, share)))
+    card("Accuracy", accuracies.length ? history("Accuracy in each game", accuracies, 0.2, percent, 1)
       : note("The share of your moves that gave nothing away, game by game.")),
     card("By side", results("Side", by_side, (side) => `${title(side)}s`)),
     card("By opponent", recent.length ? results("Opponent", by_opponent, String) : note("No games yet.")),
-    ...(recent.length ? [card("Recent games", table(["Game", "Standing", "Accuracy", ""], games), "wide")] : []),
+    ...(recent.length ? [card("Recent games", table(["Game", "Accuracy", ""], games), "wide")] : []),
   ];
 }
 

@@ -80,7 +80,8 @@ export class Stage {
       rows.push(html("li", {}, html("span", {}, `${index / 2 + 1}.`), cells.slice(index, index + 2)));
     }
     list.replaceChildren(...rows);
-    list.scrollTop = (list.querySelector("[aria-current]")?.offsetTop ?? 0) - list.clientHeight / 2;
+    const row = list.querySelector("[aria-current]")?.parentNode, height = row?.offsetHeight;
+    list.scrollTop = height ? row.offsetTop - height * Math.floor(list.clientHeight / height / 2) : 0;
   }
 
   #addStepper() {

@@ -75,7 +75,8 @@ stage.part(".match").onsubmit = async (event) => {
   open(await ask("matches", {
     rules: stage.named("rules").value, goat: goat.value, tiger: tiger.value, vary_opening: stage.named("opening").checked,
   }));
-  stage.root.scrollIntoView({ block: "nearest" });
+  event.target.parentNode.open = false;
+  scrollTo(0, 0);
   await run();
 };
 stage.named("run").onclick = () => {
