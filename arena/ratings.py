@@ -9,8 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from ..env.errors import InputError
 from .statistics import ELO_PER_LOGIT, Z_95, Estimate
@@ -46,8 +44,11 @@ class Ratings:
 
 def fit_ratings(agents: int, tallies: Sequence[Tally], anchor: int = 0) -> Ratings:
     """Rate agents that games link to each other, directly or not."""
+    from scipy.sparse.csgraph import connected_components  # slow to import, and workers never need it
+
     tigers, goats = np.array([(tally.tiger, tally.goat) for tally in tallies], int).reshape(-1, 2).T
-    links = csr_array((np.ones(len(tallies)), (tigers, goats)), shape=(agents, agents))
+    links = np.zeros((agents, agents))
+    links[tigers, goats] = 1
     if agents < 2 or connected_components(links, directed=False)[0] > 1:
         raise InputError("Ratings need two or more agents, all linked to each other by games.")
     counts = np.array([(tally.tiger_wins, tally.draws, tally.goat_wins) for tally in tallies], float)

@@ -51,7 +51,9 @@ class MatchResult:
     def report(self) -> dict[str, Any]:
         """What `pit --json` prints."""
         elo = elo_estimate(self.evidence)
-        forfeits = [(number, game) for number, game in enumerate(self.played, 1) if FORFEIT in game.reason]
+        forfeits = [
+            (number, game) for number, game in enumerate(self.played, 1) if game.reason.startswith(FORFEIT)
+        ]
         report = {
             "first": self.first,
             "second": self.second,

@@ -1,11 +1,10 @@
 """The unit of work of matches and tournaments: a batch of games between two agents."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..agents.base import Agent
+from ..agents.user_agent import UserAgent
 from ..env.errors import IllegalMoveError, InputError
 from ..env.game import Game, Side
 from ..env.rules import Rules
@@ -68,12 +67,13 @@ def play_shard(shard: Shard) -> list[PlayedGame]:
     while live := [index for index, game in enumerate(games) if not game.outcome and index not in faults]:
         due = [index for index in live if (games[index].turn == starts[index][1]) == (mover == 0)]
         batch = [games[index] for index in due]
-        if batch and players[mover].spec.kind == "python":
-            found = _play_or_forfeit(agents[mover], batch)
-            faults.update((index, fault) for index, fault in zip(due, found, strict=True) if fault)
-        elif batch:
-            for game, decision in zip(batch, agents[mover].decide(batch), strict=True):
-                game.play(decision.move.action)
+        agent = agents[mover]
+        ask = agent.attempt if isinstance(agent, UserAgent) else agent.decide
+        for index, answer in zip(due, ask(batch) if batch else [], strict=True):
+            if isinstance(answer, InputError):
+                faults[index] = " ".join(str(answer).split())
+            else:
+                games[index].play(answer.move.action)
         mover = 1 - mover
 
     played = []
@@ -98,29 +98,3 @@ def _begin(opening: Opening, rules: Rules) -> Game:
         f"Under these rules the game ends within the opening {' '.join(opening.moves)}. "
         "Use --openings random or none."
     )
-
-
-def _play_or_forfeit(agent: Agent, games: Sequence[Game]) -> list[str | None]:
-    """Play a user agent's move in each game, or else say what it did wrong there."""
-    try:
-        moves = [decision.move for decision in agent.decide([game.copy() for game in games])]
-        if len(moves) != len(games):
-            return [f"returned {len(moves)} moves for {len(games)} games"] * len(games)
-    except (Exception, SystemExit) as error:
-        if len(games) == 1:
-            return [_describe(error)]
-        # One game can spoil a batch. Asking for each alone finds it, and spares the others.
-        return [fault for game in games for fault in _play_or_forfeit(agent, [game])]
-    faults: list[str | None] = []
-    for game, move in zip(games, moves, strict=True):
-        try:
-            game.play(move)
-            faults.append(None)
-        except (InputError, TypeError) as error:
-            faults.append(_describe(error))
-    return faults
-
-
-def _describe(error: BaseException) -> str:
-    text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    return " ".join(text.split())[:200]

@@ -110,7 +110,8 @@ class Standings:
             "",
             aligned(ratings, left={1}),
             "",
-            f"+- gives the 95% interval. The tiger's side is worth {_interval(report, 'tiger_advantage')} Elo, "
+            "+- gives the 95% interval.",
+            f"The tiger's side is worth {' '.join(_interval(report, 'tiger_advantage').split())} Elo, "
             f"and {report['even_draw_rate']:.0%} of even games are drawn.",
             *("{agent} lost {games} by {reason}".format(**forfeit) for forfeit in report["forfeits"][:5]),
         ]

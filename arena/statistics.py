@@ -39,10 +39,11 @@ def tilt(counts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     The constraint's Lagrange multiplier maximises a concave function. When it stops at the edge of its
     range, the remaining probability goes to an extreme score that was never observed.
     """
-    low, high = (_MARGIN - 1) / offsets.max(), (_MARGIN - 1) / offsets.min()
+    terms = list(zip(counts.tolist(), offsets.tolist(), strict=True))  # so few that NumPy would be slower
+    low, high = (_MARGIN - 1) / float(offsets.max()), (_MARGIN - 1) / float(offsets.min())
 
     def slope(multiplier: float) -> float:
-        return float(counts @ (offsets / (1 + multiplier * offsets)))
+        return sum(count * offset / (1 + multiplier * offset) for count, offset in terms)
 
     if slope(low) <= 0:
         return 1 + low * offsets

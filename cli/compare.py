@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ._options import JsonOption
+
+
+def command(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="Run folders, sweep folders and glob patterns.")
+    ],
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option("--metric", help="A key of metrics.jsonl. Repeatable; the first is plotted."),
+    ] = None,
+    plot: Annotated[Path, typer.Option(help="Where to draw the plot: .png, .svg or .pdf.")] = Path(
+        "compare.png"
+    ),
+    as_json: JsonOption = False,
+) -> None:
+    """Set training runs side by side, grouped over seeds."""
+    import json
+    import sys
+
+    from ..training.compare import compare
+    from ..training.compare_plot import save_plot
+
+    comparison = compare(runs, metrics or ())
+    save_plot(comparison, plot)
+    print(json.dumps(comparison.report(), indent=2, allow_nan=False) if as_json else comparison.summary())
+    print(f"Drew {comparison.metrics[0]} against core-seconds in {plot}.", file=sys.stderr)

@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import compare
+from ._options import JsonOption, RulesOption, SchedulerOption, WorkersOption
+
+
+def command(
+    config: Annotated[str, typer.Argument(metavar="[PRESET|FILE]", help="As for `train`.")] = "default",
+    grid: Annotated[
+        list[str] | None, typer.Option(metavar="A.B=V1,V2", help="A setting and its values. Repeatable.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, max=1000, help="Runs at each point of the grid.")] = 3,
+    seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
+    out: Annotated[Path, typer.Option(help="The folder for the runs.")] = Path("runs/sweep"),
+    minutes: Annotated[float | None, typer.Option(help="The length of each run.")] = None,
+    iterations: Annotated[int | None, typer.Option(help="The same in iterations.")] = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="A.B=V", help="Change a setting in every run.")
+    ] = None,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or mps.")] = None,
+    rules: RulesOption = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a grid of settings times seeds, and compare the runs. Run it again to resume."""
+    from ..env import InputError
+    from ..training.config_file import parse_assignments
+    from ..training.sweep import parse_grid, sweep
+
+    flags = {
+        "minutes": minutes,
+        "iterations": iterations,
+        "device": device,
+        "rules": rules,
+        "workers": workers,
+    }
+    overrides = parse_assignments(assignments or [])
+    overrides |= {key: value for key, value in flags.items() if value is not None}
+    result = sweep(
+        config,
+        parse_grid(grid or []),
+        out,
+        seeds=range(seed, seed + seeds),
+        overrides=overrides,
+        scheduler=scheduler,
+    )
+    if result.finished:
+        compare.command(list(map(str, result.finished)), None, out / "compare.png", as_json)
+    if result.failed:
+        path, reason = next(iter(result.failed.items()))
+        raise InputError(f"{len(result.failed)} of the runs failed. The first was {path}: {reason}")
