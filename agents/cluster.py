@@ -14,12 +14,13 @@ import tempfile
 import threading
 import weakref
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 import dask.config
 from distributed import Client, Future, Scheduler, Worker
+from distributed.utils import silence_logging_cmgr
 
 from .. import __version__
 from ..env.errors import InputError
@@ -118,12 +119,13 @@ class ClusterExecutor:
                 unit.finish(outcome)
 
     def _run_loop(self) -> None:
-        dask_log = logging.getLogger("distributed")
-        level = dask_log.level
-        dask_log.setLevel(logging.CRITICAL + 1)  # its tracebacks describe events that we report or mend
-        with suppress(asyncio.CancelledError), asyncio.Runner(loop_factory=lambda: self._loop):
+        with (
+            _dask_silenced(),
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 GB"}),  # weights are large
+            suppress(asyncio.CancelledError),
+            asyncio.Runner(loop_factory=lambda: self._loop),
+        ):
             self._loop.run_until_complete(self._main)
-        dask_log.setLevel(level)
 
     async def _run(self) -> None:
         async with AsyncExitStack() as stack:
@@ -285,6 +287,10 @@ def _work(address: str, scratch: str) -> None:
         ) as worker:
             await worker.finished()
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
-    dask.config.set(_NO_PAGES_OR_PROFILER)
-    asyncio.run(serve())
+    with _dask_silenced(), dask.config.set(_NO_PAGES_OR_PROFILER):
+        asyncio.run(serve())
+
+
+def _dask_silenced() -> AbstractContextManager[None]:
+    """Dask logs tracebacks for events that this module mends, or reports in a line."""
+    return silence_logging_cmgr(logging.CRITICAL + 1)

@@ -17,7 +17,7 @@ from ..env.errors import InputError
 
 ONE_THREAD = {
     f"{library}_THREADS": "1"
-    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMEXPR_NUM", "NUMBA_NUM")
+    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMEXPR_NUM")
 }
 _STARTING = "BAGHZERO_WORKER_STARTING"  # set while a worker imports the user's script
 _NICENESS = 5

@@ -5,15 +5,19 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 from executor_units import hold, holders, wait_until
 
+from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.agents.workers import open_executor
 from baghzero.env import InputError
+from baghzero.training import train
 
 cluster = pytest.importorskip("baghzero.agents.cluster")
 
@@ -83,6 +87,42 @@ def test_workers_die_join_and_are_refused_and_then_the_scheduler_is_lost(dask, t
             unit.result()
         with pytest.raises(ConnectionError, match="Lost the Dask scheduler"):
             executor.submit(int)
+
+
+def test_a_cluster_trains_the_same_weights_through_a_killed_worker_and_a_lost_scheduler(
+    dask, tmp_path, monkeypatch
+):
+    from baghzero.training.trainer import Trainer
+
+    def run(name, **how):
+        settings = {
+            "iterations": 6,
+            "workers": 2,
+            "selfplay.games": 8,
+            "evaluation.games": 0,
+            "evaluation.checkpoints": 1,
+        }
+        return load_checkpoint(train("smoke", overrides=settings, run_dir=tmp_path / name, quiet=True, **how))
+
+    def step_with_mishaps(trainer, executor, progress):
+        if trainer.iteration == 0 and isinstance(executor, cluster.ClusterExecutor):
+            wait_until(lambda: executor.workers == 2)
+        elif trainer.iteration == 2:  # frozen first, so that it dies with a shard in its hands
+            psutil.Process(victim.pid).suspend()
+            threading.Timer(1, victim.kill).start()
+        elif trainer.iteration == 4 and victim.wait():
+            dask.scheduler.kill()
+        return step(trainer, executor, progress)
+
+    victim, _ = dask.add_worker(), dask.add_worker()
+    expected, step = run("local"), Trainer.step
+    with monkeypatch.context() as patch, pytest.raises(ConnectionError, match="Lost the Dask scheduler"):
+        patch.setattr(Trainer, "step", step_with_mishaps)
+        run("cluster", scheduler=dask.address)
+    assert load_checkpoint(tmp_path / "cluster").info.iteration in (4, 5)
+    resumed = run("cluster", scheduler="local", resume=True)
+    assert resumed.info.iteration == expected.info.iteration == 6
+    np.testing.assert_equal(resumed.weights, expected.weights)
 
 
 def test_a_local_cluster_uses_no_address_but_loopback(tmp_path, environment):
