@@ -1,13 +1,13 @@
 import json
 import sys
 from dataclasses import replace
-from functools import cache
 from typing import Annotated
 
 import typer
 
 from ._options import JsonOption, SeedOption
 from ._records import FileArgument, FromOption, GameOption, RecordRulesOption
+from ._table import TableOption, using_table
 
 
 def command(
@@ -16,6 +16,7 @@ def command(
     source: FromOption = None,
     game: GameOption = None,
     rules: RecordRulesOption = None,
+    table: TableOption = None,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -25,26 +26,28 @@ def command(
     from ..arena.analysis_text import format_analysis
     from ..arena.records import pick_game, read_games
     from ..env.rules import STANDARD
-    from ..solver import find_table
+    from ..solver import find_table, open_table
 
     default_rules = resolve_rules([agent], rules)
     if rules is None:  # a checkpoint's move limit was for its training, not for other people's games
         default_rules = replace(default_rules, move_limit=STANDARD.move_limit)
     records = read_games(file, source, default_rules)
     chosen = dict(enumerate(records, 1)) if game is None else {game: pick_game(records, game)}
-    table_for = cache(find_table)
-    reports = []
+    reports, table_would_help = [], False
     for number, record in chosen.items():
         played = record.game
-        # An agent for each game, so that its analysis does not depend on the games before it.
-        analyses = analyze_game(played, load_agent(agent, played.rules, seed), table_for(played.rules))
+        with using_table(table):
+            solution = open_table(table, rules=played.rules) if table else find_table(played.rules)
+            # An agent for each game, so that its analysis does not depend on the games before it.
+            analyses = analyze_game(played, load_agent(agent, played.rules, seed), solution)
+        exact = solution is not None
+        table_would_help |= not exact and played.rules.name == "standard"
         if as_json:
             moves = [entry.report() for entry in analyses]
-            exact = table_for(played.rules) is not None
             reports.append({"game": number, "headers": record.headers, "exact": exact, "moves": moves})
         else:
             print(format_analysis(number, record, analyses), end="\n\n", flush=True)
     if as_json:
         print(json.dumps({"agent": agent, "games": reports}, allow_nan=False))
-    if any(r.game.rules.name == "standard" and table_for(r.game.rules) is None for r in chosen.values()):
+    if table_would_help:
         print("Note: run `baghzero solve` to see exactly which moves changed the result.", file=sys.stderr)
