@@ -31,7 +31,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(board: Board) -> Layout:
-    margin = _MARGIN if _is_grid(board) else _MARGIN - 34  # a grid leaves room for labels along its edges
+    margin = _MARGIN if _is_grid(board) else _MARGIN - 22  # a grid leaves room for labels along its edges
     xs, ys = zip(*board.coordinates, strict=True)
     scale = (SIZE - 2 * margin) / (max(max(xs) - min(xs), max(ys) - min(ys)) or 1)
     middle_x, middle_y = (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2
@@ -99,12 +99,12 @@ def _is_grid(board: Board) -> bool:
 
 
 def _clearest_direction(board: Board, point: int) -> float:
-    """The angle that halves the widest gap between a point's lines. Of equal gaps, the lower wins."""
+    """The angle that halves the widest gap between a point's lines. Of equal gaps, the higher wins."""
     x, y = board.coordinates[point]
     ends = (board.coordinates[move.target] for move in board.moves if move.origin == point)
     angles = sorted(math.atan2(end_y - y, end_x - x) for end_x, end_y in ends)
     gaps = [(b - a, (a + b) / 2) for a, b in pairwise([*angles, angles[0] + math.tau])]
-    return max(gaps, key=lambda gap: (round(gap[0], 2), math.sin(gap[1])))[1]
+    return max(gaps, key=lambda gap: (round(gap[0], 2), -math.sin(gap[1])))[1]
 
 
 def _geometry(board: Board) -> str:
@@ -112,6 +112,7 @@ def _geometry(board: Board) -> str:
     lines = "".join("M" + "L".join("{} {}".format(*places[point]) for point in line) for line in board.lines)
     dots = "".join(f"M{x} {y}h.01" for x, y in places)
     named = list(zip(board.point_names, places, strict=True))
+    labels: set[tuple[str, float, float]]
     if _is_grid(board):
         edge = _MARGIN - _LARGEST_PIECE - 18
         labels = {(name[0], x, edge + 9) for name, (x, _) in named}

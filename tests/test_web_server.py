@@ -217,6 +217,15 @@ def test_checkpoints_play_each_other_under_their_own_rules(site):
     assert view["line"][0] == view["moves"][0]["name"]
 
 
+def test_a_game_outlives_its_pruned_checkpoint(site):
+    save_untrained(site.runs / "1.safetensors")
+    game = start(site, opponent={"id": checkpoints(site)["1"]["id"], "budget": 0}, side="tiger")
+    post(site, f"{game}/move", move=post(site, f"{game}/reply")["legal"][0]["name"])
+    (site.runs / "1.safetensors").unlink()
+    assert len(post(site, f"{game}/reply")["source"]["moves"]) == 3
+    assert not checkpoints(site)
+
+
 def test_games_come_back_from_every_export_and_from_the_runs_folder(site):
     source = {"rules": "standard", "moves": FIVE_CAPTURES}
     for notation in get(site, "catalog")["formats"]:

@@ -19,7 +19,7 @@ def evaluate(game: Game, plies: Sequence[int], spec: str) -> list[View]:
     stages = [Game(game.positions[0], rules=game.rules, moves=game.moves[:ply]) for ply in plies]
     decisions = iter(load_agent(spec, game.rules).decide([stage for stage in stages if not stage.outcome]))
     table = find_table(game.rules)
-    views = []
+    views: list[View] = []
     for stage in stages:
         if stage.outcome:
             value = stage.outcome.value(stage.turn)

@@ -28,7 +28,7 @@ LADDER = (
     Rung("Damaru", "tiger cub", 2, 1060),
     Rung("Shikāri", "hunter", 4, 1310),
     Rung("Sardār", "chief", 6, 1510),
-    Rung("Ban Rājā", "king of the forest", 8, 1600),
+    Rung("Ban Rājā", "king of the forest", 8, 1640),
 )
 FIRST_RATING = 1000.0
 _K_FACTOR = 40

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from ..agents.base import Agent
 from ..agents.spec import load_agent
 from ..arena.records import GameRecord, format_games
 from ..env.board import Move
@@ -83,6 +84,7 @@ class Session:
         self.reward = ""
         """What the result did to the profile."""
         self._seed, self.profile = seed, profile
+        self._agents: dict[str, Agent] = {}
         self._assisted = False
         self._resigned: Side | None = None
 
@@ -175,8 +177,12 @@ class Session:
             self._changed()
 
     def _think(self, spec: str, game: Game) -> Move:
-        # Agents are cheap to load and not safe to share between threads.
-        return load_agent(spec, game.rules, self._seed + game.ply).decide([game])[0].move
+        # An agent is kept, since training may prune its file, and taken out while a thread uses it.
+        agent = self._agents.pop(spec, None) or load_agent(spec, game.rules, self._seed)
+        try:
+            return agent.decide([game])[0].move
+        finally:
+            self._agents[spec] = agent
 
     def _require_unfinished(self) -> None:
         if self.over:
@@ -189,6 +195,8 @@ class Session:
 
     def _changed(self) -> None:
         self.revision += 1
+        if self.over:
+            self._agents.clear()
         if self.over and self.profile:
             try:
                 self.reward = self._enter_result(*self.profile)

@@ -107,7 +107,7 @@ def records_view(records: list[GameRecord], catalog: Catalog) -> list[View]:
     def label(record: GameRecord) -> str:
         names = f"{record.headers.get('Goat', 'Goats')} v {record.headers.get('Tiger', 'Tigers')}"
         ending = ending_of(record)
-        return f"{ending.headline if ending else 'Unfinished'}, {record.game.ply} plies: {names}"
+        return f"{ending.headline if ending else 'Unfinished'}, ply {record.game.ply}: {names}"
 
     return [
         {"label": f"{number}. {label(record)}", "source": source_view(record, catalog)}
