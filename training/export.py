@@ -36,18 +36,17 @@ def encode_games(games: Sequence[Game]) -> tuple[np.ndarray, np.ndarray]:
     `policy_logits[g, columns[g, a]]`.
     """
     rules, positions = games[0].rules, batch_games(games).positions
-    symmetries = _orient(rules.tables, positions)
+    symmetries = np.empty(len(games), np.int64)
+    _orient(rules.tables, positions, symmetries)
     columns = rules.tables["action_image"][symmetries, : len(rules.board.moves)]
     return InputLayout(rules).encode(positions), columns.astype(np.int64)
 
 
 @kernel
-def _orient(tables: Tables, positions: np.ndarray) -> np.ndarray:
-    symmetries = np.empty(len(positions), np.int64)
+def _orient(tables: Tables, positions: np.ndarray, symmetries: np.ndarray) -> None:
     for row in range(len(positions)):
         image, symmetries[row] = canonical(tables, load(positions[row]))
         store(positions[row], image)
-    return symmetries
 
 
 def export_onnx(source: str | Path, path: str | Path) -> Path:
