@@ -34,7 +34,8 @@ class UserAgent:
         with _users_code(f"Cannot load {self._name}:"):
             player: Any = reduce(getattr, attribute.split("."), importlib.import_module(module))
             if inspect.isclass(player):
-                player = player(seed=seed) if "seed" in inspect.signature(player).parameters else player()
+                takes_seed = "seed" in inspect.signature(player).parameters
+                player = player(**({"seed": seed} if takes_seed else {}))
         if not (callable(player) or hasattr(player, "decide")):
             raise InputError(f"{self._name} must be a function of a game, or a class with `decide(games)`.")
         self._player = player
