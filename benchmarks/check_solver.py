@@ -115,9 +115,9 @@ def speed() -> bool:
         ("values, one at a time", lambda: [table.values([row]) for row in rows[::40]], len(rows[::40])),
         ("all tiger moves, one at a time", lambda: list(map(table.move_values, rows[::40])), len(rows[::40])),
     ):
-        start = time.perf_counter()
+        start = time.process_time()
         call()
-        print(f"{name}: {1e6 * (time.perf_counter() - start) / count:,.0f} microseconds a position")
+        print(f"{name}: {1e6 * (time.process_time() - start) / count:,.0f} microseconds of CPU a position")
     return True
 
 

@@ -192,7 +192,8 @@ def pack(cubes: np.ndarray, subsets: np.ndarray, row: np.ndarray) -> None:
         for place in range(ENTRIES_PER_BYTE):
             subset = subsets[np.uint64(ENTRIES_PER_BYTE * byte + place)]
             word, bit = np.uint64(subset >> BIT_AXES), subset & 63
-            bits |= (np.int64(not_lost[word] >> bit) & 1) + (np.int64(won[word] >> bit) & 1) << 2 * place
+            value = (np.int64(not_lost[word] >> bit) & 1) + (np.int64(won[word] >> bit) & 1)
+            bits |= int(value) << 2 * place
         row[byte] = bits
 
 

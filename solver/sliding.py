@@ -70,7 +70,7 @@ def _settle_classes(
                 due[entry] = 0
                 if entries[entry]:
                     continue
-                goats = goats_of(tables, layout, tiger_class, np.int64(work.subsets[entry]))
+                goats = goats_of(tables, layout, tiger_class, int(np.int64(work.subsets[entry])))
                 position = Position(
                     layout.leaders[tiger_class], goats, 0, tables.goats - popcount(goats), turn
                 )

@@ -23,7 +23,7 @@ from ..env.rules import Rules
 FORMAT, VERSION = "baghzero-table", 1
 MANIFEST = "table.json"
 BLOCK_BYTES = 4096
-HOW_TO_BUILD = "`baghzero solve` (about 4 minutes on 2 cores, 3 GB of memory and 1 GB of disk)"
+HOW_TO_BUILD = "`baghzero solve` (about 4 minutes on 2 cores, 3 GB of memory and 1.1 GB of disk)"
 _GZIP = 31
 _LEVEL = 1
 

@@ -183,9 +183,9 @@ def test_a_fresh_suite_is_seeded_balanced_and_right(perfect):
 @pytest.mark.skipif(not find_table(), reason="needs the table from `baghzero solve`")
 def test_the_exploit_command_records_a_win_over_minimax(cli, tmp_path):
     record = tmp_path / "line.pgn"
-    command = ("exploit", "minimax:depth=2", "--side", "goat", "--budget", 60, "--record", record, "--json")
-    report = json.loads(cli(*command).out)["as_goat"]
+    command = ("exploit", "minimax:depth=2", "--side", "tiger", "--budget", 80, "--record", record, "--json")
+    report = json.loads(cli(*command).out)["as_tiger"]
     game = parse_games(record.read_text())[0].game
     assert report["moves"].split() == list(map(str, game.moves))
-    assert replays(game, "minimax:depth=2", Side.GOAT) and game.outcome.winner == Side.TIGER
+    assert replays(game, "minimax:depth=2", Side.TIGER) and game.outcome.winner == Side.GOAT
     assert cli(*command).status == 2  # the record is not overwritten
