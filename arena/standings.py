@@ -210,11 +210,11 @@ def _plot(report: dict[str, Any]) -> bytes:
     names = [plain_label(name) for name in _short_names([agent["name"] for agent in agents])]
     anchor = names[[agent["name"] for agent in agents].index(report["anchor"])]
     axes.set_yticks(range(len(agents)), names)
-    axes.set(ylim=(len(agents) - 0.4, -0.6), xlabel=f"Elo relative to {anchor}, with 95% intervals")
+    axes.set(ylim=(len(agents) - 0.4, -0.6), xlabel="Elo, with 95% intervals")
     axes.axvline(0, color="0.6", linewidth=0.8, zorder=0)
     axes.grid(axis="x", color="0.92")
     axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle(f"Ratings from {report['games']:,} games")
+    figure.suptitle(f"Ratings from {report['games']:,} games, relative to {anchor}")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
