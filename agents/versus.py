@@ -50,7 +50,7 @@ class BaghChalVersusEnv(BaghChalEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         observation, info = super().reset(seed=seed, options=options)
-        self._side = str(Side(self.np_random.integers(2))) if self._sides == "random" else self._sides
+        self._side = SIDES[self.np_random.integers(2)] if self._sides == "random" else self._sides
         if self._spec is not None and (seed is not None or not self._seeded):
             self._opponent = load_agent(self._spec, self.rules, int(self.np_random.integers(2**32)))
             self._seeded = True

@@ -1,6 +1,10 @@
 import copy
+import doctest
+import importlib
 import pickle
+import re
 import warnings
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -281,3 +285,17 @@ def test_pictures_show_the_pieces_and_the_policy(rules, tigers):
     weights[[7, 17]] = 0.5
     red, _, blue = np.array(render_image(Game(rules=rules), weights=weights), int).transpose(2, 0, 1)
     assert blobs(blue > red + 50) == 2
+
+
+def test_the_code_in_the_manuals_runs():
+    docs = Path(__file__).parent.parent / "docs"
+    blocks, names = (
+        re.findall(r"```python\n(.*?)```", (docs / "environments.md").read_text("utf-8"), re.S),
+        {},
+    )
+    exec("\n".join(blocks), names)
+    assert names["observations"].shape == (1024, 7, 5, 5) and names["env"].unwrapped.game.outcome
+    results = [doctest.testfile(str(docs / "rules.md"), module_relative=False, encoding="utf-8")]
+    for module in ("env.game", "env.gym_env", "env.rules_spec", "env.vector_env", "agents.versus"):
+        results.append(doctest.testmod(importlib.import_module(f"baghzero.{module}")))
+    assert all(result.attempted and not result.failed for result in results)
