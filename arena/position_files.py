@@ -36,7 +36,7 @@ def parse_position_rows(text: str, source: str, rules: Rules) -> list[PositionRo
     lines = [
         (number, line)
         for number, line in enumerate(text.split("\n"), 1)
-        if line.strip().strip(_DELIMITERS) and not line.lstrip().startswith("#")
+        if line.strip().strip(_DELIMITERS) and not line.lstrip().startswith(("#", "```"))
     ]
     if len(lines) > MAX_POSITIONS:
         raise InputError(f"{source} has more than {MAX_POSITIONS:,} lines. Split it.")

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ from ..env.files import write_atomically
 from .compare import Comparison, margin
 
 _FORMATS = (".png", ".svg", ".pdf")
-_DASHES = ("-", "--", ":", "-.")
+_DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
 
 
 def save_plot(comparison: Comparison, path: Path) -> None:
