@@ -34,8 +34,9 @@ __all__ = [
     "render_text",
 ]
 
-gymnasium.register(
-    "BaghChal-v0",
-    entry_point=f"{__name__}.gym_env:BaghChalEnv",
-    vector_entry_point=f"{__name__}.vector_env:BaghChalVectorEnv",
-)
+if "BaghChal-v0" not in gymnasium.registry:
+    gymnasium.register(
+        "BaghChal-v0",
+        entry_point=f"{__name__}.gym_env:BaghChalEnv",
+        vector_entry_point=f"{__name__}.vector_env:BaghChalVectorEnv",
+    )
