@@ -1,4 +1,4 @@
-"""The torch network: a trunk from a registry, under a goat policy, a tiger policy and a win/draw/loss head."""
+"""The torch network: a trunk from a registry, under a goat policy, a tiger policy and an outcome head."""
 
 from collections.abc import Callable, Mapping
 

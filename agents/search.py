@@ -31,13 +31,14 @@ class Search:
     def __init__(self, rules: Rules, settings: SearchSettings, evaluator: Evaluator, capacity: int) -> None:
         self.rules, self.settings, self.evaluator, self.capacity = rules, settings, evaluator, capacity
         self._moves = most_moves(rules)
-        control = np.zeros(1, CONTROL)[0]
+        control = np.zeros(1, CONTROL)
         for name, value in {**settings.model_dump(), "gumbel": settings.algorithm == "gumbel"}.items():
             if name in (CONTROL.names or ()):
                 control[name] = value
         nodes = capacity * (settings.sims + 1)
         self._leaves = Leaves.allocate(capacity, self._moves)
         self._forest = Forest(
+            tables=np.array([rules.tables]),
             control=control,
             nodes=np.empty(nodes, NODE),
             edges=np.empty(nodes * self._moves, EDGE),  # filled from the front; the rest is never touched
@@ -51,7 +52,7 @@ class Search:
     def counts(self) -> dict[str, int]:
         """Totals so far. Roots are evaluated without a simulation, and ended games without the network."""
         return {
-            name: int(self._forest.control[name]) for name in ("simulations", "evaluations", "cache_hits")
+            name: int(self._forest.control[name][0]) for name in ("simulations", "evaluations", "cache_hits")
         }
 
     def sample_noise(self, rng: np.random.Generator, games: int) -> np.ndarray:
@@ -62,7 +63,7 @@ class Search:
 
     def run(self, games: GameBatch, noise: np.ndarray | None = None) -> SearchResult:
         """Search unfinished games. Their history beyond the current ply is used as scratch space."""
-        forest, leaves, tables, count = self._forest, self._leaves, self.rules.tables, len(games.ply)
+        forest, leaves, count = self._forest, self._leaves, len(games.ply)
         if count > self.capacity:
             raise ValueError(f"This search has room for {self.capacity} games, not {count}.")
         control = forest.control
@@ -70,7 +71,7 @@ class Search:
         forest.nodes[:count] = 0
         forest.nodes["parent"][:count] = NO_NODE
         forest.noise[:count] = 0 if noise is None else noise
-        while waiting := select(tables, games, forest, leaves):
+        while waiting := select(games, forest, leaves):
             self.evaluator.evaluate(leaves, waiting)
             back_up(forest, leaves, waiting)
         result = SearchResult.allocate(count, self._moves)

@@ -66,7 +66,7 @@ def _improved_weights(control: Record, node: Record, edges: np.ndarray, weights:
 def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
     """The move whose share of visits lags the improved policy most (section 5)."""
     weights = forest.by_action
-    per_visit = _improved_weights(forest.control, node, edges, weights) / (1 + node.visits)
+    per_visit = _improved_weights(forest.control[0], node, edges, weights) / (1 + node.visits)
     best, best_score = 0, -np.inf
     for index, edge in enumerate(edges):
         score = weights[index] - per_visit * edge.visits
@@ -78,7 +78,7 @@ def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
 @inline
 def _gumbel_root(forest: Forest, game: int, edges: np.ndarray, visits: int, lost_too: bool) -> int:
     """The best move by noise + logit + sigma(value), among those with exactly `visits` visits."""
-    mixed, _, scale = _completion(forest.control, forest.nodes[game], edges)
+    mixed, _, scale = _completion(forest.control[0], forest.nodes[game], edges)
     best, best_score = 0, -np.inf
     for index, edge in enumerate(edges):
         if edge.visits == visits and (lost_too or edge.proof != LOST):
@@ -112,7 +112,7 @@ def edges_of(forest: Forest, node: Record) -> np.ndarray:
 @inline
 def choose_edge(forest: Forest, node_index: int) -> int:
     """The index, among a node's own edges, of the one to follow."""
-    control, node = forest.control, forest.nodes[node_index]
+    control, node = forest.control[0], forest.nodes[node_index]
     edges = edges_of(forest, node)
     if not control.gumbel:
         return _puct(control, node, edges)
@@ -129,16 +129,16 @@ def add_root_noise(forest: Forest, game: int) -> None:
     for index in range(len(edges)):
         total += noise[index]
     for index, edge in enumerate(edges):
-        if forest.control.gumbel:
+        if forest.control[0].gumbel:
             noise[index] += math.log(edge.prior)
         elif total > 0:  # gamma samples over their sum are Dirichlet
-            edge.prior += forest.control.noise_share * (noise[index] / total - edge.prior)
+            edge.prior += forest.control[0].noise_share * (noise[index] / total - edge.prior)
 
 
 @kernel
 def summarise(forest: Forest, result: SearchResult) -> None:
     """Read each root's policy, value and move."""
-    control = forest.control
+    control = forest.control[0]
     for game in range(control.games):
         root, policy = forest.nodes[game], result.policy[game]
         edges = edges_of(forest, root)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from ..env.errors import InputError, suggestion
 
@@ -12,38 +12,43 @@ MAX_SIMULATIONS = 200_000
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_truth_value_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation is not bool:
+            raise ValueError("this is not a true-or-false setting")
+        return value
+
 
 class NetworkSettings(Settings):
     architecture: str = "mlp"
     """The trunk: `mlp`, `conv`, or a name given to `register_architecture`."""
-    width: int = Field(128, ge=1, le=2048)
+    width: int = Field(default=192, ge=1, le=2048)
     """Units in each layer of `mlp`, or channels of `conv`."""
-    blocks: int = Field(2, ge=0, le=32)
+    blocks: int = Field(default=3, ge=0, le=32)
     """Residual blocks, of two layers each."""
 
 
 class SearchSettings(Settings):
-    sims: int = Field(400, ge=0, le=MAX_SIMULATIONS)
+    sims: int = Field(default=400, ge=0, le=MAX_SIMULATIONS)
     """Simulations a move. 0 plays the bare policy."""
     algorithm: Literal["gumbel", "puct"] = "gumbel"
     """Gumbel with sequential halving, or AlphaZero's PUCT."""
-    discount: float = Field(0.99, gt=0, le=1)
+    discount: float = Field(default=0.99, gt=0, le=1)
     """A result counts this much less for each ply of waiting, so that the winning side makes progress."""
     proofs: bool = True
     """Back up proven wins and losses exactly, and stop searching below them."""
-    sharpness: float = Field(0.0, ge=0, le=1)
-    """A node's value is the mean over its simulations (0), its most visited move's (1), or in between."""
-    considered: int = Field(16, ge=1, le=128)
+    considered: int = Field(default=16, ge=1, le=128)
     """Gumbel: the moves at the root that enter sequential halving."""
-    value_scale: float = Field(0.1, gt=0, le=100)
+    value_scale: float = Field(default=0.1, gt=0, le=100)
     """Gumbel: the weight of values against the prior (the paper's c_scale)."""
-    value_floor: float = Field(0.1, gt=0, le=2)
+    value_floor: float = Field(default=0.1, gt=0, le=2)
     """Gumbel: a node's values are rescaled to their own range, taken to be at least this."""
-    exploration: float = Field(1.25, gt=0, le=100)
+    exploration: float = Field(default=1.25, gt=0, le=100)
     """PUCT: the weight of the prior against values (c_puct)."""
-    noise_alpha: float = Field(0.5, ge=0.01, le=100)
+    noise_alpha: float = Field(default=0.5, ge=0.01, le=100)
     """PUCT in self-play: the concentration of the root's Dirichlet noise."""
-    noise_share: float = Field(0.25, ge=0, le=1)
+    noise_share: float = Field(default=0.25, ge=0, le=1)
     """PUCT in self-play: the share of the root's prior that the noise replaces."""
 
 
@@ -60,7 +65,8 @@ def validate(model: type[Model], data: Any, source: str) -> Model:
         if problem["type"] == "extra_forbidden":
             keys = setting_names(model)
             misplaced = [name for name in keys if name.split(".")[-1] == problem["loc"][-1]]
-            hint = suggestion(misplaced[0] if misplaced else key, keys)
+            inside = next(iter(problem["input"]), "") if isinstance(problem["input"], dict) else ""
+            hint = suggestion(misplaced[0] if misplaced else f"{key}.{inside}".rstrip("."), keys)
             raise InputError(f"{source}: unknown setting {key!r}. {hint}") from None
         message = problem["msg"].removeprefix("Value error, ").rstrip(".")
         where = f"{key} = {str(problem['input'])[:60]}: " if key else ""

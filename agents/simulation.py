@@ -26,10 +26,10 @@ _LEAST_PRIOR = 1e-12  # keeps every legal move's logit finite
 
 
 @inline
-def _reassess(control: Record, node: Record, edges: np.ndarray) -> None:
+def _reassess(node: Record, edges: np.ndarray) -> None:
     """Work out a node's value afresh from its moves, so that a refuted move stops counting at once."""
     weight, value, draw = 1.0, float(node.network_value), float(node.network_draw)
-    favourite, favourite_visits, lost, best = 0, 0, 0, 0
+    lost = best = 0
     for index, edge in enumerate(edges):
         if edge.proof == WON:
             node.proof, node.value, node.draw = WON, edge.value, edge.draw
@@ -41,20 +41,16 @@ def _reassess(control: Record, node: Record, edges: np.ndarray) -> None:
             weight += edge.visits
             value += edge.visits * edge.value
             draw += edge.visits * edge.draw
-            if edge.visits > favourite_visits:
-                favourite, favourite_visits = index, edge.visits
     if lost == len(edges):
         node.proof, node.value, node.draw = LOST, edges[best].value, edges[best].draw
         return
-    lean = control.sharpness * (favourite_visits > 0)
-    node.value = (1 - lean) * value / weight + lean * edges[favourite].value
-    node.draw = (1 - lean) * draw / weight + lean * edges[favourite].draw
+    node.value, node.draw = value / weight, draw / weight
 
 
 @inline
 def _propagate(forest: Forest, node_index: int) -> None:
     """Count one simulation that ended at a node, all the way to its root."""
-    control, node = forest.control, forest.nodes[node_index]
+    control, node = forest.control[0], forest.nodes[node_index]
     if node.parent == NO_NODE:
         add_root_noise(forest, node_index)
         return
@@ -67,7 +63,7 @@ def _propagate(forest: Forest, node_index: int) -> None:
         edge.proof = -node.proof
         node = forest.nodes[node.parent]
         node.visits += 1
-        _reassess(control, node, edges_of(forest, node))
+        _reassess(node, edges_of(forest, node))
 
 
 @inline
@@ -83,8 +79,8 @@ def _descend(tables: Tables, games: GameBatch, forest: Forest, game: int) -> tup
         position, ply = play(tables, position, edge.action), ply + 1
         games.history[game, ply] = repetition_key(position)
         if edge.child == NO_NODE:
-            edge.child = forest.control.nodes_used
-            forest.control.nodes_used += 1
+            edge.child = forest.control[0].nodes_used
+            forest.control[0].nodes_used += 1
             child = forest.nodes[edge.child]
             child.parent, child.parent_edge = node_index, edge_index
             child.edge_count = child.proof = child.visits = 0
@@ -105,7 +101,7 @@ def _expand(
     tables: Tables, forest: Forest, leaves: Leaves, row: int, node_index: int, position: Position, count: int
 ) -> bool:
     """Give a node an edge for each action in `row`. Returns whether the cache had its evaluation."""
-    control, node, actions = forest.control, forest.nodes[node_index], leaves.actions[row]
+    control, node, actions = forest.control[0], forest.nodes[node_index], leaves.actions[row]
     node.first_edge, node.edge_count = control.edges_used, count
     control.edges_used += count
     edges = edges_of(forest, node)
@@ -137,9 +133,9 @@ def _expand(
 
 
 @kernel
-def select(tables: Tables, games: GameBatch, forest: Forest, leaves: Leaves) -> int:
+def select(games: GameBatch, forest: Forest, leaves: Leaves) -> int:
     """Run each game's search until it needs the network. Returns the count of leaves; 0 ends the search."""
-    control, waiting = forest.control, 0
+    tables, control, waiting = forest.tables[0], forest.control[0], 0
     for game in range(control.games):
         root = forest.nodes[game]
         while root.edge_count == 0 or (root.visits < control.sims and root.proof == 0):
@@ -182,7 +178,7 @@ def _softmax(logits: np.ndarray, count: int) -> None:
 @kernel
 def back_up(forest: Forest, leaves: Leaves, waiting: int) -> None:
     """Take the evaluations of the first `waiting` leaves into the trees and the cache."""
-    forest.control.evaluations += waiting
+    forest.control[0].evaluations += waiting
     for row in range(waiting):
         node, count = forest.nodes[leaves.nodes[row]], leaves.action_counts[row]
         priors, outcome = leaves.logits[row], leaves.outcome_logits[row]

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..env.compiled import inline, kernel, lowest_point
 from ..env.rules import Rules
-from ..env.tables import Tables
 from .features import InputLayout, encode_rows
 from .lanes import LANES, multiply_add, positive_bits, read, rectify, spread, total, write
 from .settings import NetworkSettings
@@ -64,7 +63,7 @@ class SparseMlp:
         layout, actions, layers = InputLayout(rules), len(rules.board.moves), 2 * settings.blocks
         groups = -(-settings.width // LANES)
         width = groups * LANES
-        self._tables = rules.tables
+        self._tables = np.array([rules.tables])  # see Forest
         self._network = network = _Network(
             stem=_aligned_zeros(groups, layout.size, LANES),
             layers=_aligned_zeros(layers, groups, width, LANES),
@@ -142,8 +141,8 @@ def _head(network: _Network, row: int, head: int) -> float:
 
 
 @kernel
-def _evaluate(tables: Tables, network: _Network, leaves: Leaves, count: int) -> None:
-    width = network.heads.shape[1]
+def _evaluate(rules: np.ndarray, network: _Network, leaves: Leaves, count: int) -> None:
+    tables, width = rules[0], network.heads.shape[1]
     for first in range(0, count, _CHUNK):
         rows = min(_CHUNK, count - first)
         encode_rows(tables, leaves.positions[first : first + rows], network.words)

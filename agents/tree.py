@@ -41,7 +41,7 @@ EDGE = np.dtype(
 CONTROL = np.dtype(
     [
         *((name, np.int64) for name in ("sims", "gumbel", "proofs", "considered")),
-        *((name, np.float32) for name in ("discount", "sharpness", "value_scale", "value_floor")),
+        *((name, np.float32) for name in ("discount", "value_scale", "value_floor")),
         *((name, np.float32) for name in ("exploration", "noise_share")),
         *((name, np.int64) for name in ("games", "nodes_used", "edges_used")),
         *((name, np.int64) for name in ("simulations", "evaluations", "cache_hits")),
@@ -63,9 +63,10 @@ CACHE_ENTRY = np.dtype(
 
 
 class Forest(NamedTuple):
-    """Node n is the root of game n."""
+    """Node n is the root of game n. Records come in arrays of one, which Python passes ten times as fast."""
 
-    control: Record
+    tables: np.ndarray
+    control: np.ndarray
     nodes: np.ndarray
     edges: np.ndarray
     noise: np.ndarray  # (games, moves) float32: Gumbel or gamma samples for the root's edges

@@ -101,7 +101,8 @@ def main() -> None:
         )
         error = np.abs(np.concatenate(policy) - np.concatenate(case["policy"])).max()
         print(
-            f"{case['settings']['sims']} simulations: {same} of {len(actions)} trees have mctx's move and visits; policies differ by at most {error:.1e}"
+            f"{case['settings']['sims']} simulations: {same} of {len(actions)} trees have mctx's move and "
+            f"visits; policies differ by at most {error:.1e}"
         )
 
 

@@ -1,8 +1,15 @@
 """Options that several commands take."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import typer
+
+
+class SideName(StrEnum):
+    TIGER = "tiger"
+    GOAT = "goat"
+
 
 RulesOption = Annotated[
     str | None,

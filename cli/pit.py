@@ -1,17 +1,11 @@
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from ._arena import OpeningsOption, RecordOption
-from ._options import JsonOption, RulesOption, SchedulerOption, SeedOption, WorkersOption
+from ._options import JsonOption, RulesOption, SchedulerOption, SeedOption, SideName, WorkersOption
 
 GAMES, SPRT_GAMES = 100, 20_000
-
-
-class SideName(StrEnum):
-    TIGER = "tiger"
-    GOAT = "goat"
 
 
 def command(

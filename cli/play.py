@@ -3,10 +3,9 @@ from typing import Annotated
 
 import typer
 
-from ._options import RulesOption
+from ._options import RulesOption, SideName
 from ._playing import ChanceOption, ProfilesOption
 from ._table import TableOption, using_table
-from .pit import SideName
 
 
 def command(

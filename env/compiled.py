@@ -42,15 +42,18 @@ def _fingerprint(path: Path) -> str:
 
 def _compile(function: Function, **options: Any) -> Function:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-    folder = cache_folder() / "compiled" / _fingerprint(Path(inspect.getfile(function)))
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    # Cached code names its types by module, so a copy imported under another name needs its own folder.
+    fingerprint = _fingerprint(Path(inspect.getfile(function)))
+    folder = cache_folder() / "compiled" / f"{function.__module__}-{fingerprint}"
+    config: Any = numba.config
+    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         return cast(Function, numba.njit(cache=True, **options)(function))
     except (OSError, RuntimeError):  # nowhere to write: compile at every start
         return cast(Function, numba.njit(**options)(function))
     finally:
-        numba.config.CACHE_DIR = users_folder
+        config.CACHE_DIR = users_folder
 
 
 def kernel(function: Function) -> Function:

@@ -1,4 +1,4 @@
-"""A network that is only a seeded function of the position, so that two searches can be given the same one."""
+"""A network that is a seeded function of the position, so that two searches can be given the same one."""
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def search_like_mctx(case):
     counts = [len(game.legal_moves()) for game in games]
     for row, by_action in enumerate(gumbel_noise(case["seed"], len(games))):
         noise[row, : counts[row]] = by_action[games[row].action_mask() > 0]
-    settings = SearchSettings(**case["settings"], algorithm="gumbel", proofs=False, sharpness=0)
+    settings = SearchSettings(**case["settings"], algorithm="gumbel", proofs=False)
     found = Search(RULES, settings, MadeUpNetwork(), len(games)).run(batch_games(games), noise)
     return (
         found.actions[np.arange(len(games)), found.choice].tolist(),

@@ -1,18 +1,20 @@
 """Gradient steps on replayed samples."""
 
 import copy
+from collections.abc import Mapping
 from contextlib import nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..agents.network import Network
+from ..agents.network import MlpTrunk, Network
 from ..env.kernels import GOAT
 from .config import LearnerSettings
 from .optimizer import Soap
 from .replay import ReplayBuffer
 from .samples import Samples
+from .symmetry import SharedWeights, turn_at_random
 
 _WARM_UP_STEPS = 20
 _FINAL_RATE = 0.05
@@ -23,8 +25,14 @@ class Learner:
     def __init__(self, network: Network, settings: LearnerSettings, device: str) -> None:
         self._network, self._settings, self._device = network.to(device), settings, device
         self._half_precision = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        self.averaged = copy.deepcopy(self._network)
-        self._optimizer = Soap(dict(network.named_parameters()), settings.weight_decay)
+        symmetries = len(network.layout.rules.board.symmetries)
+        can_share = isinstance(network.trunk, MlpTrunk) and network.outcome.in_features % symmetries == 0
+        self._shared = SharedWeights(network) if settings.share_weights and can_share else None
+        self._parameters: Mapping[str, Tensor] = (
+            self._shared.parameters if self._shared else dict(network.named_parameters())
+        )
+        self._optimizer = Soap(self._parameters, settings.weight_decay)
+        self.averaged = copy.deepcopy(network)
 
     def learn(
         self, replay: ReplayBuffer, new_samples: int, progress: float, rng: np.random.Generator
@@ -38,20 +46,30 @@ class Learner:
         )
         totals = torch.zeros(4, device=self._device)
         for _ in range(steps):
-            measures = self._measure(replay.draw(settings.batch_size, rng))
-            self._network.zero_grad()
-            (measures[0] + settings.value_weight * measures[1]).backward()
-            norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), _MOST_GRADIENT_NORM)
-            if not norm.isfinite():
-                raise FloatingPointError("the loss is no longer finite")
-            done = int(self._optimizer.state["steps"])
-            self._optimizer.step(rate * min(1, (done + 1) / _WARM_UP_STEPS))
+            samples = replay.draw(settings.batch_size, rng)
+            if not self._shared:
+                turn_at_random(samples, self._network.layout.rules, rng)
+            measures, done = self._measure(samples), int(self._optimizer.state["steps"])
+            self._descend(
+                measures[0] + settings.value_weight * measures[1], rate * min(1, (done + 1) / _WARM_UP_STEPS)
+            )
             share = max(1 - settings.averaging, 4 / (done + 4))  # forget the random start quickly
             for average, latest in pairs:
                 average.lerp_(latest, share) if latest.is_floating_point() else average.copy_(latest)
             totals += torch.stack(measures).detach()
         names = ("loss/policy", "loss/value", "loss/policy_entropy", "loss/target_entropy")
         return {**dict(zip(names, (totals / steps).tolist(), strict=True)), "learner/learning_rate": rate}
+
+    def _descend(self, loss: Tensor, rate: float) -> None:
+        self._network.zero_grad()
+        loss.backward()
+        if self._shared:
+            self._shared.collect()
+        if not torch.nn.utils.clip_grad_norm_(self._parameters.values(), _MOST_GRADIENT_NORM).isfinite():
+            raise FloatingPointError("the loss is no longer finite")
+        self._optimizer.step(rate)
+        if self._shared:
+            self._shared.spread()
 
     def _measure(self, samples: Samples) -> list[Tensor]:
         """The policy and value losses, and the entropies of the policy and of its target."""
@@ -78,7 +96,7 @@ class Learner:
 
     def _tensors(self) -> dict[str, Tensor]:
         groups = {
-            "network": self._network.state_dict(),
+            "learned": self._shared.parameters if self._shared else self._network.state_dict(),
             "averaged": self.averaged.state_dict(),
             "optimizer": self._optimizer.state,
         }
@@ -92,3 +110,5 @@ class Learner:
     def restore(self, state: dict[str, np.ndarray]) -> None:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(state[name]))
+        if self._shared:
+            self._shared.spread()

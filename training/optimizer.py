@@ -3,6 +3,8 @@
 Self-play makes samples dear, and a step that costs a little more gets much more out of each.
 """
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor
 
@@ -23,7 +25,7 @@ def _rotate(matrix: Tensor, left: Tensor | None, right: Tensor | None, back: boo
 class Soap:
     """All its state is named tensors, so it is saved without pickling. Vectors get plain Adam."""
 
-    def __init__(self, parameters: dict[str, Tensor], weight_decay: float) -> None:
+    def __init__(self, parameters: Mapping[str, Tensor], weight_decay: float) -> None:
         self._parameters, self._weight_decay = parameters, weight_decay
         self.state: dict[str, Tensor] = {"steps": torch.zeros((), dtype=torch.int64)}
         for name, parameter in parameters.items():

@@ -4,6 +4,10 @@ import numpy as np
 
 from .samples import Samples
 
+_CANDIDATES = 64
+_GOATS_A_STAGE = 7  # a stage is a count of captures and a band of goats in hand
+_RARE_STAGE = 0.01  # stages with less than this share of the buffer get fewer restarts
+
 
 class ReplayBuffer:
     """Sample number n of the run sits in row n % capacity, so a restored buffer is the same buffer."""
@@ -35,13 +39,20 @@ class ReplayBuffer:
     def draw(self, count: int, rng: np.random.Generator) -> Samples:
         return self._ring.take(self._rows(count, rng))
 
-    def surprising_positions(self, count: int, candidates: int, rng: np.random.Generator) -> np.ndarray:
-        """`count` positions, each the most surprising of `candidates`; none while the buffer is empty."""
-        if len(self) == 0:
+    def restart_positions(self, count: int, surprise_power: float, rng: np.random.Generator) -> np.ndarray:
+        """`count` positions to start games from; none while the buffer is empty.
+
+        Games drift into long draws with many goats gone, and restarts would follow them there. So each
+        stage of the game is drawn about equally, and within it the positions that surprised the network.
+        """
+        if len(self) == 0 or count == 0:
             return np.zeros((0, 5), np.int64)
-        rows = self._rows(count * candidates, rng).reshape(count, candidates)
-        chosen = rows[np.arange(count), self._ring.surprise[rows].argmax(axis=1)]
-        return self._ring.positions[chosen].astype(np.int64)
+        rows = self._rows(count * _CANDIDATES, rng)
+        positions = self._ring.positions[rows].astype(np.int64)
+        stage = positions[:, 3] * 8 + -(-positions[:, 2] // _GOATS_A_STAGE)
+        weights = (self._ring.surprise[rows] + 0.01) ** surprise_power
+        weights /= np.bincount(stage, weights)[stage] + _RARE_STAGE * weights.sum()
+        return positions[rng.choice(len(rows), count, replace=False, p=weights / weights.sum())]
 
     def _rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return rng.integers(self.total - len(self), self.total, size=count) % self.capacity

@@ -52,7 +52,9 @@ def train(
     else:
         settings = load_config("default" if config is None else config, overrides)
         if init_from is not None:
-            initial = load_checkpoint(checkpoint_of(parse_spec(str(init_from))))
+            if (source := parse_spec(str(init_from))).kind not in ("checkpoint", "pretrained"):
+                raise InputError(f"{init_from} is not a checkpoint. Give --init-from a file or a run folder.")
+            initial = load_checkpoint(checkpoint_of(source))
             settings = _following(initial, settings, overrides or {})
     rules = load_rules(settings.rules)
     if initial:
@@ -169,6 +171,7 @@ def _fixed_settings(settings: TrainConfig, rules: Rules) -> dict[str, Any]:
     return {
         "rules": repr((rules.board.lines, rules.start, rules.captures_to_win, rules.repetition)),
         "seed": settings.seed,
+        "learner.share_weights": settings.learner.share_weights,
         "search.discount": settings.search.discount,
         **flatten(settings.network.model_dump(), "network."),
     }

@@ -18,7 +18,7 @@ from ..env.game import action_buffer
 from ..env.kernels import MOVE_LIMIT, ONGOING, TIGER, GameBatch, advance, final_value
 from ..env.rules import Rules
 from ..env.tables import Tables
-from .config import TrainConfig
+from .config import SelfPlaySettings, TrainConfig
 from .samples import Samples, pack_samples
 from .starts import start_games
 
@@ -83,7 +83,7 @@ def _play_batch(
     games = start_games(
         rules, settings, replayed[: settings.games], settings.max_plies + config.search.sims, rng
     )
-    plies = play_games(search, games, settings.max_plies, rng)
+    plies = play_games(search, games, settings, rng)
 
     outcome = np.concatenate(value_targets(plies, settings.td_lambda, config.search.discount))
     positions = np.concatenate([ply.positions for ply in plies])
@@ -94,10 +94,13 @@ def _play_batch(
     return Shard(samples, counts)
 
 
-def play_games(search: Search, games: GameBatch, max_plies: int, rng: np.random.Generator) -> list[Ply]:
-    """Play every game to its end, or to `max_plies`."""
+def play_games(
+    search: Search, games: GameBatch, settings: SelfPlaySettings, rng: np.random.Generator
+) -> list[Ply]:
+    """Play every game to its end, or until `settings` cut it off."""
     plies: list[Ply] = []
     live, legal = np.arange(len(games.ply)), action_buffer()
+    quiet = np.zeros(len(live), np.int64)
     while len(live):
         rows, positions = np.arange(len(live)), games.positions.copy()
         found = search.run(games, search.sample_noise(rng, len(live)))
@@ -106,8 +109,9 @@ def play_games(search: Search, games: GameBatch, max_plies: int, rng: np.random.
             played = (found.policy / rng.standard_exponential(found.policy.shape)).argmax(axis=1)
         endings, results = np.zeros((2, len(live)), np.int64)
         _advance_games(search.rules.tables, games, found.actions[rows, played], endings, results, legal)
-        if len(plies) + 1 == max_plies:
-            endings[endings == ONGOING] = MOVE_LIMIT
+        quiet[live] = (quiet[live] + 1) * (games.positions[:, 2:4] == positions[:, 2:4]).all(axis=1)
+        spent = (quiet[live] == settings.quiet_plies) | (len(plies) + 1 == settings.max_plies)
+        endings[spent & (endings == ONGOING)] = MOVE_LIMIT
         captures = int((games.positions[:, 3] - positions[:, 3]).sum())
         plies.append(Ply(live, positions, found, played, endings, results, captures))
         if not (going := endings == ONGOING).all():

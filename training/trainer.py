@@ -27,6 +27,7 @@ class _Order:
     """All that an iteration's self-play depends on. It is saved, so a resumed run plays the same games."""
 
     weights: dict[str, np.ndarray]
+    learned_iterations: int
     replayed: np.ndarray
     shards: list[Pending[Shard]] | None = None
 
@@ -49,7 +50,8 @@ class Trainer:
         # The next iterations' games are ordered now, so the workers play while this one learns.
         for due in range(iteration, iteration + config.selfplay.lag + 1):
             self._order(executor, due)
-        played = Shard.join([shard.result() for shard in self._orders.pop(iteration).shards or []])
+        order = self._orders.pop(iteration)
+        played = Shard.join([shard.result() for shard in order.shards or []])
         samples = played.samples
         self.replay.add(samples)
 
@@ -58,6 +60,7 @@ class Trainer:
         rng = np.random.default_rng([config.seed, iteration, _LEARNER_STREAM])
         metrics = self._learner.learn(self.replay, samples.size, progress, rng)
         metrics["learner/seconds"] = time.perf_counter() - started
+        metrics["learner/lag"] = self.iteration - order.learned_iterations
         self.iteration = iteration
         return samples, played.counts, metrics
 
@@ -67,8 +70,8 @@ class Trainer:
         if iteration not in self._orders:
             rng = np.random.default_rng([config.seed, iteration, _STARTS_STREAM])
             count = shards * (settings.threads or 1) * round(settings.replay_starts * settings.games)
-            replayed = self.replay.surprising_positions(count, settings.restart_candidates, rng)
-            self._orders[iteration] = _Order(self._learner.averaged.weights(), replayed)
+            replayed = self.replay.restart_positions(count, settings.surprise_power, rng)
+            self._orders[iteration] = _Order(self._learner.averaged.weights(), self.iteration, replayed)
         order = self._orders[iteration]
         if order.shards is None:
             weights = executor.share(order.weights)
@@ -86,6 +89,7 @@ class Trainer:
         state = self._learner.state()
         for iteration, order in self._orders.items():
             state[f"replayed/{iteration}"] = order.replayed
+            state[f"learned_iterations/{iteration}"] = np.array(order.learned_iterations)
             state |= {f"order/{iteration}/{name}": array for name, array in order.weights.items()}
         return state
 
@@ -94,4 +98,6 @@ class Trainer:
         self.iteration, names = iteration, list(self._learner.averaged.state_dict())
         for due in (int(key.removeprefix("replayed/")) for key in state if key.startswith("replayed/")):
             weights = {name: state[f"order/{due}/{name}"] for name in names}
-            self._orders[due] = _Order(weights, state[f"replayed/{due}"])
+            self._orders[due] = _Order(
+                weights, int(state[f"learned_iterations/{due}"]), state[f"replayed/{due}"]
+            )

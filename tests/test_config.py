@@ -1,0 +1,85 @@
+import codecs
+import random
+
+import pytest
+
+from baghzero.agents.settings import Settings
+from baghzero.env import InputError, load_rules
+from baghzero.training import TrainConfig, load_config
+from baghzero.training.config_file import PRESETS, format_config, parse_assignments
+
+TEXT = "# Mine, é\nminutes = 2\n\n[search]\nconsidered = 4\n"
+
+
+@pytest.mark.parametrize("preset", sorted(path.stem for path in PRESETS.glob("*.toml")))
+def test_presets_load_and_survive_being_written(preset, tmp_path):
+    config = load_config(preset)
+    load_rules(config.rules)
+    (tmp_path / "copy.toml").write_text(format_config(config))
+    assert load_config(tmp_path / "copy.toml") == config
+
+
+def test_every_setting_is_documented_where_it_is_declared():
+    models = [TrainConfig]
+    for model in models:
+        for name, field in model.model_fields.items():
+            if isinstance(field.default, Settings):
+                models.append(type(field.default))
+            else:
+                assert field.description, name
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT.encode(),
+        codecs.BOM_UTF8 + TEXT.replace("\n", "\r\n").encode(),
+        TEXT.encode("utf-16"),
+        TEXT.upper().encode("cp1252"),
+    ],
+)
+def test_a_file_changes_only_what_it_names(content, tmp_path):
+    (tmp_path / "my config.toml").write_bytes(content)
+    config = load_config(tmp_path / "my config.toml")
+    assert (config.minutes, config.search.considered) == (2, 4)
+    assert config.search.sims == TrainConfig().search.sims != config.play.sims
+
+
+def test_one_limit_lifts_the_other():
+    assert load_config("default", {"iterations": 3}).minutes is None
+    assert load_config("smoke", {"minutes": 3}).iterations is None
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("network.widht=3", "Did you mean 'network.width'"),
+        ("width=3", "Did you mean 'network.width'"),
+        ("lerner.reuse=3", "Did you mean 'learner.reuse'"),
+        ("network.width=-1", "network.width = -1"),
+        ("network.width=wide", "network.width = wide"),
+        ("network.width=true", "network.width = True"),
+        ("minutes=nan", "minutes = nan"),
+        ("selfplay.random_starts=1", "more than 1"),
+        ("search.sims=0", "at least 2"),
+        ("network=3", "network = 3"),
+        ("seed", "Write it like"),
+    ],
+)
+def test_bad_settings_are_refused_with_their_name(assignment, message):
+    with pytest.raises(InputError, match=message):
+        load_config("default", parse_assignments([assignment]))
+
+
+def test_mangled_configs_give_a_config_or_a_clear_error(tmp_path):
+    rng, text, refused = random.Random(0), format_config(load_config()), 0
+    for _ in range(200):
+        start = rng.randrange(len(text))
+        junk = "".join(rng.choices('[]{}=."\n-09e#x', k=rng.randrange(4)))
+        (tmp_path / "c.toml").write_text(text[:start] + junk + text[start + rng.randrange(6) :])
+        try:
+            load_config(tmp_path / "c.toml")
+        except InputError as error:
+            refused += 1
+            assert "c.toml" in str(error)
+    assert refused > 100
