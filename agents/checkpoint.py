@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import __version__
 from ..env.errors import InputError
-from ..env.files import read_text
+from ..env.files import read_text, user_path
 from ..env.rules import Rules
 from .features import FEATURES_VERSION
 from .settings import NetworkSettings, SearchSettings, validate
@@ -44,7 +44,7 @@ def list_checkpoints(run: str | Path) -> list[Path]:
 
 def find_checkpoint(path: str | Path) -> Path:
     """The file that `path` stands for: itself, a run folder's latest, or the one that `RUN/best` names."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     if path.is_dir():
         if not (found := list_checkpoints(path)):
             raise InputError(f"{path} holds no checkpoint. Name a run folder or a .safetensors file.")

@@ -1,5 +1,7 @@
 """The torch network: a trunk from a registry, under a goat policy, a tiger policy and an outcome head."""
 
+import importlib
+import os
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -81,14 +83,30 @@ def register_architecture(name: str, factory: TrunkFactory) -> None:
     _ARCHITECTURES[name] = factory
 
 
+def _import_plugins() -> None:
+    """Commands learn a user's architectures from modules that the user names, never from a checkpoint."""
+    for module in os.environ.get("BAGHZERO_PLUGINS", "").replace(",", " ").split():
+        try:
+            importlib.import_module(module)
+        except (ImportError, TypeError) as error:
+            raise InputError(
+                f"Cannot import {module} from BAGHZERO_PLUGINS: {error}. Check PYTHONPATH."
+            ) from error
+
+
 class Network(nn.Module):
     """Maps (batch, inputs) to logits for each action, unmasked, and for the mover's win, draw and loss."""
 
     def __init__(self, rules: Rules, settings: NetworkSettings) -> None:
         super().__init__()
         if settings.architecture not in _ARCHITECTURES:
+            _import_plugins()
+        if settings.architecture not in _ARCHITECTURES:
             hint = suggestion(settings.architecture, _ARCHITECTURES)
-            raise InputError(f"The architecture {settings.architecture!r} is not registered. {hint}")
+            raise InputError(
+                f"The architecture {settings.architecture!r} is not registered. {hint}\n"
+                "For one of your own, name the module that registers it in BAGHZERO_PLUGINS."
+            )
         self.layout, board = InputLayout(rules), rules.board
         self.placements = board.points
         self.jumps = sum(move.over is not None for move in board.moves)

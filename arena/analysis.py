@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from ..agents.base import Agent, Decision
 from ..env.board import Move
 from ..env.game import Game, Side, Termination
+from ..solver.table import VALUE_NAMES
 from .records_model import move_number
 
 if TYPE_CHECKING:
     from ..solver import Table
 
 BATCH_SIZE = 64
-RESULT_NAMES = {1: "win", 0: "draw", -1: "loss"}
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ class MoveAnalysis:
             "value_after": self.value_after,
             "best_move": self.decision.move.name,
             "best_line": [move.name for move in self.decision.line or (self.decision.move,)],
-            "exact_before": None if self.exact_before is None else RESULT_NAMES[self.exact_before],
-            "exact_after": None if self.exact_after is None else RESULT_NAMES[self.exact_after],
+            "exact_before": None if self.exact_before is None else VALUE_NAMES[self.exact_before],
+            "exact_after": None if self.exact_after is None else VALUE_NAMES[self.exact_after],
             "changed_result": self.changed_result,
             "optimal_moves": None if self.exact_before is None else [m.name for m in self.optimal_moves],
         }

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ..env.game import Side
-from .analysis import RESULT_NAMES, MoveAnalysis
+from ..solver.table import VALUE_NAMES
+from .analysis import MoveAnalysis
 from .records_model import GameRecord
 
 LINE_PLIES = 6
@@ -51,7 +52,7 @@ def _label(entry: MoveAnalysis) -> str:
 
 
 def _change(entry: MoveAnalysis) -> str:
-    before, after = (RESULT_NAMES[value or 0] for value in (entry.exact_before, entry.exact_after))
+    before, after = (VALUE_NAMES[value or 0] for value in (entry.exact_before, entry.exact_after))
     text = f"  {_label(entry)} turned the {entry.side}s' {before} into a {after}"
     if not _threw_away(entry):
         return f"{text}, by repetition."

@@ -14,7 +14,7 @@ from ..agents.workers import InlineExecutor
 from ..env.errors import InputError
 from ..env.game import Side
 from ..env.rules import Rules
-from .entrants import Entrant, gather_entrants
+from .entrants import Entrant, Player, gather_entrants
 from .match import BOTH_SIDES, count_rounds
 from .openings import OpeningBook
 from .results import format_played
@@ -144,11 +144,13 @@ def _as_they_end(
                 raise outcome
             return batch, outcome
 
+    shared: dict[str, Player] = {}  # so that each checkpoint is read and sent once
     running = 0
     for batch in batches:
         agents = batch.first, batch.second
         seeds = (seed, batch.openings[0], *(zlib.crc32(agent.identity.encode()) for agent in agents))
-        players = batch.first.player(executor), batch.second.player(executor)
+        shared |= {agent.identity: agent.player(executor) for agent in agents if agent.identity not in shared}
+        players = shared[batch.first.identity], shared[batch.second.identity]
         shard = Shard(*players, rules, tuple(book[number] for number in batch.openings), BOTH_SIDES, seeds)
         pending = executor.submit(play_shard, shard)
         if isinstance(executor, InlineExecutor):

@@ -33,11 +33,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl-C
     try:
-        build_app()(args=arguments, prog_name="baghzero")
-    except (ValueError, OSError) as error:
-        from ..env.errors import InputError
+        status = build_app()(args=arguments, prog_name="baghzero", standalone_mode=False)
+    except typer.Abort:
+        status = 130
+    except Exception as error:
+        if hasattr(error, "format_message"):  # a usage error: typer's own report takes four lines
+            message = error.format_message()
+        else:
+            from ..env.errors import InputError
 
-        if not isinstance(error, InputError | OSError):
-            raise
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+            if not isinstance(error, InputError | OSError):
+                raise
+            message = str(error)
+        print(message if message.startswith("Usage:") else f"Error: {message}", file=sys.stderr)
+        status = 2
+    if status:
+        sys.exit(status)

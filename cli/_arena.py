@@ -1,5 +1,6 @@
-"""What `pit` and `tournament` share."""
+"""What the commands that play games share."""
 
+import codecs
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -30,7 +31,7 @@ def check_record_file(path: Path | None) -> None:
         raise InputError(f"Cannot record to {path}. Name a file in a folder that exists.")
     if path and path.is_file():
         with open(path, "rb") as file:
-            if not b"[Format".startswith(file.read(7)):
+            if not b"[Format".startswith(file.read(10).removeprefix(codecs.BOM_UTF8)[:7]):
                 raise InputError(f"{path} exists, and --record did not write it. Name another file.")
 
 

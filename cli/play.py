@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from ._arena import check_record_file
 from ._options import RulesOption, SideName
 from ._playing import ChanceOption, ProfilesOption
 from ._table import TableOption, using_table
@@ -27,6 +28,7 @@ def command(
     from ..web.profiles import ProfileStore
     from ..web.terminal import play
 
+    check_record_file(record)
     if table:
         open_table(table)
     with using_table(table):

@@ -29,7 +29,9 @@ def command(
         raise InputError(
             'The browser board needs the extra `web`. In the checkout, run: pip install ".[web]"'
         )
-    folders = [folder.expanduser() for folder in runs or []]
+    from ..env.files import user_path
+
+    folders = [user_path(folder) for folder in runs or []]
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder}. Give --runs a folder of runs or checkpoints.")

@@ -19,6 +19,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("BAGHZERO_CACHE") or user_cache_path("baghzero", appauthor=False))
 
 
+def user_path(path: str | Path) -> Path:
+    """`path` with a leading ~ expanded. Unlike `Path.expanduser`, it takes ~nobody for a plain name."""
+    return Path(os.path.expanduser(path))
+
+
 def read_text(path: str | Path) -> str:
     """A user's text file ("-" is standard input), without its byte-order mark and with plain newlines."""
     try:

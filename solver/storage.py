@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from ..env.errors import InputError
-from ..env.files import cache_folder, write_atomically
+from ..env.files import cache_folder, user_path, write_atomically
 from ..env.rules import Rules
 
 FORMAT, VERSION = "baghzero-table", 1
@@ -38,7 +38,7 @@ def table_error(folder: Path, state: str, verb: str) -> TableError:
 
 def table_folder(folder: str | Path | None = None) -> Path:
     """The folder given, or else the one in BAGHZERO_TABLE, or else `table` in the cache folder."""
-    return Path(folder or os.environ.get("BAGHZERO_TABLE") or cache_folder() / "table").expanduser()
+    return user_path(folder or os.environ.get("BAGHZERO_TABLE") or cache_folder() / "table")
 
 
 def layer_path(folder: Path, in_hand: int) -> Path:

@@ -72,11 +72,11 @@ def test_a_lost_position_has_a_negative_value_and_still_a_legal_move(algorithm):
 
 
 def test_search_sees_a_third_repetition_in_the_game_s_history():
-    shuffle = ["B2B3", "A1B2", "B3C3", "B2A1", "C3B3", "A1B2", "B3C3", "B2A1", "C3B3", "A1B2"]
+    shuffle = ["B2B3", *2 * ["A1B2", "B3C3", "B2A1", "C3B3"]]
     game = Game("TGGGG/GGGGG/GXXGG/GGGGG/TGGTT g @0 c1", moves=shuffle[:-1])
-    assert game.after("A1B2").outcome.termination == "repetition"
+    assert game.after("C3B3").outcome.termination == "repetition"
     _, _, searcher = search([game], sims=64, algorithm="gumbel", considered=32)
-    column = [move.name for move in game.legal_moves()].index("A1B2")
+    column = [move.name for move in game.legal_moves()].index("C3B3")
     edge = searcher._forest.edges[column]
     assert edge["visits"] > 0
     assert (edge["value"], edge["draw"]) == (0, 1)

@@ -14,7 +14,8 @@ from baghzero.agents.checkpoint import find_checkpoint, list_checkpoints, load_c
 from baghzero.agents.workers import InlineExecutor
 from baghzero.arena.grading import grade
 from baghzero.env import InputError
-from baghzero.training import run, train
+from baghzero.training import load_config, run, train
+from baghzero.training.planning import for_this_machine
 from baghzero.training.run_folder import RunFolder
 
 TINY = {
@@ -171,12 +172,16 @@ def test_init_from_takes_the_checkpoint_s_network_and_weights(finished, tmp_path
         (["--init-from", "absent.safetensors"], "absent.safetensors"),
         (["--init-from", "random"], "not a checkpoint"),
         (["--resume"], "no run to resume"),
+        (["--resume", "--init-from", "x"], "only one"),
+        (["~nobody-here"], "no preset or file"),
+        (["--seed", "many"], "--seed"),
     ],
 )
 def test_bad_arguments_make_no_folder(cli, tmp_path, arguments, message):
     result = cli("train", "--run-dir", tmp_path / "run", *arguments)
     assert (result.status, (tmp_path / "run").exists()) == (2, False)
     assert message in result.err
+    assert len(result.err.splitlines()) <= 2
 
 
 def test_a_new_run_never_overwrites_an_old_one(cli, finished):
@@ -191,3 +196,38 @@ def test_a_run_moves_between_the_cpu_and_cuda(copy):
         changes = {"iterations": iterations, "device": device, "selfplay.threads": 2}
         train(run_dir=copy, resume=True, overrides=changes, quiet=True)
     assert_curves_run_once(copy, 10)
+
+
+def test_naming_the_preset_again_keeps_the_run_s_own_settings(copy):
+    before = (copy / "config.toml").read_text()
+    train("smoke", run_dir=copy, resume=True, quiet=True)
+    assert (copy / "config.toml").read_text() == before
+
+
+@pytest.mark.parametrize("name", ["metrics.jsonl", "best", "versions.json", "config.toml"])
+def test_a_new_run_leaves_other_people_s_files_alone(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="already holds"):
+        train_tiny(tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_custom_rules_outlive_their_file_and_unshared_weights_survive_init_from(tmp_path):
+    (rules := tmp_path / "rules.toml").write_text("captures_to_win = 3")
+    first = train_tiny(
+        tmp_path / "first", {"iterations": 1, "rules": str(rules), "learner.share_weights": False}
+    )
+    rules.unlink()
+    train(run_dir=first, resume=True, overrides={"iterations": 2}, quiet=True)
+    second = train_tiny(
+        tmp_path / "second", {"iterations": 1, "learner.learning_rate": 1e-9}, init_from=first
+    )
+    assert load_checkpoint(second).info.rules.captures_to_win == 3
+    for name, array in load_checkpoint(second).weights.items():
+        np.testing.assert_allclose(array, load_checkpoint(first).weights[name], atol=1e-6)
+
+
+def test_a_cluster_s_workers_play_on_their_cpus_whatever_the_learner_has(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    devices = [for_this_machine(load_config("gpu"), remote).selfplay.device for remote in (False, True)]
+    assert devices == ["cuda", "cpu"]

@@ -14,6 +14,7 @@ from scipy.special import stdtrit
 
 from ..arena.reporting import aligned
 from ..env.errors import InputError, suggestion
+from ..env.files import user_path
 from .config_file import flatten, load_config
 from .run_folder import METRICS_VERSION, RunFolder
 from .sweep import reached_limit
@@ -130,7 +131,7 @@ def margin(values: np.ndarray) -> np.ndarray:
 def _find_runs(folders: Sequence[str | Path]) -> list[Path]:
     found: dict[Path, Path] = {}
     for folder in folders:
-        path = Path(folder).expanduser()
+        path = user_path(folder)
         places = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path)))]
         runs = [place for place in places if RunFolder(place).config.is_file()]
         runs += [file.parent for place in places if place not in runs for file in _configs_in(place)]

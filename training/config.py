@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from ..agents.settings import NetworkSettings, SearchSettings, Settings
 
 CONFIG_VERSION = 1
+Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
 class SelfPlaySettings(Settings):
@@ -14,6 +15,8 @@ class SelfPlaySettings(Settings):
     """Games that a thread plays side by side. This is also the network's largest batch."""
     threads: int | None = Field(default=None, ge=1, le=1024)
     """Search threads in a shard. Default: 1 on a CPU; with a GPU, enough to fill the cores."""
+    device: Device | None = None
+    """Where self-play's network runs. Default: with the learner, or on the CPU of a cluster's workers."""
     shards: int | None = Field(default=None, ge=1, le=4096)
     """Shards in an iteration. Default: one for each worker."""
     lag: int = Field(default=1, ge=0, le=8)
@@ -28,7 +31,7 @@ class SelfPlaySettings(Settings):
     """The share that start from a position in the replay buffer. The rest begin at the beginning."""
     surprise_power: float = Field(default=1.0, ge=0, le=4)
     """Replay starts favour positions by the network's value error, raised to this power."""
-    random_moves: int = Field(default=3, ge=0, le=100)
+    random_moves: int = Field(default=6, ge=0, le=100)
     """Up to this many random moves are made before a game's search takes over."""
     td_lambda: float = Field(default=0.85, ge=0, le=1)
     """A value target is the search's value (0), the game's result (1), or TD(lambda) between them."""
@@ -45,20 +48,20 @@ class LearnerSettings(Settings):
     """Samples in a gradient step."""
     reuse: float = Field(default=2.5, gt=0, le=1000)
     """Samples drawn for learning, for each one that self-play adds."""
-    learning_rate: float = Field(default=0.004, gt=0, le=10)
+    learning_rate: float = Field(default=0.003, gt=0, le=10)
     """The peak. It falls in a straight line to a twentieth of this by the end of the run."""
-    weight_decay: float = Field(default=0.02, ge=0, le=10)
+    weight_decay: float = Field(default=0.05, ge=0, le=10)
     """Decoupled, as in AdamW."""
-    value_weight: float = Field(default=2.0, ge=0, le=1000)
+    value_weight: float = Field(default=4.0, ge=0, le=1000)
     """The weight of the value loss against the policy loss."""
     averaging: float = Field(default=0.95, ge=0, lt=1)
     """Self-play and checkpoints use a moving average of the weights, which keeps this share at each step."""
     share_weights: bool = True
     """Make an `mlp` exactly symmetric, if the board's symmetries divide its width. Otherwise, and for other
     architectures, each sample is turned at random."""
-    buffer: int = Field(default=600_000, ge=1, le=1_000_000_000)
+    buffer: int = Field(default=800_000, ge=1, le=1_000_000_000)
     """The most samples that the replay buffer holds, at 128 bytes each in memory and on disk."""
-    window: float = Field(default=0.3, gt=0, le=1)
+    window: float = Field(default=0.4, gt=0, le=1)
     """Learning draws on the newest samples: this share of all so far, up to `buffer`."""
 
 
@@ -69,7 +72,7 @@ class EvaluationSettings(Settings):
     """The newest checkpoints that stay on disk. The best one always does."""
     opponent: str = "minimax:depth=4"
     """The agent that each checkpoint plays, which is also the zero of the ratings."""
-    games: int = Field(default=32, ge=0, le=100_000, multiple_of=2)
+    games: int = Field(default=24, ge=0, le=100_000, multiple_of=2)
     """Games in each of a checkpoint's matches. 0 plays none."""
     sims: int = Field(default=50, ge=0, le=100_000)
     """Simulations a move in those matches."""
@@ -90,11 +93,11 @@ class TrainConfig(Settings):
     """Stop after this many iterations. Without `minutes`, the run is exactly repeatable."""
     workers: int | None = Field(default=None, ge=1, le=1024)
     """Self-play processes. Default: one for each core."""
-    device: Literal["auto", "cpu", "cuda", "mps"] = "cpu"
+    device: Device = "cpu"
     """Where the network runs. `auto` takes a GPU if there is one."""
     network: NetworkSettings = NetworkSettings()
     selfplay: SelfPlaySettings = SelfPlaySettings()
-    search: SearchSettings = SearchSettings(sims=48, value_scale=0.2, value_floor=0.3)
+    search: SearchSettings = SearchSettings(sims=48, value_floor=0.25)
     """The search in self-play."""
     play: SearchSettings = SearchSettings()
     """The search that checkpoints carry, and use in matches."""

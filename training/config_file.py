@@ -1,5 +1,6 @@
 """Configs as TOML: presets, users' files and single overrides."""
 
+import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ import tomli_w
 
 from ..agents.settings import validate
 from ..env.errors import InputError, suggestion
-from ..env.files import read_text
+from ..env.files import read_text, user_path
 from .config import CONFIG_VERSION, TrainConfig
 
 PRESETS = Path(__file__).parents[1] / "configs"
@@ -24,15 +25,8 @@ def load_config(
 
     Overriding one of `minutes` and `iterations` lifts the other limit.
     """
-    data, name = TrainConfig().model_dump(), "The config"
-    if isinstance(source, TrainConfig):
-        data = source.model_dump()
-    else:
-        path = _find(source)
-        name = str(source)
-        _apply(data, flatten(_read(path)))
-        if (beside := path.parent / str(data["rules"])).is_file():  # a rules file goes with its config
-            data["rules"] = str(beside)
+    data, name = TrainConfig().model_dump(), "The config" if isinstance(source, TrainConfig) else str(source)
+    _apply(data, named_settings(source))
     if overrides:
         validate(TrainConfig, data, name)
         name = "Settings"
@@ -42,6 +36,23 @@ def load_config(
     if all(data[limit] is None for limit in _LIMITS):
         data["minutes"] = _DEFAULT_MINUTES
     return validate(TrainConfig, data, name)
+
+
+def named_settings(source: TrainConfig | str | Path) -> dict[str, Any]:
+    """Just what `source` itself sets, by dotted key."""
+    if isinstance(source, TrainConfig):
+        return flatten(source.model_dump())
+    path = _find(source)
+    named = flatten(_read(path))
+    if os.path.isfile(
+        beside := path.parent / str(named.get("rules", ""))
+    ):  # a rules file goes with its config
+        named["rules"] = str(beside)
+    return named
+
+
+def is_preset(source: TrainConfig | str | Path) -> bool:
+    return isinstance(source, str) and _find(source).parent == PRESETS
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -80,7 +91,7 @@ def _find(source: str | Path) -> Path:
     presets = {path.stem: path for path in sorted(PRESETS.glob("*.toml"))}
     if isinstance(source, str) and source.lower() in presets:
         return presets[source.lower()]
-    if not (path := Path(source).expanduser()).is_file():
+    if not os.path.isfile(path := user_path(source)):
         raise InputError(f"There is no preset or file {str(source)!r}. {suggestion(str(source), presets)}")
     return path
 

@@ -1,5 +1,6 @@
 """What a run shows in TensorBoard. Every curve is drawn against the iteration."""
 
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ _FRAMES, _FRAME_PIXELS, _SAMPLE_PLIES = 8, 240, 120
 class Dashboard:
     def __init__(self, folder: Path, config: TrainConfig, next_iteration: int) -> None:
         self._sims = config.evaluation.sims
+        self._thread_hook, threading.excepthook = threading.excepthook, self._report_thread_error
         # purge_step hides what an interrupted iteration logged, so that no curve doubles back.
         self._writer = SummaryWriter(str(folder.resolve()), purge_step=next_iteration, flush_secs=10)
         self._writer.add_text("config", f"```toml\n{format_config(config)}```", next_iteration)
@@ -32,6 +34,9 @@ class Dashboard:
             if name != "iteration":
                 self._writer.add_scalar(name if "/" in name else f"totals/{name}", value, iteration)
         self._writer.flush()
+
+    def add_text(self, name: str, lines: list[str], iteration: int) -> None:
+        self._writer.add_text(name, "\n\n".join(lines), iteration)
 
     def add_pictures(self, checkpoint: Path, iteration: int) -> None:
         bare, agent = NeuralAgent(checkpoint, sims=0), NeuralAgent(checkpoint, sims=self._sims)
@@ -48,4 +53,13 @@ class Dashboard:
         self._writer.add_image("sample_game", sheet, iteration, dataformats="HWC")
 
     def close(self) -> None:
-        self._writer.close()
+        try:
+            self._writer.close()
+        finally:
+            threading.excepthook = self._thread_hook
+
+    def _report_thread_error(self, failure: threading.ExceptHookArgs) -> None:
+        """The writer's thread passes a full disk on to the run, which reports it without a traceback."""
+        in_writer = type(failure.thread).__module__.startswith("tensorboard.")
+        if not (in_writer and isinstance(failure.exc_value, OSError)):
+            self._thread_hook(failure)

@@ -18,9 +18,7 @@ from ..env.errors import InputError
 from ..env.files import write_atomically
 from ..env.game import Game, batch_games
 from ..env.kernels import Position, canonical, load, store
-from ..env.rules_spec import load_rules
 from ..env.tables import Tables
-from .config_file import load_config
 from .run_folder import RunFolder
 from .samples import Samples
 
@@ -138,7 +136,7 @@ def export_replay(run: str | Path, path: str | Path) -> int:
     chunks = list(folder.replay_chunks()) if folder.config.is_file() else []
     if not chunks:
         raise InputError(f"{run} holds no replay data. Name the folder of a run that has trained.")
-    rules, samples = load_rules(load_config(folder.config).rules), Samples.join(chunks)
+    rules, samples = folder.rules(), Samples.join(chunks)
     archive = io.BytesIO()
     np.savez_compressed(
         archive,

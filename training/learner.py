@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..agents.network import MlpTrunk, Network
+from ..agents.network import Network
 from ..env.kernels import GOAT
 from .config import LearnerSettings
 from .optimizer import Soap
 from .replay import ReplayBuffer
 from .samples import Samples
-from .symmetry import SharedWeights, turn_at_random
+from .symmetry import SharedWeights, can_share, turn_at_random
 
 _WARM_UP_STEPS = 20
 _FINAL_RATE = 0.05
@@ -25,9 +25,7 @@ class Learner:
     def __init__(self, network: Network, settings: LearnerSettings, device: str) -> None:
         self._network, self._settings, self._device = network.to(device), settings, device
         self._half_precision = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        symmetries = len(network.layout.rules.board.symmetries)
-        can_share = isinstance(network.trunk, MlpTrunk) and network.outcome.in_features % symmetries == 0
-        self._shared = SharedWeights(network) if settings.share_weights and can_share else None
+        self._shared = SharedWeights(network) if settings.share_weights and can_share(network) else None
         self._parameters: Mapping[str, Tensor] = (
             self._shared.parameters if self._shared else dict(network.named_parameters())
         )

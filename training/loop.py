@@ -6,14 +6,15 @@ from collections import Counter
 
 from ..agents.checkpoint import save_checkpoint
 from ..agents.executor import Executor
+from ..solver.storage import TableError
 from .config import TrainConfig
 from .dashboard import Dashboard
-from .evaluation import evaluate
+from .evaluation import Evaluation
 from .run_folder import Ledger, RunFolder
 from .terminal import Terminal
 from .trainer import Trainer
 
-_MOST_EVALUATION_SHARE = 0.1  # beyond this, checkpoints go unevaluated until training has caught up
+_MOST_EVALUATION_SHARE = 0.1  # beyond this, checkpoints are only rated, until training has caught up
 
 
 def progress_of(config: TrainConfig, ledger: Ledger) -> float:
@@ -70,15 +71,26 @@ def _checkpoint(
 ) -> dict[str, float]:
     path = folder.checkpoint_path(ledger.iteration)
     save_checkpoint(path, trainer.checkpoint())
-    if not last and ledger.evaluation_seconds > _MOST_EVALUATION_SHARE * ledger.seconds:
-        return {}
-    started = time.perf_counter()
-    rivals = {path.with_name(name): ledger.ratings[name] for name in [ledger.best] if name}
-    rivals = {rival: rating for rival, rating in rivals.items() if rival.exists()}
-    metrics = evaluate(path, trainer.config, trainer.rules, rivals, executor, last)
-    if "match/rating" in metrics:
+    started, evaluation = (
+        time.perf_counter(),
+        Evaluation(path, trainer.config.evaluation, trainer.rules, executor),
+    )
+    best = ledger.best
+    metrics = evaluation.matches(
+        {path.with_name(best): ledger.ratings[best]} if best and path.with_name(best).exists() else {}
+    )
+    if metrics:
         ledger.ratings[path.name] = metrics["match/rating"]
-    dashboard.add_pictures(path, ledger.iteration)
+    if last or ledger.evaluation_seconds <= _MOST_EVALUATION_SHARE * ledger.seconds:
+        metrics |= evaluation.grades(last)
+        dashboard.add_pictures(path, ledger.iteration)
+        try:
+            losses, lines = evaluation.against_perfect()
+        except TableError as error:  # damaged, or missing on a cluster's workers: no reason to stop training
+            losses, lines = {}, [str(error)]
+        metrics |= losses
+        if losses or lines:
+            dashboard.add_text("first_losing_moves", lines or ["No game was lost."], ledger.iteration)
     ledger.evaluation_seconds += time.perf_counter() - started
     return metrics
 

@@ -20,14 +20,15 @@ from .. import __version__
 from ..agents.checkpoint import BEST, Checkpoint, list_checkpoints, load_checkpoint, save_checkpoint
 from ..agents.tensor_file import TensorFormat
 from ..env.errors import InputError
-from ..env.files import PARTIAL_SUFFIX, read_text, write_atomically
+from ..env.files import PARTIAL_SUFFIX, read_text, user_path, write_atomically
+from ..env.rules import Rules
 from .config import TrainConfig
 from .config_file import format_config
 from .replay import ReplayBuffer
 from .samples import Samples
 
 RUNS = Path("runs")
-METRICS_VERSION = 1
+METRICS_VERSION = _RULES_VERSION = 1
 _STATE, _REPLAY = TensorFormat("training state", 1), TensorFormat("replay chunk", 1)
 _LOCK = ".lock"
 _LIBRARIES = ("torch", "numba", "numpy", "safetensors", "tensorboard")
@@ -63,8 +64,9 @@ def _numbered(folder: Path) -> dict[int, Path]:
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self.config = self.path / "config.toml"
+        self._versions, self._rules = self.path / "versions.json", self.path / "resume" / "rules.json"
         self.initial_weights = self.path / "resume" / "initial.safetensors"
         self._metrics, self._checkpoints = self.path / "metrics.jsonl", self.path / "checkpoints"
         self._states, self._replay = self.path / "resume" / "state", self.path / "resume" / "replay"
@@ -109,18 +111,34 @@ class RunFolder:
     def _require_unused(self) -> None:
         if self.config.exists():
             raise InputError(f"{self.path} already holds a run. Add --resume, or choose another --run-dir.")
-        if self.path.is_file() or list_checkpoints(self.path) or _numbered(self._states):
+        taken = self.path.is_file() or self._metrics.exists() or (self.path / BEST).exists()
+        if taken or list_checkpoints(self.path) or _numbered(self._states) or self._versions.exists():
             raise InputError(f"{self.path} already holds other work. Choose another --run-dir.")
 
-    def prepare(self, config: TrainConfig, initial: Checkpoint | None = None) -> None:
+    def prepare(self, config: TrainConfig, rules: Rules, initial: Checkpoint | None = None) -> None:
         for folder in (self._checkpoints, self._states, self._replay):
             folder.mkdir(parents=True, exist_ok=True)
         if initial:
             save_checkpoint(self.initial_weights, initial)
+        elif not self.config.exists():  # left by a start that was killed
+            self.initial_weights.unlink(missing_ok=True)
+        write_atomically(self._rules, json.dumps({"version": _RULES_VERSION, "rules": rules.to_dict()}))
         write_atomically(self.config, format_config(config))
         versions = {"baghzero": __version__, "python": platform.python_version()}
         versions |= {name: metadata.version(name) for name in _LIBRARIES}
-        write_atomically(self.path / "versions.json", json.dumps(versions, indent=2) + "\n")
+        write_atomically(self._versions, json.dumps(versions, indent=2) + "\n")
+
+    def rules(self) -> Rules:
+        """As they were when the run began, wherever their file is now and whatever it says."""
+        try:
+            stored = json.loads(read_text(self._rules))
+            if stored["version"] != _RULES_VERSION:
+                raise InputError(f"it has version {stored['version']}")
+            return Rules.from_dict(stored["rules"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Cannot use {self._rules}: {error}. Start a new run with --init-from."
+            ) from error
 
     def checkpoint_path(self, iteration: int) -> Path:
         return self._checkpoints / f"{iteration:08d}.safetensors"
@@ -178,8 +196,9 @@ class RunFolder:
             for number, path in _numbered(folder).items():
                 if number >= first:
                     path.unlink()
-        for path in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
-            path.unlink()
+        for folder in (self.path, self._checkpoints, self._rules.parent, self._states, self._replay):
+            for path in folder.glob(f".*{PARTIAL_SUFFIX}"):
+                path.unlink()
         for path in _numbered(self._checkpoints).values():
             try:
                 load_checkpoint(path)
@@ -195,7 +214,7 @@ class RunFolder:
     def read_metrics(self) -> list[dict[str, float]]:
         """A row for each iteration. A line that a crash cut short is left out."""
         rows = []
-        for line in read_text(self._metrics).splitlines() if self._metrics.exists() else []:
+        for line in self._metrics.read_bytes().splitlines() if self._metrics.exists() else []:
             with suppress(ValueError):
                 rows.append(json.loads(line))
         return [row for row in rows if isinstance(row, dict) and "iteration" in row]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..agents.devices import resolve_device
 from ..agents.evaluators import make_evaluator
 from ..agents.search import Evaluator, Search
 from ..agents.tree import SearchResult
@@ -58,9 +59,9 @@ def play_shard(
 ) -> Shard:
     """Each thread searches its own games, so one thread's leaves are on the device while others select."""
     started, settings = time.process_time(), config.selfplay
-    threads = settings.threads or 1
+    threads, device = settings.threads or 1, resolve_device(settings.device or config.device)
     evaluators = [
-        make_evaluator(rules, config.network, weights, settings.games, config.device) for _ in range(threads)
+        make_evaluator(rules, config.network, weights, settings.games, device) for _ in range(threads)
     ]
     generators = np.random.default_rng([config.seed, iteration, shard]).spawn(threads)
     with ThreadPoolExecutor(threads) as pool:

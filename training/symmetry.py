@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..agents.network import Network
+from ..agents.checkpoint import Checkpoint
+from ..agents.network import MlpTrunk, Network, build_network
 from ..env.rules import Rules
 from .samples import Samples
 
@@ -15,6 +16,22 @@ def turn_at_random(samples: Samples, rules: Rules, rng: np.random.Generator) -> 
     pieces = samples.positions[:, :2]
     pieces[:] = sum(tables["byte_image"][symmetry, byte, pieces >> 8 * byte & 255] for byte in range(4))
     samples.actions[:] = np.where(samples.actions < 0, -1, tables["action_image"][symmetry, samples.actions])
+
+
+def can_share(network: Network) -> bool:
+    symmetries = len(network.layout.rules.board.symmetries)
+    return isinstance(network.trunk, MlpTrunk) and network.outcome.in_features % symmetries == 0
+
+
+def is_symmetric(checkpoint: Checkpoint) -> bool:
+    """Whether its weights are already as sharing would make them."""
+    network = build_network(checkpoint.info.rules, checkpoint.info.network, checkpoint.weights)
+    if not can_share(network):
+        return False
+    SharedWeights(network)
+    return all(
+        np.allclose(array, checkpoint.weights[name], atol=1e-4) for name, array in network.weights().items()
+    )
 
 
 class SharedWeights:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from ..agents.base import Decision
 from ..agents.random_agent import RandomAgent
 from ..agents.spec import load_agent
-from ..arena.analysis import RESULT_NAMES, analyze_game
+from ..arena.analysis import analyze_game
 from ..env.errors import InputError
 from ..env.game import Game
 from ..solver import Table, find_table
+from ..solver.table import VALUE_NAMES
 from .views import View, move_view
 
 
@@ -60,4 +61,4 @@ def _mistake(game: Game, ply: int, table: Table) -> str | None:
     before, after = entry.exact_before or 0, entry.exact_after or 0
     if after >= before:
         return None
-    return f"{entry.move} turned a {RESULT_NAMES[before]} into a {RESULT_NAMES[after]}."
+    return f"{entry.move} turned a {VALUE_NAMES[before]} into a {VALUE_NAMES[after]}."

@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from ..arena.records_headers import one_line
 from ..env.errors import InputError
-from ..env.files import read_text, write_atomically
+from ..env.files import read_text, user_path, write_atomically
 from ..env.game import Side
 from ..env.svg import DESIGNS
 from .accuracy import Judge
@@ -125,7 +125,7 @@ class ProfileStore:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = (
-            folder.expanduser() if folder else user_data_path("baghzero", appauthor=False) / "profiles"
+            user_path(folder) if folder else user_data_path("baghzero", appauthor=False) / "profiles"
         )
 
     def everyone(self) -> tuple[dict[str, Profile], list[str]]:
