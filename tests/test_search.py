@@ -75,7 +75,7 @@ def test_search_sees_a_third_repetition_in_the_game_s_history():
     shuffle = ["B2B3", *2 * ["A1B2", "B3C3", "B2A1", "C3B3"]]
     game = Game("TGGGG/GGGGG/GXXGG/GGGGG/TGGTT g @0 c1", moves=shuffle[:-1])
     assert game.after("C3B3").outcome.termination == "repetition"
-    _, _, searcher = search([game], sims=64, algorithm="gumbel", considered=32)
+    _, _, searcher = search([game], sims=64, considered=32, proofs=False)
     column = [move.name for move in game.legal_moves()].index("C3B3")
     edge = searcher._forest.edges[column]
     assert edge["visits"] > 0
