@@ -1,6 +1,6 @@
 """Train sb3-contrib's MaskablePPO against minimax, then pit it against a checkpoint.
 
-pip install "baghzero[examples]"
+pip install ".[examples]"
 python examples/maskable_ppo.py --side goat --rival runs/my-run
 """
 

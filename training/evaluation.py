@@ -58,7 +58,8 @@ class Evaluation:
         """Also returns a line on the first losing move of each lost game."""
         if not (games := self.settings.games // 6 * 2) or not find_table(self.rules):
             return {}, []
-        metrics, mistakes = {}, []
+        metrics: dict[str, float] = {}
+        mistakes = []
         for name in ("openings", "start"):
             report = play_perfect(
                 self._agent(),

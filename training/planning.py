@@ -84,6 +84,7 @@ def plan_resumed(folder: RunFolder, source: Source | None, overrides: Mapping[st
 def for_this_machine(config: TrainConfig, remote_workers: bool) -> TrainConfig:
     """With its devices and threads decided. These are not stored, so a run can move between machines."""
     device, selfplay = resolve_device(config.device), config.selfplay
+    playing_on: str
     if remote_workers:
         playing_on, threads = selfplay.device or "cpu", 1
     else:
