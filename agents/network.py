@@ -126,16 +126,6 @@ class Network(nn.Module):
         tigers_turn = inputs[:, self.tiger_bit : self.tiger_bit + 1] > 0.5
         return torch.where(tigers_turn, tiger, goat), self.outcome(features)
 
-    def legal_logits(self, inputs: Tensor, actions: Tensor, goat_rows: int) -> tuple[Tensor, Tensor]:
-        """`forward` at `actions` only, for a batch whose first `goat_rows` have the goats to move."""
-        features = self.trunk(inputs)
-        goat_features, tiger_features = features.split([goat_rows, len(features) - goat_rows])
-        goat = self.goat_policy(goat_features).gather(1, actions[:goat_rows].clamp(min=0))
-        tiger = self.tiger_policy(tiger_features).gather(
-            1, (actions[goat_rows:] - self.placements).clamp(min=0)
-        )
-        return torch.cat([goat, tiger]), self.outcome(features)
-
     def weights(self) -> dict[str, np.ndarray]:
         """A copy of the state, on no device."""
         return {name: tensor.detach().cpu().numpy().copy() for name, tensor in self.state_dict().items()}

@@ -102,17 +102,6 @@ def test_cuda_evaluator_gives_the_cpu_s_outputs(architecture):
     )
 
 
-def test_the_learner_s_logits_are_those_of_forward():
-    network, games = (
-        random_network(Rules(), SMALL),
-        sorted(random_games(Rules(), 40), key=lambda game: game.turn),
-    )
-    inputs = torch.from_numpy(network.layout.encode(np.array([game.position for game in games])))
-    actions = torch.tensor([[game.legal_moves()[0].action, game.legal_moves()[-1].action] for game in games])
-    logits, _ = network.legal_logits(inputs, actions, sum(game.turn == 0 for game in games))
-    torch.testing.assert_close(logits, network(inputs)[0].gather(1, actions))
-
-
 def test_a_missing_device_is_refused_by_name():
     missing = "mps" if torch.cuda.is_available() else "cuda"
     with pytest.raises(InputError, match=f"no {missing} device"):

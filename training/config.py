@@ -54,6 +54,8 @@ class LearnerSettings(Settings):
     """Decoupled, as in AdamW."""
     value_weight: float = Field(default=4.0, ge=0, le=1000)
     """The weight of the value loss against the policy loss."""
+    sparsity: float = Field(default=0.12, ge=0, le=100)
+    """The weight of a penalty on the share of an `mlp`'s units that are active. Inference skips the rest."""
     averaging: float = Field(default=0.95, ge=0, lt=1)
     """Self-play and checkpoints use a moving average of the weights, which keeps this share at each step."""
     share_weights: bool = True

@@ -1,6 +1,7 @@
 """What a run shows in TensorBoard. Every curve is drawn against the iteration."""
 
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,17 @@ _COMPARED = ("grade/final", "grade/optimal", "match/score", "match/rating", "los
 _FRAMES, _FRAME_PIXELS, _SAMPLE_PLIES = 8, 240, 120
 
 
+def _outwait_earlier_events(folder: Path) -> None:
+    """TensorBoard reads event files in the order of their names, which tell the time only to the second."""
+    while any(folder.glob(f"events.out.tfevents.{int(time.time()):010d}.*")):
+        time.sleep(0.05)
+
+
 class Dashboard:
     def __init__(self, folder: Path, config: TrainConfig, next_iteration: int) -> None:
         self._sims = config.evaluation.sims
         self._thread_hook, threading.excepthook = threading.excepthook, self._report_thread_error
+        _outwait_earlier_events(folder)
         # purge_step hides what an interrupted iteration logged, so that no curve doubles back.
         self._writer = SummaryWriter(str(folder.resolve()), purge_step=next_iteration, flush_secs=10)
         self._writer.add_text("config", f"```toml\n{format_config(config)}```", next_iteration)

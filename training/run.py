@@ -108,6 +108,8 @@ def _torch_settings() -> Iterator[None]:
     """The workers need most of the cores, and arithmetic on denormal numbers is very slow."""
     import torch
 
+    # Once glibc has freed a block this large, it stops handing each step's tensors back to the system.
+    np.empty(30 << 20, np.uint8)
     threads = torch.get_num_threads()
     torch.set_num_threads(max(1, core_count() // 3))
     torch.set_flush_denormal(True)

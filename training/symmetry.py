@@ -39,39 +39,33 @@ class SharedWeights:
 
     The units form one group for each symmetry, and group g sees the board turned by g. All groups have the
     same weights, which are the `parameters` that are learned. The network keeps ordinary dense copies.
+    Unless `symmetric`, the only symmetry is the identity, and nothing is shared.
     """
 
-    def __init__(self, network: Network) -> None:
-        self._dense = dict(network.named_parameters())
-        self._sources: dict[str, Tensor] = {}
+    def __init__(self, network: Network, symmetric: bool = True) -> None:
+        self.network = network
+        self.images = np.array(network.layout.rules.board.symmetries[: None if symmetric else 1])
+        self.sources: dict[str, Tensor] = {}
+        """For each dense tensor, the flat index in its shared weights of each of its entries."""
         self.parameters: dict[str, Tensor] = {}
-        for name, (shape, source) in _sharing(network).items():
-            dense = self._dense[name].detach()
-            self._sources[name] = torch.from_numpy(source.ravel()).to(dense.device)
+        for name, (shape, source) in _sharing(network, self.images).items():
+            dense = network.get_parameter(name).detach()
+            self.sources[name] = torch.from_numpy(source).to(dense.device)
             first_copies = np.zeros(np.prod(shape), np.int64)
             first_copies[source.ravel()[::-1]] = np.arange(source.size)[::-1]
             self.parameters[name] = dense.flatten()[first_copies].reshape(shape)
         self.spread()
 
-    def collect(self) -> None:
-        """Give each shared weight the sum of its copies' gradients."""
-        for name, shared in self.parameters.items():
-            if (gradient := self._dense[name].grad) is not None:
-                summed = shared.new_zeros(shared.numel()).scatter_add_(
-                    0, self._sources[name], gradient.flatten()
-                )
-                shared.grad = summed.view_as(shared)
-
     @torch.no_grad()
     def spread(self) -> None:
+        """Copy the shared weights into the network."""
         for name, shared in self.parameters.items():
-            torch.gather(shared.flatten(), 0, self._sources[name], out=self._dense[name].view(-1))
+            self.network.get_parameter(name).copy_(shared.flatten()[self.sources[name]])
 
 
-def _sharing(network: Network) -> dict[str, tuple[tuple[int, ...], np.ndarray]]:
+def _sharing(network: Network, images: np.ndarray) -> dict[str, tuple[tuple[int, ...], np.ndarray]]:
     """For each dense tensor: the shape of its shared weights, and which of them each of its entries is."""
     layout, width = network.layout, network.outcome.in_features
-    images = np.array(layout.rules.board.symmetries)
     (order, points), size = images.shape, width // len(images)
     group, member = np.divmod(np.arange(width), size)
 
