@@ -110,13 +110,22 @@ def load_agent(spec: str, rules: Rules | str | None = None, seed: int = 0) -> Ag
     checkpoint = checkpoint_of(parsed)
     from .neural import NeuralAgent
 
-    for key in parsed.options.keys() & {"self", "path", "rules"}:
+    for key in parsed.options.keys() & {
+        "self",
+        "path",
+        "rules",
+        "noise_alpha",
+        "noise_share",
+    }:  # play has no noise
         raise InputError(f"A checkpoint has no option {key!r}. Remove it from {spec!r}.")
     return NeuralAgent(checkpoint, rules, **parsed.options)
 
 
 def resolve_rules(specs: Sequence[str], rules: str | Rules | None) -> Rules:
-    """The given rules, or else the checkpoints', or else the standard ones. All must play the same game."""
+    """The given rules, or else the checkpoints', or else the standard ones. All must play the same game.
+
+    Checkpoints that differ only in their move limit play to the longest.
+    """
     chosen = None if rules is None else load_rules(rules)
     for spec in specs:
         parsed = parse_spec(spec)
@@ -124,7 +133,10 @@ def resolve_rules(specs: Sequence[str], rules: str | Rules | None) -> Rules:
             from .checkpoint import read_info
 
             own = read_info(checkpoint_of(parsed)).rules
-            chosen = chosen or own
+            if chosen is None or (
+                rules is None and own.same_game(chosen) and own.move_limit > chosen.move_limit
+            ):
+                chosen = own
             if not own.same_game(chosen):
                 raise InputError(
                     f"{spec} was trained under other rules ({own.name}) than these ({chosen.name}). "

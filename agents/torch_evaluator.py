@@ -3,6 +3,9 @@
 Positions travel to the device as bits, and only the legal actions' logits come back.
 """
 
+import threading
+from contextlib import nullcontext
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,6 +14,8 @@ from .features import encode_rows
 from .network import Network
 from .search import most_moves
 from .tree import Leaves
+
+_MPS_TURN = threading.Lock()  # all threads share one Metal command buffer, which is not safe
 
 
 class TorchEvaluator:
@@ -32,8 +37,9 @@ class TorchEvaluator:
         leaves.logits[:count, : self._moves], leaves.outcome_logits[:count] = np.split(outputs, [-3], axis=1)
 
     def _run(self, count: int) -> None:
-        words, actions = self._words[:count].to(self._device), self._actions[:count].to(self._device)
-        self._outputs[:count] = self._forward(words, actions)
+        with _MPS_TURN if self._device == "mps" else nullcontext():
+            words, actions = self._words[:count].to(self._device), self._actions[:count].to(self._device)
+            self._outputs[:count] = self._forward(words, actions)
 
     @torch.no_grad()
     def _forward(self, words: Tensor, actions: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any, Generic
 
@@ -97,6 +98,9 @@ class _Worker:
     def run(self, unit: Unit) -> bytes | None:
         """The unit's packed result, or None if the process is dead."""
         try:
+            # On Windows, the pipe of a process that dies while starting stays open.
+            if not self._ready and self._connection not in wait([self._connection, self.process.sentinel]):
+                raise EOFError
             self._ready = self._ready or self._connection.recv()
             new = {shared.key: shared.packed for shared in unit.shared if shared not in self._holds}
             self._holds.update(unit.shared)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..agents.base import Agent
-from ..agents.checkpoint import list_checkpoints, load_checkpoint
+from ..agents.checkpoint import BEST, list_checkpoints, load_checkpoint
 from ..agents.executor import Executor
 from ..agents.settings import SearchSettings, validate
 from ..agents.spec import AgentSpec, agent_identity, checkpoint_of, load_agent, parse_spec
@@ -99,9 +99,7 @@ def _matches(text: str) -> list[str]:
 
 def _holds_a_checkpoint(path: Path) -> bool:
     return (
-        bool(list_checkpoints(path))
-        if path.is_dir()
-        else path.suffix == ".safetensors" or path.name == "best"
+        bool(list_checkpoints(path)) if path.is_dir() else path.suffix == ".safetensors" or path.name == BEST
     )
 
 

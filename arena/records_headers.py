@@ -8,6 +8,7 @@ from ..env.board import Board
 from ..env.errors import InputError, NotationError, suggestion
 from ..env.notation import format_position, quoted
 from ..env.rules import RULE_SETS, Rules
+from ..env.rules_spec import SETTINGS, parse_settings
 from .records_model import GameRecord
 
 FORMAT_VERSION = 1
@@ -17,7 +18,6 @@ BOARD_HEADERS = ("Board", "BoardRows", "BoardLines", "BoardTigers", "BoardGoats"
 GAME_HEADERS = ("Format", "Rules", *BOARD_HEADERS, "Position", "FinalPosition")
 _SPELLINGS = {name.lower(): name for name in (*GAME_HEADERS, "Goat", "Tiger", "Seed", "Result", "Reason")}
 _SPELLINGS["fen"] = "Position"
-_SETTINGS = ("captures_to_win", "repetition", "move_limit")
 
 
 def header_name(name: str) -> str:
@@ -71,9 +71,9 @@ def _rules_headers(rules: Rules) -> dict[str, str]:
     named = [name for name, known in RULE_SETS.items() if known.board == rules.board]
     if named:
         name = rules.name if rules.name in named else named[0]
-        settings = [key for key in _SETTINGS if getattr(rules, key) != getattr(RULE_SETS[name], key)]
+        settings = [key for key in SETTINGS if getattr(rules, key) != getattr(RULE_SETS[name], key)]
     else:
-        name, settings = "custom", list(_SETTINGS)
+        name, settings = "custom", list(SETTINGS)
     spec = ",".join(f"{key}={getattr(rules, key)}" for key in settings)
     return {"Rules": f"{name}:{spec}" if spec else name} | ({} if named else _board_headers(rules.board))
 
@@ -93,12 +93,7 @@ def _board_headers(board: Board) -> dict[str, str]:
 def rules_of(headers: dict[str, str]) -> Rules:
     """The rules in the headers. Unlike `load_rules` this opens no file, as records come from strangers."""
     name, _, spec = "".join(headers["Rules"].lower().split()).partition(":")
-    settings: dict = {}
-    for setting in spec.split(",") if spec else ():
-        key, _, value = setting.partition("=")
-        if key not in _SETTINGS or key in settings:
-            raise NotationError(f"Unknown or repeated setting {quoted(key)}. {suggestion(key, _SETTINGS)}")
-        settings[key] = int(value) if re.fullmatch("[0-9]{1,9}", value) else value
+    settings = parse_settings(spec)
     if name == "custom":
         return Rules(_board_of(headers), **settings)
     if name not in RULE_SETS:

@@ -58,6 +58,7 @@ class MatchResult:
             "first": self.first,
             "second": self.second,
             "rules": self.rules.name,
+            "move_limit": self.rules.move_limit,
             "openings": self.openings,
             "seed": self.seed,
             "games": len(self.played),
@@ -91,6 +92,7 @@ class MatchResult:
         lines = [
             f"{self.first} against {self.second}",
             f"{report['games']} games ({report['distinct_games']} distinct), {report['rules']} rules, "
+            f"at most {report['move_limit']} plies, "
             f"openings: {self.openings}, seed {self.seed}",
             "",
             "            wins  draws  losses",

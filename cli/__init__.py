@@ -4,7 +4,9 @@ Commands import the rest of the package inside that function, so that `--help` a
 """
 
 import importlib
+import io
 import pkgutil
+import re
 import signal
 import sys
 import threading
@@ -28,11 +30,27 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _require_no_blank(arguments: Sequence[str]) -> None:
+    """An unset shell variable would otherwise pass for the current folder, or for the default."""
+    for before, argument in zip(["baghzero", *arguments], arguments, strict=False):
+        if not argument.strip() or re.fullmatch(r"--[\w-]+=\s*", argument):
+            raise typer.BadParameter(f"nothing follows {argument.strip() or before}. Give it a value.")
+
+
+def _shorten(message: str) -> str:
+    """With the middle cut from any enormous value that it repeats."""
+    return re.sub(r"(\S{120})\S{20,}(\S{120})", r"\1...\2", message)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends with a short message and status 2."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it would be a legacy code page
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
+        _require_no_blank(arguments)
         status = build_app()(args=arguments, prog_name="baghzero", standalone_mode=False)
     except typer.Abort:
         status = 130
@@ -45,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             if not isinstance(error, InputError | OSError):
                 raise
             message = str(error)
-        print(message if message.startswith("Usage:") else f"Error: {message}", file=sys.stderr)
+        print(message if message.startswith("Usage:") else f"Error: {_shorten(message)}", file=sys.stderr)
         status = 2
     if status:
         sys.exit(status)

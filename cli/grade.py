@@ -102,7 +102,7 @@ def _summary(report: dict[str, Any]) -> str:
     for start, match in (report["versus_perfect"] or {}).items():
         lines.append(
             f"Against perfect from {_STARTS[start]}: "
-            f"lost {match['lost_as_tiger']:.0%} as tiger and {match['lost_as_goat']:.0%} as goat "
+            f"lost {match['lost_as_tiger']:.1%} as tiger and {match['lost_as_goat']:.1%} as goat "
             f"({match['games']} games, {match['distinct_games']} distinct)"
         )
         mistakes = list(dict.fromkeys(map(_mistake, match["losses"])))

@@ -1,3 +1,6 @@
+import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -30,8 +33,6 @@ def command(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Train a network by self-play."""
-    import shlex
-
     from ..training import train
     from ..training.config_file import parse_assignments
 
@@ -45,6 +46,12 @@ def command(
     )
     run = shlex.quote(folder.as_posix())
     print(f"Finished: {folder}. Next:")
-    print(f"  tensorboard --logdir {run}")
-    print(f"  baghzero pit {run} minimax:depth=6")
-    print(f"  baghzero play {run}")
+    print(f"  {_program('tensorboard')} --logdir {run}")
+    print(f"  {_program('baghzero')} pit {run} minimax:depth=6")
+    print(f"  {_program('baghzero')} play {run}")
+
+
+def _program(name: str) -> str:
+    """After `make train`, the virtual environment is not on the PATH."""
+    beside_python = shutil.which(name, path=Path(sys.executable).parent)
+    return shlex.quote(beside_python) if beside_python and not shutil.which(name) else name

@@ -11,10 +11,9 @@ from .board import MAX_MOVES, MAX_POINTS, Board
 from .errors import InputError, suggestion
 from .files import read_text
 from .notation import quoted
-from .rules import RULE_SETS, STANDARD, Rules
+from .rules import BOARDS, STANDARD, Rules
 
 FORMAT = 1
-_BUILT_IN_BOARDS = {rules.board.name: rules.board for rules in RULE_SETS.values()}
 
 Points = str | list[str]
 """Point names, as "A1 B1 C1" or ["A1", "B1", "C1"]."""
@@ -63,10 +62,10 @@ def _parse(data: dict[str, Any]) -> Rules:
     file = _validate(_RulesFile, data)
     if isinstance(file.board, dict):
         board = _build_board(_validate(_BoardTable, file.board, "board."))
-    elif (name := str(file.board).strip().lower()) in _BUILT_IN_BOARDS:
-        board = _BUILT_IN_BOARDS[name]
+    elif (name := str(file.board).strip().lower()) in BOARDS:
+        board = BOARDS[name]
     else:
-        raise InputError(f"Unknown board {quoted(name)}. {suggestion(name, _BUILT_IN_BOARDS)}")
+        raise InputError(f"Unknown board {quoted(name)}. {suggestion(name, BOARDS)}")
     usual_captures = min(STANDARD.captures_to_win, board.goats)
     captures = usual_captures if file.captures_to_win is None else file.captures_to_win
     return Rules(board, captures, file.repetition.strip().lower(), file.move_limit)

@@ -7,6 +7,7 @@ Kernels must not recurse: cached recursion can crash in a second process.
 
 import hashlib
 import inspect
+import logging
 import re
 from collections.abc import Callable
 from functools import cache
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import intrinsic
 
 from .files import cache_folder
@@ -40,11 +42,41 @@ def _fingerprint(path: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:16]
 
 
+class _Announcer(event.Listener):
+    """Explains the wait when kernels compile: once for a module, however many workers compile it."""
+
+    def __init__(self) -> None:
+        self.folders: dict[str, Path] = {}
+        self._depth = 0  # Numba compiles under one lock, and callees within their callers
+
+    def on_start(self, compiling: event.Event) -> None:
+        self._depth += 1
+        module = compiling.data["dispatcher"].py_func.__module__
+        if self._depth > 1 or module not in self.folders:
+            return
+        try:
+            (self.folders.pop(module) / "announced").touch(exist_ok=False)
+        except FileExistsError:
+            return
+        except OSError:
+            later = "Set BAGHZERO_CACHE to a writable folder, so that later starts reuse it."
+        else:
+            later = "Later starts reuse it."
+        logging.getLogger(__name__).warning("Compiling %s for this machine. %s", module, later)
+
+    def on_end(self, compiling: event.Event) -> None:
+        self._depth -= 1
+
+
+event.register("numba:compile", _announcer := _Announcer())
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False, **options}
     # Cached code names its types by module, so a copy imported under another name needs its own folder.
     fingerprint = _fingerprint(Path(inspect.getfile(function)))
     folder = cache_folder() / "compiled" / f"{function.__module__}-{fingerprint}"
+    _announcer.folders[function.__module__] = folder
     config: Any = numba.config
     users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
@@ -62,17 +94,12 @@ def kernel(function: Function) -> Function:
     Reference counting is off, because counting each array of a named tuple at each call costs more than
     most kernels do. So a kernel cannot create or return arrays, or assign one slice to another.
     """
-    return _compile(function, _nrt=False)
+    return _compile(function)
 
 
 def inline(function: Function) -> Function:
     """A small `kernel` that is always merged into the kernels that call it."""
-    return _compile(function, _nrt=False, forceinline=True)
-
-
-def allocating_kernel(function: Function) -> Function:
-    """Compile an outer function that may create arrays."""
-    return _compile(function, _nrt=True)
+    return _compile(function, forceinline=True)
 
 
 @intrinsic

@@ -3,7 +3,9 @@
 import codecs
 import os
 import sys
+import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -55,14 +57,28 @@ def _encoding(data: bytes) -> str:
 
 def write_atomically(path: Path, data: bytes | str) -> None:
     """Replace `path` so that a crash at any moment leaves the old content or the new."""
+    content = data.encode() if isinstance(data, str) else data
+    if path.exists() and not path.is_file():  # a pipe or a device is written to; a folder is an error
+        path.write_bytes(content)
+        return
+    path = Path(os.path.realpath(path)) if path.is_symlink() else path
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         with open(partial, "wb") as file:
-            file.write(data.encode() if isinstance(data, str) else data)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(partial, path)
+        _replace(partial, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _replace(partial: Path, path: Path) -> None:
+    for _ in range(20 if os.name == "nt" else 0):  # Windows refuses while someone reads the old file
+        with suppress(PermissionError):
+            return os.replace(partial, path)
+        time.sleep(0.05)
+    return os.replace(partial, path)

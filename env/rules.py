@@ -11,7 +11,7 @@ from .tables import Tables, build_tables
 
 Repetition = Literal["threefold", "forbidden", "allowed"]
 MAX_MOVE_LIMIT = 10_000
-_BOARDS = {board.name: board for board in (STANDARD_BOARD, AADU_PULI_BOARD)}
+BOARDS = {board.name: board for board in (STANDARD_BOARD, AADU_PULI_BOARD)}
 _shared_tables = lru_cache(maxsize=32)(build_tables)
 
 
@@ -59,7 +59,7 @@ class Rules:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON or TOML. A built-in board is given by name."""
-        built_in = _BOARDS.get(self.board.name) == self.board
+        built_in = BOARDS.get(self.board.name) == self.board
         return {**asdict(self), "board": self.board.name if built_in else asdict(self.board)}
 
     @staticmethod
@@ -67,7 +67,7 @@ class Rules:
         """The inverse of `to_dict`."""
         try:
             board = data["board"]
-            board = _BOARDS[board] if isinstance(board, str) else Board(**_frozen(board))
+            board = BOARDS[board] if isinstance(board, str) else Board(**_frozen(board))
             return Rules(**{**data, "board": board})
         except (AttributeError, KeyError, TypeError) as error:
             raise InputError(f"Not a description of rules ({error}).") from error

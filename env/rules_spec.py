@@ -26,7 +26,7 @@ def load_rules(spec: Rules | str | os.PathLike[str]) -> Rules:
     if os.path.isfile(os.path.expanduser(text)):  # a file's own name may hold a colon
         return _load_base(text)
     if colon and ("=" in settings or _name(base) in RULE_SETS or base.lower().endswith(".toml")):
-        return replace(_load_base(base.strip()), **_parse_settings(settings))
+        return replace(_load_base(base.strip()), **parse_settings(settings))
     return _load_base(text)
 
 
@@ -47,7 +47,7 @@ def _load_base(text: str) -> Rules:
     raise InputError(f"Unknown rules {quoted(text)}. {suggestion(_name(text), [*RULE_SETS, 'FILE.toml'])}")
 
 
-def _parse_settings(text: str) -> dict[str, Any]:
+def parse_settings(text: str) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for item in filter(str.strip, text.lower().split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -123,8 +124,11 @@ def test_a_checkpoint_is_known_by_its_content_and_brings_its_rules(folder):
     assert agent_identity("my run é") == agent_identity("copy:sims=7") != agent_identity("copy:sims=8")
     assert agent_identity("my run é") != agent_identity("my run é/checkpoints/1.safetensors")
     assert resolve_rules(["random", "copy"], None) == rules
+    save_network(folder / "short.safetensors", replace(rules, move_limit=30), seed=1)
+    for pair in (["short.safetensors", "copy"], ["copy", "short.safetensors"]):
+        assert resolve_rules(pair, None) == rules
     assert load_agent("my run é:sims=3").settings.sims == 3
-    for spec in ("copy:smis=3", "copy:sims=-1", "copy:path=x"):
+    for spec in ("copy:smis=3", "copy:sims=-1", "copy:path=x", "copy:noise_share=0.5"):
         with pytest.raises(InputError):
             load_agent(spec)
     with pytest.raises(InputError, match="other rules"):

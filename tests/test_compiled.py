@@ -11,7 +11,7 @@ CALLER += "@kernel\ndef twice():\n    return 2 * number()\n"
 
 
 def run_caller(folder, number, cache):
-    """The caller's answer in a new process, and whether it came from the cache."""
+    """The caller's answer in a new process, its cache hits, and how many compiles it announced."""
     package = folder / "package"
     package.mkdir(exist_ok=True)
     if not (package / "caller.py").exists():
@@ -21,15 +21,17 @@ def run_caller(folder, number, cache):
     (package / "callee.py").write_text(CALLEE.format(number))
     script = "from package.caller import twice; print(twice(), len(twice.stats.cache_hits))"
     environment = os.environ | {"BAGHZERO_CACHE": str(cache)}
-    output = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=folder, env=environment)
-    return tuple(map(int, output.split()))
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", script], cwd=folder, env=environment, capture_output=True
+    )
+    return (*map(int, done.stdout.split()), done.stderr.count(b"Compiling"))
 
 
 def test_the_cache_is_reused_until_a_callee_in_another_file_changes(tmp_path):
     answers = [run_caller(tmp_path, number, tmp_path / "cache") for number in (1, 1, 2)]
-    assert answers == [(2, 0), (2, 1), (4, 0)]
+    assert answers == [(2, 0, 1), (2, 1, 0), (4, 0, 1)]
 
 
 def test_kernels_work_with_nowhere_to_cache_them(tmp_path):
     (tmp_path / "a file").touch()
-    assert run_caller(tmp_path, 3, tmp_path / "a file") == (6, 0)
+    assert run_caller(tmp_path, 3, tmp_path / "a file") == (6, 0, 1)

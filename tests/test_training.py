@@ -15,6 +15,7 @@ from baghzero.agents.workers import InlineExecutor
 from baghzero.arena.grading import grade
 from baghzero.env import InputError
 from baghzero.training import load_config, run, train
+from baghzero.training.dashboard import Dashboard
 from baghzero.training.planning import for_this_machine
 from baghzero.training.run_folder import RunFolder
 
@@ -231,3 +232,33 @@ def test_a_cluster_s_workers_play_on_their_cpus_whatever_the_learner_has(monkeyp
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     devices = [for_this_machine(load_config("gpu"), remote).selfplay.device for remote in (False, True)]
     assert devices == ["cuda", "cpu"]
+
+
+def test_best_follows_the_new_ratings_when_the_opponent_changes(tmp_path):
+    changes = {"iterations": 2, "evaluation": {"games": 8, "opponent": "random", "positions": 0}}
+    folder = train_tiny(tmp_path / "run", changes)
+    changes = {"iterations": 3, "evaluation.opponent": "minimax:depth=4"}
+    train(run_dir=folder, resume=True, overrides=changes, quiet=True)
+    assert int(find_checkpoint(folder / "best").stem) == 3
+
+
+def test_a_run_counts_as_finished_without_its_resume_folder(copy):
+    shutil.rmtree(copy / "resume")
+    assert RunFolder(copy).is_finished(load_config("smoke", {"iterations": 6}))
+    assert not RunFolder(copy).is_finished(load_config("smoke", {"iterations": 7}))
+
+
+def test_what_would_not_fit_or_could_not_be_evaluated_is_refused_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("baghzero.training.planning._memory_limit", lambda: 8e9)
+    with pytest.raises(InputError, match="Lower network.width"):
+        train_tiny(tmp_path / "run", {"network.width": 2048, "network.blocks": 23})
+    with pytest.raises(InputError, match="evaluation.games=0"):
+        train_tiny(tmp_path / "run", {"rules": "standard:move_limit=10", "evaluation.games": 2})
+    assert not (tmp_path / "run").exists()
+
+
+def test_restarts_within_one_second_keep_their_curves_in_order(tmp_path):
+    for iteration in (1, 2, 3):
+        dashboard = Dashboard(tmp_path, load_config(), iteration)
+        dashboard.close()
+    assert len({path.name.split(".")[3] for path in tmp_path.glob("events.*")}) == 3

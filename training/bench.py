@@ -20,6 +20,7 @@ from ..agents.workers import core_count, open_executor
 from ..env.rules import STANDARD
 from .config import TrainConfig
 from .config_file import load_config
+from .planning import require_memory
 from .selfplay import play_games, play_shard
 from .starts import start_games
 
@@ -86,6 +87,7 @@ def bench(
 ) -> dict[str, Any]:
     """Rates on one core, with one network and batch size, then with more. Each takes about `seconds`."""
     config, loaded = bench_setup(checkpoint, sims, batch, resolve_device(device))
+    require_memory(load_config(config, {"selfplay.shards": 2}), loaded.info.rules, 2)
     torch.set_num_threads(1)
     report = {
         "network": loaded.info.network.model_dump(),

@@ -15,9 +15,9 @@ from scipy.special import stdtrit
 from ..arena.reporting import aligned
 from ..env.errors import InputError, suggestion
 from ..env.files import user_path
+from .config import progress_of
 from .config_file import flatten, load_config
 from .run_folder import METRICS_VERSION, RunFolder
-from .sweep import reached_limit
 
 FORMAT_VERSION = 1
 HEADLINES = ("grade/optimal", "grade/final", "match/score", "match/rating", "loss/policy", "loss/value")
@@ -167,7 +167,7 @@ def _read_run(path: Path) -> Run | None:
     }
     initial = folder.initial_weights
     settings["init_from"] = f"{zlib.crc32(initial.read_bytes()):08x}" if initial.exists() else None
-    finished = reached_limit(config, rows[-1]["iteration"], rows[-1]["seconds"])
+    finished = progress_of(config, rows[-1]["iteration"], rows[-1]["seconds"]) == 1
     return Run(path, config.seed, settings, rows, finished)
 
 

@@ -1,5 +1,6 @@
 """Every setting of a training run. The defaults are the `default` preset."""
 
+import math
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -7,6 +8,7 @@ from pydantic import Field, model_validator
 from ..agents.settings import NetworkSettings, SearchSettings, Settings
 
 CONFIG_VERSION = 1
+LIMITS = ("minutes", "iterations")
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
@@ -111,3 +113,9 @@ class TrainConfig(Settings):
         if self.search.sims < 2:
             raise ValueError("search.sims must be at least 2, or self-play has nothing to teach")
         return self
+
+
+def progress_of(config: TrainConfig, iteration: float, seconds: float) -> float:
+    """How much of a run is done, from 0 to 1, by whichever limit is nearer."""
+    by_time = seconds / (60 * (config.minutes or math.inf))
+    return min(1.0, max(by_time, iteration / (config.iterations or math.inf)))

@@ -11,10 +11,9 @@ import tomli_w
 from ..agents.settings import validate
 from ..env.errors import InputError, suggestion
 from ..env.files import read_text, user_path
-from .config import CONFIG_VERSION, TrainConfig
+from .config import CONFIG_VERSION, LIMITS, TrainConfig
 
 PRESETS = Path(__file__).parents[1] / "configs"
-_LIMITS = ("minutes", "iterations")
 _DEFAULT_MINUTES = 10.0
 
 
@@ -30,10 +29,10 @@ def load_config(
     if overrides:
         validate(TrainConfig, data, name)
         name = "Settings"
-        if any(limit in overrides for limit in _LIMITS):
-            data |= dict.fromkeys(_LIMITS)
+        if any(limit in overrides for limit in LIMITS):
+            data |= dict.fromkeys(LIMITS)
         _apply(data, flatten(overrides))
-    if all(data[limit] is None for limit in _LIMITS):
+    if all(data[limit] is None for limit in LIMITS):
         data["minutes"] = _DEFAULT_MINUTES
     return validate(TrainConfig, data, name)
 
@@ -97,9 +96,10 @@ def _find(source: str | Path) -> Path:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        data = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        data = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     if (version := data.get("version", CONFIG_VERSION)) != CONFIG_VERSION:
         raise InputError(f"{path} is a config of version {version}, not {CONFIG_VERSION}. Upgrade baghzero.")

@@ -1,13 +1,12 @@
 """The run loop: iterate, evaluate now and then, log, and commit each iteration to the run's folder."""
 
-import math
 import time
 from collections import Counter
 
 from ..agents.checkpoint import save_checkpoint
 from ..agents.executor import Executor
 from ..solver.storage import TableError
-from .config import TrainConfig
+from .config import progress_of
 from .dashboard import Dashboard
 from .evaluation import Evaluation
 from .run_folder import Ledger, RunFolder
@@ -15,12 +14,6 @@ from .terminal import Terminal
 from .trainer import Trainer
 
 _MOST_EVALUATION_SHARE = 0.1  # beyond this, checkpoints are only rated, until training has caught up
-
-
-def progress_of(config: TrainConfig, ledger: Ledger) -> float:
-    """How much of the run is done, from 0 to 1, by whichever limit is nearer."""
-    by_time = ledger.seconds / (60 * (config.minutes or math.inf))
-    return min(1.0, max(by_time, ledger.iteration / (config.iterations or math.inf)))
 
 
 def run_loop(
@@ -33,7 +26,7 @@ def run_loop(
 ) -> None:
     config = trainer.config
     began, processor = time.perf_counter() - ledger.seconds, time.process_time()
-    while (before := progress_of(config, ledger)) < 1:
+    while (before := progress_of(config, ledger.iteration, ledger.seconds)) < 1:
         samples, counts, metrics = trainer.step(executor, before)
         ledger.iteration = trainer.iteration
         ledger.samples += samples.size
@@ -44,7 +37,7 @@ def run_loop(
         ledger.seconds += seconds
         metrics |= _selfplay_metrics(counts, seconds) | {"learner/window": len(trainer.replay)}
 
-        progress, parts = progress_of(config, ledger), config.evaluation.checkpoints
+        progress, parts = progress_of(config, ledger.iteration, ledger.seconds), config.evaluation.checkpoints
         due = progress == 1 or int(progress * parts + 1e-9) > int(before * parts + 1e-9)
         if due:
             metrics |= _checkpoint(trainer, ledger, folder, executor, dashboard, last=progress == 1)
@@ -75,7 +68,10 @@ def _checkpoint(
         time.perf_counter(),
         Evaluation(path, trainer.config.evaluation, trainer.rules, executor),
     )
-    best = ledger.best
+    scale = f"{trainer.config.evaluation.opponent} against {trainer.config.evaluation.sims} simulations"
+    if ledger.rating_scale not in (None, scale):  # the earlier ratings have another zero
+        ledger.ratings = {}
+    ledger.rating_scale, best = scale, ledger.best
     metrics = evaluation.matches(
         {path.with_name(best): ledger.ratings[best]} if best and path.with_name(best).exists() else {}
     )

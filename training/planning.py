@@ -24,6 +24,7 @@ from .run_folder import RunFolder
 from .samples import Samples
 
 Source = TrainConfig | str | Path
+_LONGEST_OPENING = 12
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def plan_resumed(folder: RunFolder, source: Source | None, overrides: Mapping[st
     stored = load_config(folder.config)
     named = {} if source is None else named_settings(source)
     if source is not None and is_preset(source):  # repeating the command must not undo the run's own changes
-        named = {key: value for key, value in named.items() if key == "rules"}
+        same_rules = named.get("rules") == stored.rules.partition(":")[0]
+        named = {key: value for key, value in named.items() if key == "rules" and not same_rules}
     if named.get("selfplay.shards") is None:
         named.pop("selfplay.shards", None)
     config = load_config(load_config(stored, named), overrides)
@@ -102,6 +104,18 @@ def check(config: TrainConfig, rules: Rules, local_workers: int) -> None:
     """Refuse a run that cannot work here, before it takes memory."""
     if Game(rules=rules).outcome:
         raise InputError("Under these rules the game is over before it starts, so there is nothing to learn.")
+    require_memory(config, rules, local_workers)
+    if config.evaluation.games:
+        if rules.move_limit <= _LONGEST_OPENING:
+            raise InputError("The move limit ends matches within their openings. Set evaluation.games=0.")
+        load_agent(config.evaluation.opponent, rules)
+    if config.network != TrainConfig().network:
+        from ..agents.network import build_network
+
+        build_network(rules, config.network)
+
+
+def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> None:
     selfplay, network = config.selfplay, config.network
     sample_bytes = sum(array.nbytes for array in Samples.allocate(1))
     shard_games = selfplay.games * (selfplay.threads or 1)
@@ -109,7 +123,11 @@ def check(config: TrainConfig, rules: Rules, local_workers: int) -> None:
     game_bytes = most_moves(rules) * (config.search.sims * EDGE.itemsize // 4 + 20 * selfplay.max_plies)
     searching = shard_games * game_bytes * min(local_workers, (selfplay.shards or 1) * (selfplay.lag + 1))
     arriving = shard_games * (selfplay.shards or 1) * selfplay.max_plies * sample_bytes
+    # Float32 copies of the weights: the learner's and its optimiser's, each order's, and each worker's.
+    copies = 12 + 3 * (selfplay.lag + 1) + 3 * local_workers
+    taps = 9 if network.architecture == "conv" else 1
     needs = {
+        "network.width or network.blocks": 4 * copies * 2 * network.blocks * taps * network.width**2,
         "learner.buffer": config.learner.buffer * sample_bytes,
         "selfplay.games, selfplay.max_plies or search.sims": searching + arriving,
         "learner.batch_size": config.learner.batch_size * network.width * (network.blocks + 1) * 32,
@@ -119,12 +137,6 @@ def check(config: TrainConfig, rules: Rules, local_workers: int) -> None:
         raise InputError(
             f"This needs about {needed / 1e9:,.0f} GB, more memory than there is. Lower {largest}."
         )
-    if config.evaluation.games:
-        load_agent(config.evaluation.opponent, rules)
-    if network != TrainConfig().network:
-        from ..agents.network import build_network
-
-        build_network(rules, network)
 
 
 def _memory_limit() -> int:

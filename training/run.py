@@ -14,7 +14,7 @@ from ..agents.workers import InlineExecutor, core_count, open_executor
 from ..env.errors import InputError
 from ..env.game import Game
 from ..env.rules import Rules
-from .config import TrainConfig
+from .config import TrainConfig, progress_of
 from .config_file import load_config
 from .planning import check, for_this_machine, plan_new, plan_resumed
 from .run_folder import Ledger, RunFolder
@@ -72,11 +72,11 @@ def train(
         import torch
 
         from .dashboard import Dashboard
-        from .loop import progress_of, run_loop
+        from .loop import run_loop
 
         stack.enter_context(_torch_settings())
         trainer = _restore(here, plan.rules, folder, ledger, state, terminal)
-        if progress_of(settings, ledger) == 1:
+        if progress_of(settings, ledger.iteration, ledger.seconds) == 1:
             terminal.say("This run is finished. Give a larger --minutes or --iterations to extend it.")
             _save_last_checkpoint(trainer, folder)
             return folder.path
@@ -130,7 +130,7 @@ def _restore(
 ) -> "Trainer":
     from .trainer import Trainer
 
-    terminal.say("Loading the compiled search. The first time, compiling it takes up to a minute.")
+    # One tiny iteration compiles the kernels once for all the workers, and before the clock starts.
     tiny = load_config(
         settings,
         {"selfplay": {"games": 1, "threads": 1, "device": "cpu", "shards": 1, "lag": 0, "max_plies": 1}},

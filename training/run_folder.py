@@ -22,7 +22,7 @@ from ..agents.tensor_file import TensorFormat
 from ..env.errors import InputError
 from ..env.files import PARTIAL_SUFFIX, read_text, user_path, write_atomically
 from ..env.rules import Rules
-from .config import TrainConfig
+from .config import TrainConfig, progress_of
 from .config_file import format_config
 from .replay import ReplayBuffer
 from .samples import Samples
@@ -49,6 +49,8 @@ class Ledger:
     evaluation_seconds: float = 0.0
     ratings: dict[str, float] = field(default_factory=dict)
     """By checkpoint file name."""
+    rating_scale: str | None = None
+    """The conditions under which those were measured."""
 
     @property
     def best(self) -> str | None:
@@ -169,7 +171,8 @@ class RunFolder:
         ]
         for path in stale:
             if path.parent != self._checkpoints or path.name != ledger.best:
-                path.unlink()
+                with suppress(PermissionError):  # Windows, while someone reads it: the next time will do
+                    path.unlink()
 
     def last_state(self, warn: Callable[[str], None]) -> tuple[Ledger, dict[str, np.ndarray]] | None:
         """The newest sound state, or None if no iteration has finished."""
@@ -185,6 +188,13 @@ class RunFolder:
         if any(iteration > 1 for iteration in _numbered(self._checkpoints)):
             raise InputError(f"{self._states} is gone. Start a new run with --init-from {self.path}.")
         return None
+
+    def is_finished(self, config: TrainConfig) -> bool:
+        if self._states.exists():
+            saved = self.last_state(lambda _: None)
+            return saved is not None and progress_of(config, saved[0].iteration, saved[0].seconds) == 1
+        rows = self.read_metrics()  # the user may delete `resume`
+        return bool(rows) and progress_of(config, rows[-1]["iteration"], rows[-1].get("seconds", 0)) == 1
 
     def roll_back(self, ledger: Ledger, warn: Callable[[str], None]) -> None:
         """Remove what an unfinished iteration left, and set damaged checkpoints aside."""

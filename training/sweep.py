@@ -12,13 +12,12 @@ from typing import Any
 
 from ..env.errors import InputError
 from ..env.rules_spec import load_rules
-from .config import TrainConfig
+from .config import LIMITS, TrainConfig
 from .config_file import flatten, load_config, parse_value
 from .run import train
 from .run_folder import RunFolder
 
 MAX_RUNS = 10_000
-_LIMITS = ("minutes", "iterations")
 _FREE_TO_CHANGE = ("workers", "device")
 _LONGEST_NAME = 120
 
@@ -65,7 +64,7 @@ def sweep(
     for number, (path, settings) in enumerate(runs.items(), 1):
         run = RunFolder(path)
         try:
-            finished = _is_finished(run, settings)
+            finished = run.is_finished(settings)
             if not quiet:
                 print(f"Run {number} of {len(runs)}: {path.name}{' is finished' * finished}", file=sys.stderr)
             if not finished:
@@ -123,18 +122,9 @@ def _require_same(run: RunFolder, settings: TrainConfig) -> None:
     stored = flatten(load_config(run.config).model_dump())
     for key, value in flatten(settings.model_dump()).items():
         left_to_the_machine = key in _FREE_TO_CHANGE or (key == "selfplay.shards" and value is None)
-        extended = key in _LIMITS and value and stored[key] and value > stored[key]
+        extended = key in LIMITS and value and stored[key] and value > stored[key]
         if value != stored[key] and not left_to_the_machine and not extended:
             raise InputError(
                 f"{run.path} was trained with {key} = {stored[key]}, not {value}. "
                 "Give the same settings to resume, or another --out."
             )
-
-
-def _is_finished(run: RunFolder, settings: TrainConfig) -> bool:
-    saved = run.last_state(lambda _: None)
-    return saved is not None and reached_limit(settings, saved[0].iteration, saved[0].seconds)
-
-
-def reached_limit(settings: TrainConfig, iteration: float, seconds: float) -> bool:
-    return iteration >= (settings.iterations or math.inf) or seconds >= 60 * (settings.minutes or math.inf)

@@ -152,6 +152,8 @@ def _walk(folder: Path, suffix: str) -> Iterator[Path]:
     for place, folders, files in os.walk(folder):
         deep = len(Path(place).relative_to(folder).parts) >= _FOLDER_DEPTH
         folders[:] = [] if deep else sorted(name for name in folders if not name.startswith("."))
+        if "config.toml" in files and "resume" in folders:  # a run's working files are no players
+            folders.remove("resume")
         for name in sorted(files, reverse=True):
             if name.lower().endswith(suffix) and not name.startswith("."):
                 yield Path(place, name)
