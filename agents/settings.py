@@ -23,7 +23,7 @@ class Settings(BaseModel):
 class NetworkSettings(Settings):
     architecture: str = "mlp"
     """The trunk: `mlp`, `conv`, or a name given to `register_architecture`."""
-    width: int = Field(default=192, ge=1, le=2048)
+    width: int = Field(default=256, ge=1, le=2048)
     """Units in each layer of `mlp`, or channels of `conv`."""
     blocks: int = Field(default=3, ge=0, le=32)
     """Residual blocks, of two layers each."""

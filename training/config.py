@@ -13,7 +13,7 @@ Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
 class SelfPlaySettings(Settings):
-    games: int = Field(default=160, ge=1, le=65_536)
+    games: int = Field(default=224, ge=1, le=65_536)
     """Games that a thread plays side by side. This is also the network's largest batch."""
     threads: int | None = Field(default=None, ge=1, le=1024)
     """Search threads in a shard. Default: 1 on a CPU; with a GPU, enough to fill the cores."""
@@ -25,7 +25,7 @@ class SelfPlaySettings(Settings):
     """Iterations by which self-play's weights trail the learner's. At 0 the two take turns."""
     max_plies: int = Field(default=50, ge=1, le=10_000)
     """A game is cut off here, and the search's value stands in for its result."""
-    quiet_plies: int = Field(default=12, ge=1, le=10_000)
+    quiet_plies: int = Field(default=16, ge=1, le=10_000)
     """It is also cut off after this many plies in a row without a placement or a capture."""
     random_starts: float = Field(default=0.1, ge=0, le=1)
     """The share of games that start from pieces scattered at random."""
@@ -35,7 +35,7 @@ class SelfPlaySettings(Settings):
     """Replay starts favour positions by the network's value error, raised to this power."""
     random_moves: int = Field(default=6, ge=0, le=100)
     """Up to this many random moves are made before a game's search takes over."""
-    td_lambda: float = Field(default=0.85, ge=0, le=1)
+    td_lambda: float = Field(default=0.9, ge=0, le=1)
     """A value target is the search's value (0), the game's result (1), or TD(lambda) between them."""
 
     @model_validator(mode="after")
@@ -48,7 +48,7 @@ class SelfPlaySettings(Settings):
 class LearnerSettings(Settings):
     batch_size: int = Field(default=512, ge=2, le=262_144)
     """Samples in a gradient step."""
-    reuse: float = Field(default=2.5, gt=0, le=1000)
+    reuse: float = Field(default=3.0, gt=0, le=1000)
     """Samples drawn for learning, for each one that self-play adds."""
     learning_rate: float = Field(default=0.003, gt=0, le=10)
     """The peak. It falls in a straight line to a twentieth of this by the end of the run."""
@@ -101,7 +101,7 @@ class TrainConfig(Settings):
     """Where the network runs. `auto` takes a GPU if there is one."""
     network: NetworkSettings = NetworkSettings()
     selfplay: SelfPlaySettings = SelfPlaySettings()
-    search: SearchSettings = SearchSettings(sims=48, value_floor=0.25)
+    search: SearchSettings = SearchSettings(sims=56, value_floor=0.25)
     """The search in self-play."""
     play: SearchSettings = SearchSettings()
     """The search that checkpoints carry, and use in matches."""

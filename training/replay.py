@@ -43,7 +43,8 @@ class ReplayBuffer:
         """`count` positions to start games from; none while the buffer is empty.
 
         Games drift into long draws with many goats gone, and restarts would follow them there. So each
-        stage of the game is drawn about equally, and within it the positions that surprised the network.
+        stage of the game is drawn on its own, the more often the fewer its captures, and within it the
+        positions that surprised the network.
         """
         if len(self) == 0 or count == 0:
             return np.zeros((0, 5), np.int64)
@@ -52,6 +53,7 @@ class ReplayBuffer:
         stage = positions[:, 3] * 8 + -(-positions[:, 2] // _GOATS_A_STAGE)
         weights = (self._ring.surprise[rows] + 0.01) ** surprise_power
         weights /= np.bincount(stage, weights)[stage] + _RARE_STAGE * weights.sum()
+        weights /= 1 + positions[:, 3]
         return positions[rng.choice(len(rows), count, replace=False, p=weights / weights.sum())]
 
     def _rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
