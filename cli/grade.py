@@ -20,7 +20,9 @@ def command(
         str | None,
         typer.Option(help="A table with position, value and optimal_moves. Default: the shipped one."),
     ] = None,
-    sample: Annotated[int | None, typer.Option(min=1, help="Grade only this many, evenly chosen.")] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=1, max=10**9, help="Grade only this many, evenly chosen.")
+    ] = None,
     fresh: Annotated[
         int | None, typer.Option(help="Draw this many new positions from the seed. Needs the solver's table.")
     ] = None,

@@ -23,7 +23,9 @@ def command(
         str | None,
         typer.Option(metavar="E0,E1", help="Stop once a test decides between these two Elo differences."),
     ] = None,
-    sprt_model: Annotated[str, typer.Option(help="The Elo of --sprt: logistic or normalized.")] = "logistic",
+    sprt_model: Annotated[
+        str | None, typer.Option(help="The Elo of --sprt: logistic (default) or normalized.")
+    ] = None,
     record: RecordOption = None,
     rules: RulesOption = None,
     seed: SeedOption = 0,
@@ -42,10 +44,12 @@ def command(
     from ..arena.match import play_match
     from ..arena.results import MatchResult, format_played
     from ..arena.sprt import Sprt
-    from ..env import Side
+    from ..env import InputError, Side
     from ._arena import check_record_file, progress
 
-    test = Sprt.parse(sprt, sprt_model) if sprt is not None else None
+    if sprt_model and sprt is None:
+        raise InputError("--sprt-model belongs to a test. Add --sprt E0,E1.")
+    test = Sprt.parse(sprt, sprt_model or "logistic") if sprt is not None else None
     if games is None:
         games = SPRT_GAMES if test else GAMES
     check_record_file(record)

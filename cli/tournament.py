@@ -13,7 +13,8 @@ def command(
     ],
     games: Annotated[int, typer.Option(help="Games in each pairing.")] = 20,
     every: Annotated[
-        int, typer.Option(metavar="N", help="Enter every Nth checkpoint of a run, back from its last.")
+        int,
+        typer.Option(metavar="N", max=10**9, help="Enter every Nth checkpoint of a run, back from its last."),
     ] = 1,
     gauntlet: Annotated[
         bool, typer.Option("--gauntlet", help="The first argument plays all the others, and they only it.")

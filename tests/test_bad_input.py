@@ -1,7 +1,9 @@
 """Every flag of every command, and every config key, given values that make no sense."""
 
 import os
+from importlib import import_module
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import pytest
 import typer
@@ -40,13 +42,15 @@ TYPER_COMMANDS = typer.main.get_command(build_app()).commands
 
 def bad_calls(name):
     needed, position = COMMANDS[name], 0
+    hints = get_type_hints(import_module(f"baghzero.cli.{name}").command)
     for parameter in TYPER_COMMANDS[name].params:
         flag = parameter.opts[0]
-        values = NUMBERS if any(kind in parameter.type.name for kind in ("int", "float")) else TEXTS
+        kinds = {hints[parameter.name], *get_args(hints[parameter.name])}
+        values = NUMBERS if kinds & {int, float} else TEXTS
         if parameter.param_type_name == "argument":
             yield from ([*needed[:position], value, *needed[position + 1 :]] for value in values)
             position += 1
-        elif not parameter.is_flag and flag not in LEFT_OUT:
+        elif bool not in kinds and flag not in LEFT_OUT:
             yield from ([*needed, f"{flag}={value}"] for value in values)
 
 

@@ -1,11 +1,12 @@
 """Players' profiles: a JSON file each, which is also what an export holds."""
 
 import json
+import os
 import re
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -127,6 +128,8 @@ class ProfileStore:
         self.folder = (
             user_path(folder) if folder else user_data_path("baghzero", appauthor=False) / "profiles"
         )
+        with suppress(FileNotFoundError):  # it is made when first needed; any other fault shows before a game
+            os.listdir(self.folder)
 
     def everyone(self) -> tuple[dict[str, Profile], list[str]]:
         """The profiles by id, and why any other file could not be read."""
