@@ -182,3 +182,11 @@ def test_the_sparsity_penalty_leaves_fewer_units_active():
         return (network.trunk.stem(torch.from_numpy(network.layout.encode(positions))) > 0).float().mean()
 
     assert active_share(2) < active_share(0) / 2
+
+
+def test_full_capture_credit_values_a_cut_off_game_by_its_captures():
+    settings = {"max_plies": 1, "random_starts": 1, "replay_starts": 0, "capture_credit": 1}
+    samples = shard("capture-all", selfplay=settings).samples
+    captured, tigers_turn = samples.positions[:, 3].astype(float), samples.positions[:, 4] == 1
+    assert captured.max() > 5
+    np.testing.assert_allclose(samples.outcome[:, 0], np.where(tigers_turn, 1, -1) * captured / 20, atol=1e-3)

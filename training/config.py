@@ -27,6 +27,8 @@ class SelfPlaySettings(Settings):
     """A game is cut off here, and the search's value stands in for its result."""
     quiet_plies: int = Field(default=16, ge=1, le=10_000)
     """It is also cut off after this many plies in a row without a placement or a capture."""
+    capture_credit: float = Field(default=0.0, ge=0, le=1)
+    """This share of a cut-off game's value is instead the tigers' captures, over the captures to win."""
     random_starts: float = Field(default=0.1, ge=0, le=1)
     """The share of games that start from pieces scattered at random."""
     replay_starts: float = Field(default=0.8, ge=0, le=1)

@@ -113,11 +113,20 @@ def play_games(
         quiet[live] = (quiet[live] + 1) * (games.positions[:, 2:4] == positions[:, 2:4]).all(axis=1)
         spent = (quiet[live] == settings.quiet_plies) | (len(plies) + 1 == settings.max_plies)
         endings[spent & (endings == ONGOING)] = MOVE_LIMIT
+        if settings.capture_credit:
+            share = settings.capture_credit * (endings == MOVE_LIMIT)[:, None]
+            found.outcome[:] += share * (_outcome_by_captures(search.rules, positions) - found.outcome)
         captures = int((games.positions[:, 3] - positions[:, 3]).sum())
         plies.append(Ply(live, positions, found, played, endings, results, captures))
         if not (going := endings == ONGOING).all():
             live, games = live[going], GameBatch(*(array[going] for array in games))
     return plies
+
+
+def _outcome_by_captures(rules: Rules, positions: np.ndarray) -> np.ndarray:
+    """(value, draw probability) for the mover, if the tigers won as often as they are near to it."""
+    chance = positions[:, 3] / rules.captures_to_win
+    return np.stack([np.where(positions[:, 4] == TIGER, chance, -chance), 1 - chance], axis=1)
 
 
 def value_targets(plies: list[Ply], td_lambda: float, discount: float) -> list[np.ndarray]:
