@@ -30,6 +30,7 @@ class _Network(NamedTuple):
     words: np.ndarray  # scratch, (_CHUNK, input words)
     units: np.ndarray  # scratch, (2, _CHUNK, width): the residual stream, and the inside of a block
     active: np.ndarray  # scratch, (2, _CHUNK, groups): a bit for each unit above zero
+    listed: np.ndarray  # scratch, (_CHUNK, width + 1): how many of a layer's inputs are active, then which
 
 
 def mlp_shapes(rules: Rules, settings: NetworkSettings) -> dict[str, tuple[int, ...]]:
@@ -73,6 +74,7 @@ class SparseMlp:
             words=np.zeros((_CHUNK, layout.words), np.int64),
             units=_aligned_zeros(2, _CHUNK, width),
             active=np.zeros((2, _CHUNK, groups), np.int64),
+            listed=np.zeros((_CHUNK, width + 1), np.uint16),
         )
         names = ["trunk.stem", *(f"trunk.layers.{layer}" for layer in range(layers))]
         for name, packed, bias in zip(names, [network.stem, *network.layers], network.biases, strict=True):
@@ -112,19 +114,25 @@ def _layer(network: _Network, layer: int, count: int) -> None:
     groups, width = network.layers.shape[1:3]
     source, target = layer & 1, 1 - (layer & 1)
     weights, inputs, outputs = network.layers[layer], network.units[source], network.units[target]
+    for row in range(count):  # one long loop over a list is predicted better than several over bits
+        active = 0
+        for word in range(groups):
+            bits = network.active[source, row, word]
+            while bits:
+                active += 1
+                network.listed[row, np.uint64(active)] = word * LANES + lowest_point(bits)
+                bits &= bits - 1
+        network.listed[row, 0] = active
     for group in range(groups):
         for row in range(count):
             offset = row * width + group * LANES
             sums = read(network.biases, (1 + layer) * width + group * LANES)
             if target == 0:
                 sums = multiply_add(spread(1.0), read(outputs, offset), sums)
-            for word in range(groups):
-                bits = network.active[source, row, word]
-                while bits:
-                    unit = np.uint64(word * LANES + lowest_point(bits))
-                    column = read(weights, (group * width + np.int64(unit)) * LANES)
-                    sums = multiply_add(spread(inputs[row, unit]), column, sums)
-                    bits &= bits - 1
+            for index in range(network.listed[row, 0]):
+                unit = network.listed[row, np.uint64(index + 1)]
+                column = read(weights, (group * width + np.int64(unit)) * LANES)
+                sums = multiply_add(spread(inputs[row, unit]), column, sums)
             write(outputs, offset, sums)
             network.active[target, row, group] = positive_bits(sums)
 

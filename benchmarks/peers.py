@@ -80,12 +80,12 @@ def with_mctx(sims: int) -> float:
 
 
 def with_open_spiel(sims: int) -> float:
-    """On Connect Four, with one NumPy evaluation a leaf, shared between its prior and its value."""
+    """On Connect Four, padded to our sizes. One NumPy evaluation gives a leaf its prior and its value."""
     import pyspiel
     from open_spiel.python.algorithms import mcts
 
     game, rng = pyspiel.load_game("connect_four"), np.random.RandomState(0)
-    sizes = (game.observation_tensor_size(), WIDTH, WIDTH, WIDTH, game.num_distinct_actions() + 1)
+    sizes = (INPUTS, WIDTH, WIDTH, WIDTH, ACTIONS + 1)
     layers = [
         (rng.normal(size=shape) / shape[0] ** 0.5).astype(np.float32)
         for shape in zip(sizes, sizes[1:], strict=False)
@@ -94,7 +94,8 @@ def with_open_spiel(sims: int) -> float:
 
     def network(state: pyspiel.State) -> np.ndarray:
         if (key := state.history_str()) not in cache:
-            units = np.array(state.observation_tensor(), np.float32)
+            units = np.zeros(INPUTS, np.float32)
+            units[: game.observation_tensor_size()] = state.observation_tensor()
             for layer in layers[:-1]:
                 units = np.maximum(units @ layer, 0)
             cache[key] = units @ layers[-1]

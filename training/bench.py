@@ -110,7 +110,7 @@ def bench(
     if config.device != "cpu":
         threaded = load_config(config, {"selfplay.threads": core_count()})
         report["all_threads_sims_per_s"] = _rate(lambda: one_shard(threaded), seconds)
-    shards = 2 * max(1, round(seconds * rate * counts["games"] / counts["simulations"] / batch / 2))
+    shards = max(1, round(seconds * rate * counts["games"] / counts["simulations"] / batch))
     one, two = (_worker_rate(config, loaded, workers, shards * workers) for workers in (1, 2))
     return report | {"two_worker_speedup": two / one}
 
@@ -153,7 +153,8 @@ def _worker_rate(config: TrainConfig, loaded: Checkpoint, workers: int, shards: 
         shared = executor.share(loaded)
 
         def simulations(count: int) -> int:
-            pending = [executor.submit(selfplay_shard, config, shared, number) for number in range(count)]
+            # The same games each time, so that no worker is left waiting for a longer shard.
+            pending = [executor.submit(selfplay_shard, config, shared, 0) for _ in range(count)]
             return sum(shard.result()["simulations"] for shard in pending)
 
         simulations(workers)  # starts them
