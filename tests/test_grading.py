@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from baghzero.agents import Decision
+from baghzero.agents.checkpoint import PRETRAINED
 from baghzero.arena import grading
 from baghzero.arena.grading import grade
 from baghzero.arena.suites import GROUPS, format_suite, read_suite, sample_suite, shipped_suite
@@ -109,3 +110,8 @@ def test_bad_suites_are_refused(tmp_path, text, complaint):
 def test_bad_options_are_refused(cli, options):
     result = cli("grade", "random", *options)
     assert (result.status, result.out) == (2, "") and result.err.count("\n") <= 2
+
+
+def test_the_shipped_network_outplays_depth_6_minimax_with_no_search():
+    assert PRETRAINED.stat().st_size <= 10_000_000
+    assert grade("pretrained:sims=0")["optimal"] > 0.912
