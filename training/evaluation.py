@@ -48,7 +48,7 @@ class Evaluation:
         path, executor = self.checkpoint.resolve(), self.executor
         report = grade(self._agent(), sample=sample, executor=executor)
         metrics = {"optimal": report["optimal"], **report["by_group"]}
-        metrics |= {f"value_{name}": rate for name, rate in (report["value_accuracy"] or {}).items()}
+        metrics |= {f"value_accuracy_{name}": rate for name, rate in (report["value_accuracy"] or {}).items()}
         metrics["bare_policy"] = grade(f"{path}:sims=0", sample=sample, executor=executor)["optimal"]
         if last:
             metrics["final"] = grade(str(path), executor=executor)["optimal"]
