@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..env.errors import InputError
+from ..env.errors import InputError, check_version
 from ..env.files import read_text, user_path
 from ..env.rules import Rules
 from .features import FEATURES_VERSION
@@ -94,8 +94,7 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
 
 
 def _parse_info(description: dict[str, Any], file: Path) -> CheckpointInfo:
-    if (version := description.get("features_version")) != FEATURES_VERSION:
-        raise InputError(f"{file} needs input features of version {version}. Upgrade baghzero.")
+    check_version(f"{file} needs input features", description.get("features_version"), FEATURES_VERSION)
     try:
         rules, iteration = Rules.from_dict(description["rules"]), int(description["iteration"])
     except (KeyError, TypeError, ValueError) as error:

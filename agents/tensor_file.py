@@ -12,7 +12,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from ..env.errors import InputError
+from ..env.errors import InputError, check_version
 from ..env.files import write_atomically
 
 _KEY = "baghzero"
@@ -56,11 +56,7 @@ class TensorFormat:
                 description = json.loads((file.metadata() or {}).get(_KEY, "{}"))
                 if not isinstance(description, dict) or description.get("format") != self.kind:
                     raise InputError(f"{path} is not a baghzero {self.kind}.")
-                if (version := description.get("format_version")) != self.version:
-                    raise InputError(
-                        f"{path} is a {self.kind} of format {version}, and this baghzero reads format "
-                        f"{self.version}. Upgrade baghzero."
-                    )
+                check_version(f"{path} is a {self.kind}", description.get("format_version"), self.version)
                 yield file, description
         except (SafetensorError, OSError, TypeError, json.JSONDecodeError, RecursionError) as error:
             raise InputError(f"{path} is damaged, or is not a baghzero {self.kind} ({error}).") from error

@@ -16,6 +16,14 @@ class IllegalMoveError(InputError):
     """A well-formed move that the rules forbid in this position."""
 
 
+def check_version(subject: str, found: object, supported: int) -> None:
+    """Refuse any other version of a format. Only a later one is cured by upgrading."""
+    if found != supported:
+        later = isinstance(found, int) and found > supported
+        fix = "Upgrade baghzero." if later else "The version is mistyped or the file is damaged."
+        raise InputError(f"{subject} of version {found!r}, and this baghzero reads {supported}. {fix}")
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or all of them when none is near."""
     choices = list(choices)

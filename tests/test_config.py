@@ -83,3 +83,12 @@ def test_mangled_configs_give_a_config_or_a_clear_error(tmp_path):
             refused += 1
             assert "c.toml" in str(error)
     assert refused > 100
+
+
+@pytest.mark.parametrize(
+    ("version", "message"), [("2", "version 2.*Upgrade"), ('"1"', "version '1'.*mistyped"), ("0", "mistyped")]
+)
+def test_only_a_later_version_asks_for_an_upgrade(version, message, tmp_path):
+    (tmp_path / "mine.toml").write_text(f"version = {version}")
+    with pytest.raises(InputError, match=message):
+        load_config(tmp_path / "mine.toml")

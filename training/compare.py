@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..arena.reporting import aligned
-from ..env.errors import InputError, suggestion
+from ..env.errors import InputError, check_version, suggestion
 from ..env.files import user_path
 from .config import progress_of
 from .config_file import flatten, load_config
@@ -153,10 +153,7 @@ def _read_run(path: Path) -> Run | None:
         _log.warning("%s has not finished an iteration, and is left out.", path)
         return None
     for row in rows:
-        if (version := row.get("version")) != METRICS_VERSION:
-            raise InputError(
-                f"{path} has metrics of version {version}, not {METRICS_VERSION}. Upgrade baghzero."
-            )
+        check_version(f"{path} has metrics", row.get("version"), METRICS_VERSION)
         numbers = all(isinstance(value, int | float) and math.isfinite(value) for value in row.values())
         if not numbers or not row.keys() >= {"seconds", "core_seconds"}:
             raise InputError(

@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from ..agents.settings import validate
-from ..env.errors import InputError, suggestion
+from ..env.errors import InputError, check_version, suggestion
 from ..env.files import read_text, user_path
 from .config import CONFIG_VERSION, LIMITS, TrainConfig
 
@@ -101,8 +101,7 @@ def _read(path: Path) -> dict[str, Any]:
         data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
-    if (version := data.get("version", CONFIG_VERSION)) != CONFIG_VERSION:
-        raise InputError(f"{path} is a config of version {version}, not {CONFIG_VERSION}. Upgrade baghzero.")
+    check_version(f"{path} is a config", data.get("version", CONFIG_VERSION), CONFIG_VERSION)
     return data
 
 
