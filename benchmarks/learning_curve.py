@@ -34,7 +34,7 @@ def main(run: str, picture: str) -> None:
             )
     axes.set(xlabel="minutes of training on 2 cores", ylabel="optimal moves in 4,000 critical positions (%)")
     axes.set_xlim(left=0)
-    axes.legend(loc="upper left")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.08))
     axes.figure.savefig(picture, dpi=110)
 
 
