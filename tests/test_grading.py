@@ -112,6 +112,6 @@ def test_bad_options_are_refused(cli, options):
     assert (result.status, result.out) == (2, "") and result.err.count("\n") <= 2
 
 
-def test_the_shipped_network_outplays_depth_6_minimax_with_no_search():
+def test_the_shipped_network_is_93_percent_optimal_with_no_search():
     assert PRETRAINED.stat().st_size <= 10_000_000
-    assert grade("pretrained:sims=0")["optimal"] > 0.912
+    assert grade("pretrained:sims=0")["optimal"] >= 0.93
