@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SOURCE := __init__.py __main__.py train.py cli play training arena agents solver env execution support configs
 
 .PHONY: train test lint types setup
 
@@ -17,7 +18,7 @@ lint: .venv/installed-dev
 # mypy must see the folders under the package's name.
 types: .venv/installed-dev
 	rm -rf build/types && mkdir -p build/types/baghzero
-	cd build/types/baghzero && for part in __init__.py __main__.py train.py cli web training arena agents solver env configs; \
+	cd build/types/baghzero && for part in $(SOURCE); \
 		do ln -s ../../../$$part; done
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p baghzero
 

@@ -7,8 +7,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from ..env.board import Move
-from ..env.errors import InputError
 from ..env.game import Game
+from ..support.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

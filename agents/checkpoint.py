@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..env.errors import InputError, check_version
-from ..env.files import read_text, user_path
 from ..env.rules import Rules
-from .features import FEATURES_VERSION
+from ..support.errors import InputError
+from ..support.files import read_text, user_path
+from ..support.tensor_file import TensorFormat
+from .features import FEATURES
+from .inference.sparse_mlp import mlp_shapes
 from .settings import NetworkSettings, SearchSettings, validate
-from .sparse_mlp import mlp_shapes
-from .tensor_file import TensorFormat
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 BEST = "best"  # in a run folder: a line of text with the path, from there, of the highest-rated checkpoint
@@ -26,6 +26,8 @@ class CheckpointInfo:
     network: NetworkSettings
     search: SearchSettings
     iteration: int
+    features_version: int = FEATURES.version
+    """The inputs that the weights were trained on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     info = checkpoint.info
     description = {
         "baghzero_version": __version__,
-        "features_version": FEATURES_VERSION,
+        "features_version": info.features_version,
         "rules": info.rules.to_dict(),
         "network": info.network.model_dump(),
         "search": info.search.model_dump(),
@@ -94,11 +96,11 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
 
 
 def _parse_info(description: dict[str, Any], file: Path) -> CheckpointInfo:
-    check_version(f"{file} needs input features", description.get("features_version"), FEATURES_VERSION)
+    features_version = FEATURES.check(description.get("features_version"), file)
     try:
         rules, iteration = Rules.from_dict(description["rules"]), int(description["iteration"])
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{file} is damaged: its description is wrong ({error}).") from error
     network = validate(NetworkSettings, description.get("network"), str(file))
     search = validate(SearchSettings, description.get("search"), str(file))
-    return CheckpointInfo(rules, network, search, iteration)
+    return CheckpointInfo(rules, network, search, iteration, features_version)

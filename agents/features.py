@@ -1,6 +1,6 @@
 """What a network is shown of a position: bits that follow from the rules alone.
 
-A checkpoint records FEATURES_VERSION. A change to the meaning or order of these bits needs a new version,
+A checkpoint records their version. A change to the meaning or order of these bits needs a new version,
 beside this one. The search shows a network only the `canonical` image of a position.
 """
 
@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..env.compiled import inline, kernel, lowest_point, popcount
 from ..env.kernels import Position, can_jump, empty_points, load
 from ..env.rules import Rules
 from ..env.tables import Tables
+from ..support.compiled import inline, kernel, lowest_point, popcount
+from ..support.versions import Format
 
-FEATURES_VERSION = 1
+FEATURES = Format("set of input features", 1)
 PLANES = (
     "tiger",
     "goat",

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..env.errors import InputError, suggestion
 from ..env.rules import Rules
+from ..support.errors import InputError, suggestion
 from .features import PLANES, InputLayout
 from .settings import NetworkSettings
 

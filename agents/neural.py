@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..env.errors import InputError
 from ..env.game import Game, batch_games
 from ..env.rules import Rules
+from ..support.errors import InputError
 from .base import Decision, require_unfinished
 from .checkpoint import load_checkpoint
-from .evaluators import make_evaluator
-from .search import Search
+from .inference.evaluators import make_evaluator
+from .search.batched import Search
+from .search.tree import SearchResult
 from .settings import SearchSettings, validate
-from .tree import SearchResult
 
 _MOST_NODES = 100_000  # in all trees together; larger batches are searched in turns
 _MOST_GAMES = 512

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..env.board import Move
-from ..env.errors import InputError
 from ..env.game import Game, Termination
 from ..env.rules import STANDARD, Rules
 from ..solver.table import OTHER_RULES, Solution, Table, open_table, values_hold
+from ..support.errors import InputError
 from .base import Decision, require_unfinished
-from .minimax import MinimaxAgent
+from .minimax.agent import MinimaxAgent
 
 TIE_BREAK_DEPTH = 4
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..env.compiled import inline, kernel
 from ..env.game import Game, action_buffer, batch_games
 from ..env.kernels import ONGOING, Position, final_value, judge, load, play, repetition_key
 from ..env.tables import Tables
+from ..support.compiled import inline, kernel
 from .base import Decision, require_unfinished
 from .spec import check_options
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from ..env.errors import InputError, suggestion
+from ..support.errors import InputError, suggestion
 
 MAX_SIMULATIONS = 200_000
 

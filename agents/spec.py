@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..env.errors import InputError, suggestion
 from ..env.rules import STANDARD, Rules
 from ..env.rules_spec import load_rules
+from ..support.errors import InputError, suggestion
 from .base import Agent
 
 # Each built-in agent's options with their highest values, and what its bare name stands for.
@@ -92,7 +92,7 @@ def load_agent(spec: str, rules: Rules | str | None = None, seed: int = 0) -> Ag
 
             return RandomAgent(seed)
         case "minimax":
-            from .minimax import MinimaxAgent
+            from .minimax.agent import MinimaxAgent
 
             return MinimaxAgent(**parsed.options, seed=seed)
         case "mcts":

@@ -20,8 +20,8 @@ from pathlib import Path
 from typing import Any
 
 from ..env.board import Move
-from ..env.errors import InputError
 from ..env.game import Game
+from ..support.errors import InputError
 from .base import Decision, require_unfinished
 
 

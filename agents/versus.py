@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..env.errors import InputError, suggestion
 from ..env.game import Side
 from ..env.gym_env import BaghChalEnv, Step
 from ..env.rules import Rules
+from ..support.errors import InputError, suggestion
 from .base import Agent
 from .spec import load_agent, resolve_rules
 

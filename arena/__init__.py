@@ -1,9 +1,9 @@
 """Matches, statistics, tournaments, grading and analysis."""
 
-from .match import play_match
-from .results import MatchResult
-from .sprt import Sprt
-from .standings import Standings
-from .tournament import play_tournament
+from .match.playing import play_match
+from .match.result import MatchResult
+from .stats.sprt import Sprt
+from .tournaments.standings import Standings
+from .tournaments.tournament import play_tournament
 
 __all__ = ["MatchResult", "Sprt", "Standings", "play_match", "play_tournament"]

@@ -7,7 +7,7 @@ from ..agents.base import Agent, Decision
 from ..env.board import Move
 from ..env.game import Game, Side, Termination
 from ..solver.table import VALUE_NAMES
-from .records_model import move_number
+from .records.record import move_number
 
 if TYPE_CHECKING:
     from ..solver import Table

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..env.game import Side
 from ..solver.table import VALUE_NAMES
 from .analysis import MoveAnalysis
-from .records_model import GameRecord
+from .records.record import GameRecord
 
 LINE_PLIES = 6
 SHOWN_OPTIMAL_MOVES = 5

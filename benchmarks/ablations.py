@@ -6,8 +6,8 @@ python benchmarks/ablations.py [MINUTES]
 import sys
 import tempfile
 
-from baghzero.agents.workers import open_executor
-from baghzero.arena.grading import grade
+from baghzero.arena.grading.grades import grade
+from baghzero.execution.workers import open_executor
 from baghzero.training import train
 from baghzero.training.run_folder import RunFolder
 

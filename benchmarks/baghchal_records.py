@@ -9,8 +9,8 @@ import sys
 from collections import Counter
 from typing import Any
 
-from baghzero.arena.notations import conversion_warnings
 from baghzero.arena.records import GameRecord, format_games, parse_games
+from baghzero.arena.records.notations import conversion_warnings
 from baghzero.env import Game, parse_position
 
 with contextlib.chdir("."):  # importing the package changes the working folder

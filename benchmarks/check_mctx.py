@@ -18,7 +18,7 @@ import numpy as np
 from baghzero.env import Game
 
 TESTS = Path(__file__).parents[1] / "tests"
-sys.path.insert(0, str(TESTS))
+sys.path.insert(0, str(TESTS / "helpers"))
 from made_up_network import ACTIONS, gumbel_noise, judge_position, search_like_mctx  # noqa: E402
 
 DISCOUNT, VALUE_SCALE, VALUE_FLOOR = 0.98, 0.1, 0.1

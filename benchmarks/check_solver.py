@@ -12,11 +12,11 @@ from importlib.resources import files
 import numpy as np
 
 from baghzero.agents import load_agent
-from baghzero.agents.workers import open_executor
-from baghzero.arena.exploit import find_exploit
-from baghzero.arena.match import play_match
+from baghzero.arena.grading.exploit import find_exploit
+from baghzero.arena.match.playing import play_match
 from baghzero.env import Game, Side, Termination, parse_position
 from baghzero.env.rules import STANDARD
+from baghzero.execution.workers import open_executor
 from baghzero.solver import open_table
 from baghzero.solver.layout import build_layout, row_subsets
 from baghzero.solver.table import VALUE_NAMES, expand
@@ -58,7 +58,7 @@ def labels() -> bool:
     first_moves = Counter(VALUE_NAMES[value] for value in table.move_values(STANDARD.start).values())
     print(f"First moves: {dict(first_moves)}")
     for name in ("solved-positions", "critical-positions", "drawn-openings"):
-        text = (files("baghzero.arena") / "data" / f"{name}.tsv").read_text()
+        text = (files("baghzero.arena.grading") / "data" / f"{name}.tsv").read_text()
         rows = list(csv.DictReader(text.splitlines(), delimiter="\t"))
         positions, right = [parse_position(row["position"]) for row in rows], 0
         for row, value, moves in zip(

@@ -11,10 +11,11 @@ from collections import deque
 
 import numpy as np
 
-from baghzero.agents.workers import InlineExecutor, core_count, open_executor
 from baghzero.env import Rules
+from baghzero.execution.workers import InlineExecutor, open_executor
+from baghzero.support.machine import core_count
 from baghzero.training.config import SelfPlaySettings, TrainConfig
-from baghzero.training.selfplay import play_shard
+from baghzero.training.selfplay.shard import play_shard
 
 RULES = Rules()
 CONFIG = TrainConfig(selfplay=SelfPlaySettings(shards=1))

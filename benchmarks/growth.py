@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from baghzero.agents.workers import InlineExecutor
 from baghzero.env import Rules
+from baghzero.execution.workers import InlineExecutor
 from baghzero.training import load_config
 from baghzero.training.run_folder import RunFolder
 from baghzero.training.trainer import Trainer

@@ -8,9 +8,9 @@ from itertools import permutations
 import numpy as np
 from scipy.optimize import brentq
 
-from baghzero.arena.ratings import Tally, fit_ratings
-from baghzero.arena.sprt import Sprt
-from baghzero.arena.statistics import Estimate, elo_estimate, elo_of, score_of
+from baghzero.arena.stats.intervals import Estimate, elo_estimate, elo_of, score_of
+from baghzero.arena.stats.ratings import Tally, fit_ratings
+from baghzero.arena.stats.sprt import Sprt
 
 RANDOM = np.random.default_rng(0)
 

@@ -5,9 +5,9 @@ python benchmarks/ladder.py
 
 from itertools import pairwise
 
-from baghzero.arena.match import play_match
-from baghzero.arena.statistics import performance_rating
-from baghzero.web.ladder import LADDER
+from baghzero.arena.match.playing import play_match
+from baghzero.arena.stats.intervals import performance_rating
+from baghzero.play.ladder import LADDER
 
 
 def main() -> None:

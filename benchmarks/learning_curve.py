@@ -8,8 +8,8 @@ import sys
 from matplotlib.figure import Figure
 
 from baghzero.agents.checkpoint import list_checkpoints
-from baghzero.agents.workers import open_executor
-from baghzero.arena.grading import grade
+from baghzero.arena.grading.grades import grade
+from baghzero.execution.workers import open_executor
 from baghzero.training.run_folder import RunFolder
 
 

@@ -7,8 +7,8 @@ python benchmarks/minimax.py strength
 import argparse
 import time
 
-from baghzero.agents.minimax import MinimaxAgent
-from baghzero.arena.grading import grade
+from baghzero.agents.minimax.agent import MinimaxAgent
+from baghzero.arena.grading.grades import grade
 from baghzero.env import Game
 
 DEPTH = 5

@@ -31,7 +31,7 @@ def rate(work: Callable[[], float]) -> float:
 
 def ours(sims: int) -> tuple[float, float]:
     """New simulations a second in whole games from the start, and the share that were cache hits."""
-    from baghzero.training.bench import bench_setup, selfplay_shard
+    from baghzero.training.experiments.bench import bench_setup, selfplay_shard
 
     config, network = bench_setup(None, sims, BATCH)
     counts: Counter[str] = Counter()

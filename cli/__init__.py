@@ -58,7 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if hasattr(error, "format_message"):  # a usage error: typer's own report takes four lines
             message = error.format_message()
         else:
-            from ..env.errors import InputError
+            from ..support.errors import InputError
 
             if not isinstance(error, InputError | OSError):
                 raise

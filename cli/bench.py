@@ -29,7 +29,7 @@ def command(
     import json
     import sys
 
-    from ..training.bench import bench
+    from ..training.experiments.bench import bench
 
     print("Measuring. Leave the machine idle for about a minute.", file=sys.stderr)
     report = bench(checkpoint, sims, batch, seconds, device)

@@ -23,8 +23,8 @@ def command(
     import json
     import sys
 
-    from ..training.compare import compare
-    from ..training.compare_plot import save_plot
+    from ..training.experiments.compare import compare
+    from ..training.experiments.plot import save_plot
 
     comparison = compare(runs, metrics or ())
     save_plot(comparison, plot)

@@ -20,11 +20,11 @@ def command(
     move_ms: Annotated[int, typer.Option(min=20, max=60_000, help="A GIF's time for each move.")] = 700,
 ) -> None:
     """Write recorded games in another notation, or one of them as an animation."""
-    from ..arena.notations import conversion_warnings
     from ..arena.records import NOTATIONS, format_games, notation_named, pick_game, read_games
-    from ..arena.records_gif import render_gif
-    from ..env.errors import InputError
-    from ..env.files import write_atomically
+    from ..arena.records.gif import render_gif
+    from ..arena.records.notations import conversion_warnings
+    from ..support.errors import InputError
+    from ..support.files import write_atomically
 
     to = notation_named(to, (*NOTATIONS, "gif"))
     if to == "gif" and output is None and sys.stdout.isatty():

@@ -42,16 +42,16 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Grade an agent against perfect play."""
-    from ..agents.workers import open_executor
-    from ..arena.entrants import Entrant
-    from ..arena.grading import gradable_rules, grade
-    from ..arena.match import count_rounds
-    from ..arena.suites import format_suite
-    from ..arena.suites_fresh import draw_suite
-    from ..arena.versus_perfect import play_perfect
+    from ..arena.grading.fresh import draw_suite
+    from ..arena.grading.grades import gradable_rules, grade
+    from ..arena.grading.suites import format_suite
+    from ..arena.grading.versus_perfect import play_perfect
+    from ..arena.match.entrant import Entrant
+    from ..arena.match.playing import count_rounds
     from ..env import InputError
-    from ..env.files import write_atomically
+    from ..execution.workers import open_executor
     from ..solver import open_table
+    from ..support.files import write_atomically
     from ._arena import progress
 
     if fresh is not None and suite is not None:

@@ -15,7 +15,7 @@ def command(
 ) -> None:
     """Print an agent's move in each position, one a line."""
     from ..agents.spec import load_agent, resolve_rules
-    from ..arena.position_files import read_position_rows, require_playable
+    from ..arena.records.position_files import read_position_rows, require_playable
 
     resolved = resolve_rules([agent], rules)
     rows = read_position_rows(positions, resolved)

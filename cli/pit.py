@@ -40,11 +40,11 @@ def command(
     """
     import json
 
-    from ..agents.workers import open_executor
-    from ..arena.match import play_match
-    from ..arena.results import MatchResult, format_played
-    from ..arena.sprt import Sprt
+    from ..arena.match.playing import play_match
+    from ..arena.match.result import MatchResult, format_played
+    from ..arena.stats.sprt import Sprt
     from ..env import InputError, Side
+    from ..execution.workers import open_executor
     from ._arena import check_record_file, progress
 
     if sprt_model and sprt is None:

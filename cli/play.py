@@ -24,9 +24,9 @@ def command(
 ) -> None:
     """Play in the terminal."""
     from ..env import Side
+    from ..play.profiles import ProfileStore
+    from ..play.terminal import play
     from ..solver import open_table
-    from ..web.profiles import ProfileStore
-    from ..web.terminal import play
 
     check_record_file(record)
     if table:

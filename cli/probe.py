@@ -15,7 +15,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Print win, draw or loss for the side to move in each position, one a line."""
-    from ..arena.position_files import read_position_rows
+    from ..arena.records.position_files import read_position_rows
     from ..env import load_rules
     from ..solver.table import VALUE_NAMES, open_table
 

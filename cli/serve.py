@@ -29,17 +29,17 @@ def command(
         raise InputError(
             'The browser board needs the extra `web`. In the checkout, run: pip install ".[web]"'
         )
-    from ..env.files import user_path
+    from ..support.files import user_path
 
     folders = [user_path(folder) for folder in runs or []]
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder}. Give --runs a folder of runs or checkpoints.")
 
+    from ..play.catalog import Catalog
+    from ..play.profiles import ProfileStore
+    from ..play.web.server import create_app, serve
     from ..solver import open_table
-    from ..web.catalog import Catalog
-    from ..web.profiles import ProfileStore
-    from ..web.server import create_app, serve
 
     if table:
         open_table(table)  # one that was asked for must not be missing in silence

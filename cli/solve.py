@@ -19,11 +19,11 @@ def command(
     from rich.console import Console
     from rich.progress import Progress, TimeElapsedColumn
 
-    from ..agents.workers import core_count
     from ..env import InputError, load_rules
     from ..solver.build import solve
     from ..solver.storage import layer_path
     from ..solver.table import VALUE_NAMES, open_table
+    from ..support.machine import core_count
 
     if load_rules(rules or "standard").name != "standard":
         raise InputError("Only the standard rules can be solved. Leave out --rules.")

@@ -29,7 +29,7 @@ def command(
     """Train a grid of settings times seeds, and compare the runs. Run it again to resume."""
     from ..env import InputError
     from ..training.config_file import parse_assignments
-    from ..training.sweep import parse_grid, sweep
+    from ..training.experiments.sweep import parse_grid, sweep
 
     flags = {
         "minutes": minutes,

@@ -37,8 +37,8 @@ def command(
     import json
     import sys
 
-    from ..agents.workers import open_executor
-    from ..arena.tournament import play_tournament
+    from ..arena.tournaments.tournament import play_tournament
+    from ..execution.workers import open_executor
     from ._arena import check_record_file, progress
 
     check_record_file(record)

@@ -2,8 +2,8 @@
 
 import gymnasium
 
+from ..support.errors import IllegalMoveError, InputError, NotationError
 from .board import Board, Move
-from .errors import IllegalMoveError, InputError, NotationError
 from .game import Game, Outcome, Side, Termination
 from .kernels import Position
 from .notation import format_position, parse_position

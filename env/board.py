@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, pairwise
 
-from .errors import InputError
+from ..support.errors import InputError
 
 MAX_POINTS = 32
 MAX_GOATS = 31

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ..support.errors import InputError, suggestion
+from ..support.files import read_text
 from .board import MAX_MOVES, MAX_POINTS, Board
-from .errors import InputError, suggestion
-from .files import read_text
 from .notation import quoted
 from .rules import BOARDS, STANDARD, Rules
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from ..support.compiled import kernel
+from ..support.errors import IllegalMoveError, InputError, suggestion
 from .board import MAX_MOVES
-from .compiled import kernel
-from .errors import IllegalMoveError, InputError, suggestion
 from .game import Game, Side, outcome_of
 from .kernels import MOVE_LIMIT, ONGOING, Position, advance, earlier_occurrences, load, store
 from .observation import layout_of, write_observation

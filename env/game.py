@@ -7,9 +7,9 @@ from enum import IntEnum, StrEnum
 
 import numpy as np
 
+from ..support.errors import IllegalMoveError, InputError
 from . import kernels
 from .board import MAX_MOVES, Move
-from .errors import IllegalMoveError, InputError
 from .kernels import GameBatch, Position
 from .notation import check_position, format_position, parse_move, parse_position
 from .rules import STANDARD, Rules

@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from ..support.errors import IllegalMoveError
 from .episodes import ILLEGAL_ACTION, RESTART, Episodes, final_info
-from .errors import IllegalMoveError
 from .game import Game
 from .kernels import BLOCKED, CAPTURES, MOVE_LIMIT, ONGOING
 from .render import RENDER_MODES, check_render_mode, render_in_mode

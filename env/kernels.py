@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import inline, kernel, lowest_point
+from ..support.compiled import inline, kernel, lowest_point
 from .tables import Tables
 
 GOAT, TIGER = 0, 1

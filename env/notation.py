@@ -2,8 +2,8 @@
 
 import re
 
+from ..support.errors import NotationError
 from .board import Board, Move
-from .errors import NotationError
 from .kernels import GOAT, TIGER, Position
 from .rules import STANDARD, Rules
 

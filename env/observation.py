@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..support.compiled import inline, lowest_point
+from ..support.errors import InputError, suggestion
 from .board import Board
-from .compiled import inline, lowest_point
-from .errors import InputError, suggestion
 from .game import Game
 from .kernels import Position, empty_points
 from .tables import Tables

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .compiled import kernel
-from .errors import InputError
+from ..support.compiled import kernel
+from ..support.errors import InputError
 from .game import Game, action_buffer, batch_games
 from .kernels import advance, load, store
 from .tables import Tables

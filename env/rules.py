@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Literal, get_args
 
+from ..support.errors import InputError, suggestion
 from .board import AADU_PULI_BOARD, STANDARD_BOARD, Board
-from .errors import InputError, suggestion
 from .kernels import GOAT, Position
 from .tables import Tables, build_tables
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from .errors import InputError, suggestion
+from ..support.errors import InputError, suggestion
 from .notation import quoted
 from .rules import RULE_SETS, Rules
 

@@ -12,8 +12,8 @@ from importlib.resources import files
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
+from ..support.errors import InputError, suggestion
 from .board import Board
-from .errors import InputError, suggestion
 from .game import Game, Side
 
 DESIGNS = ("brass", "wood", "slate")

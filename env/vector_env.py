@@ -8,8 +8,8 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from ..support.errors import IllegalMoveError, InputError
 from .episodes import ILLEGAL_ACTION, RESTART, STAY, Episodes, final_info
-from .errors import IllegalMoveError, InputError
 from .game import Game, Side
 from .gym_env import REWARDS
 from .kernels import MOVE_LIMIT, ONGOING, Position

@@ -11,10 +11,10 @@ import numpy as np
 import psutil
 from filelock import FileLock, Timeout
 
-from ..env.errors import InputError
-from ..env.files import PARTIAL_SUFFIX
 from ..env.kernels import TIGER
 from ..env.rules import STANDARD, Rules
+from ..support.errors import InputError
+from ..support.files import PARTIAL_SUFFIX
 from . import cubes
 from .layout import build_layout, row_subsets
 from .sliding import entry_values, solve_sliding

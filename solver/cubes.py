@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..env.board import MAX_POINTS
-from ..env.compiled import inline, kernel, popcount
 from ..env.rules import Rules
+from ..support.compiled import inline, kernel, popcount
 from .layout import build_layout
 
 BIT_AXES = 6

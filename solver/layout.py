@@ -16,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..env.board import MAX_POINTS
-from ..env.compiled import inline, lowest_point, popcount
 from ..env.kernels import Position, empty_points, transform
 from ..env.rules import Rules
 from ..env.tables import Tables
+from ..support.compiled import inline, lowest_point, popcount
 
 
 class Layout(NamedTuple):

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..env.compiled import inline, kernel, lowest_point, popcount
-from ..env.errors import InputError
 from ..env.game import action_buffer
 from ..env.kernels import GOAT, TIGER, Position, board_actions, can_jump, empty_points, play
 from ..env.rules import Rules
 from ..env.tables import Tables
+from ..support.compiled import inline, kernel, lowest_point, popcount
+from ..support.errors import InputError
 from .layout import Layout, build_layout, goats_of, locate, rank, row_subsets, turned_entry
 
 MAX_DISTANCE = 254

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..env.errors import InputError
-from ..env.files import cache_folder, user_path, write_atomically
 from ..env.rules import Rules
+from ..support.errors import InputError
+from ..support.files import cache_folder, user_path, write_atomically
 
 FORMAT, VERSION = "baghzero-table", 1
 MANIFEST = "table.json"

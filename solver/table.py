@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..env.board import Move
-from ..env.compiled import kernel, popcount
-from ..env.errors import InputError
 from ..env.game import action_buffer
 from ..env.kernels import GOAT, Position, board_actions, load, play, store
 from ..env.rules import STANDARD, Rules
 from ..env.tables import Tables
+from ..support.compiled import kernel, popcount
+from ..support.errors import InputError
 from .cubes import ENTRIES_PER_BYTE
 from .layout import Layout, build_layout, locate
 from .sliding import entry_values

@@ -1,10 +1,10 @@
 import csv
 import io
 from contextlib import redirect_stderr, redirect_stdout
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from places import DATA, ROOT
 
 from baghzero.cli import main
 
@@ -14,8 +14,7 @@ def reference():
     """Rows of a file of right answers from an independent solver, by name."""
 
     def rows(name):
-        tests = Path(__file__).parent
-        folders = (tests / "data", tests.parent / "arena" / "data")
+        folders = (DATA, *ROOT.glob("arena/*/data"))
         path = next(folder / name for folder in folders if (folder / name).exists())
         return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
 

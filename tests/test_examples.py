@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from places import ROOT
 
 from baghzero.agents import network
 from baghzero.agents.checkpoint import find_checkpoint, load_checkpoint
 from baghzero.env import load_rules
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = ROOT / "examples"
 TINY = """
 iterations = 1
 workers = 1

@@ -1,17 +1,15 @@
 """Files that earlier versions wrote. Never regenerate them: add a fixture for each new format version."""
 
 import shutil
-from pathlib import Path
 
 import pytest
+from places import DATA
 
 from baghzero.agents import load_agent
 from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.env import Game
 from baghzero.training import train
 from baghzero.training.run_folder import RunFolder
-
-DATA = Path(__file__).parent / "data"
 
 
 @pytest.mark.parametrize(

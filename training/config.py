@@ -6,8 +6,9 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from ..agents.settings import NetworkSettings, SearchSettings, Settings
+from ..support.versions import Format
 
-CONFIG_VERSION = 1
+CONFIG = Format("config", 1)
 LIMITS = ("minutes", "iterations")
 Device = Literal["auto", "cpu", "cuda", "mps"]
 

@@ -9,9 +9,9 @@ from typing import Any
 import tomli_w
 
 from ..agents.settings import validate
-from ..env.errors import InputError, check_version, suggestion
-from ..env.files import read_text, user_path
-from .config import CONFIG_VERSION, LIMITS, TrainConfig
+from ..support.errors import InputError, suggestion
+from ..support.files import read_text, user_path
+from .config import CONFIG, LIMITS, TrainConfig
 
 PRESETS = Path(__file__).parents[1] / "configs"
 _DEFAULT_MINUTES = 10.0
@@ -101,8 +101,7 @@ def _read(path: Path) -> dict[str, Any]:
         data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
-    check_version(f"{path} is a config", data.get("version", CONFIG_VERSION), CONFIG_VERSION)
-    return data
+    return CONFIG.upgrade(data, data.get("version", CONFIG.version), path)
 
 
 def _apply(data: dict[str, Any], changes: Mapping[str, Any]) -> None:

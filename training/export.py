@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from ..agents.checkpoint import CheckpointInfo, load_checkpoint
-from ..agents.features import FEATURES_VERSION, PLANES, InputLayout
+from ..agents.features import PLANES, InputLayout
 from ..agents.spec import checkpoint_of, parse_spec
-from ..env.compiled import kernel
-from ..env.errors import InputError
-from ..env.files import write_atomically
 from ..env.game import Game, batch_games
 from ..env.kernels import Position, canonical, load, store
 from ..env.tables import Tables
+from ..support.compiled import kernel
+from ..support.errors import InputError
+from ..support.files import write_atomically
 from .run_folder import RunFolder
-from .samples import Samples
+from .selfplay.samples import Samples
 
 FORMAT_VERSION = 1
 OPSET = 17
@@ -96,7 +96,7 @@ def specification(info: CheckpointInfo) -> dict[str, Any]:
         example.play(example.legal_moves()[-1])
     return {
         "format_version": FORMAT_VERSION,
-        "features_version": FEATURES_VERSION,
+        "features_version": info.features_version,
         "rules": rules.to_dict(),
         "network": info.network.model_dump(),
         "iteration": info.iteration,

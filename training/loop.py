@@ -4,13 +4,13 @@ import time
 from collections import Counter
 
 from ..agents.checkpoint import save_checkpoint
-from ..agents.executor import Executor
+from ..execution.executor import Executor
 from ..solver.storage import TableError
 from .config import progress_of
-from .dashboard import Dashboard
-from .evaluation import Evaluation
+from .monitoring.dashboard import Dashboard
+from .monitoring.evaluation import Evaluation
+from .monitoring.progress import ProgressDisplay
 from .run_folder import Ledger, RunFolder
-from .terminal import Terminal
 from .trainer import Trainer
 
 _MOST_EVALUATION_SHARE = 0.1  # beyond this, checkpoints are only rated, until training has caught up
@@ -22,7 +22,7 @@ def run_loop(
     folder: RunFolder,
     executor: Executor,
     dashboard: Dashboard,
-    terminal: Terminal,
+    terminal: ProgressDisplay,
 ) -> None:
     config = trainer.config
     began, processor = time.perf_counter() - ledger.seconds, time.process_time()

@@ -1,27 +1,24 @@
 """From a user's arguments to what a run will do. Whatever can be refused without a folder is refused here."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from ..agents.checkpoint import Checkpoint, load_checkpoint
-from ..agents.devices import resolve_device
-from ..agents.search import most_moves
+from ..agents.inference.devices import resolve_device
+from ..agents.search.batched import most_moves
+from ..agents.search.tree import EDGE
 from ..agents.spec import checkpoint_of, load_agent, parse_spec
-from ..agents.tree import EDGE
-from ..agents.workers import core_count
-from ..env.errors import InputError
 from ..env.game import Game
 from ..env.rules import Rules
 from ..env.rules_spec import load_rules
+from ..support.errors import InputError
+from ..support.machine import core_count, memory_limit
 from .config import TrainConfig
 from .config_file import flatten, is_preset, load_config, named_settings
 from .run_folder import RunFolder
-from .samples import Samples
+from .selfplay.samples import Samples
 
 Source = TrainConfig | str | Path
 _LONGEST_OPENING = 12
@@ -59,7 +56,7 @@ def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path
     if chosen is None:
         followed["rules"] = initial.info.rules.name
 
-    from .symmetry import is_symmetric
+    from .learning.symmetry import is_symmetric
 
     if not is_symmetric(initial):  # sharing would overwrite most of its weights
         followed["learner.share_weights"] = False
@@ -132,15 +129,8 @@ def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> Non
         "selfplay.games, selfplay.max_plies or search.sims": searching + arriving,
         "learner.batch_size": config.learner.batch_size * network.width * (network.blocks + 1) * 32,
     }
-    if (needed := sum(needs.values())) > _memory_limit():
+    if (needed := sum(needs.values())) > memory_limit():
         largest = max(needs, key=needs.__getitem__)
         raise InputError(
             f"This needs about {needed / 1e9:,.0f} GB, more memory than there is. Lower {largest}."
         )
-
-
-def _memory_limit() -> int:
-    limit = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):  # a container may have less than its host
-        limit = min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return limit

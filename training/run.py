@@ -10,15 +10,16 @@ import numpy as np
 
 from ..agents.checkpoint import load_checkpoint, save_checkpoint
 from ..agents.spec import load_agent, parse_spec
-from ..agents.workers import InlineExecutor, core_count, open_executor
-from ..env.errors import InputError
 from ..env.game import Game
 from ..env.rules import Rules
+from ..execution.workers import InlineExecutor, open_executor
+from ..support.errors import InputError
+from ..support.machine import core_count
 from .config import TrainConfig, progress_of
 from .config_file import load_config
+from .monitoring.progress import ProgressDisplay
 from .planning import check, for_this_machine, plan_new, plan_resumed
 from .run_folder import Ledger, RunFolder
-from .terminal import Terminal
 
 if TYPE_CHECKING:
     from .trainer import Trainer
@@ -61,7 +62,7 @@ def train(
 
         folder = folder or RunFolder.new(Path(config).stem if isinstance(config, str | Path) else "default")
         stack.enter_context(folder.claimed(resume))
-        terminal = stack.enter_context(closing(Terminal(quiet)))
+        terminal = stack.enter_context(closing(ProgressDisplay(quiet)))
         ledger, state = (folder.last_state(terminal.say) if resume else None) or (Ledger(plan.fixed), None)
         _require_unchanged(ledger.fixed, plan.fixed, folder)
         folder.prepare(settings, plan.rules, plan.initial)
@@ -71,8 +72,8 @@ def train(
 
         import torch
 
-        from .dashboard import Dashboard
         from .loop import run_loop
+        from .monitoring.dashboard import Dashboard
 
         stack.enter_context(_torch_settings())
         trainer = _restore(here, plan.rules, folder, ledger, state, terminal)
@@ -126,7 +127,7 @@ def _restore(
     folder: RunFolder,
     ledger: Ledger,
     state: dict[str, np.ndarray] | None,
-    terminal: Terminal,
+    terminal: ProgressDisplay,
 ) -> "Trainer":
     from .trainer import Trainer
 

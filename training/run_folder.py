@@ -18,17 +18,19 @@ from filelock import FileLock, Timeout
 
 from .. import __version__
 from ..agents.checkpoint import BEST, Checkpoint, list_checkpoints, load_checkpoint, save_checkpoint
-from ..agents.tensor_file import TensorFormat
-from ..env.errors import InputError
-from ..env.files import PARTIAL_SUFFIX, read_text, user_path, write_atomically
 from ..env.rules import Rules
+from ..support.errors import InputError
+from ..support.files import PARTIAL_SUFFIX, read_text, user_path, write_atomically
+from ..support.tensor_file import TensorFormat
+from ..support.versions import Format
 from .config import TrainConfig, progress_of
 from .config_file import format_config
-from .replay import ReplayBuffer
-from .samples import Samples
+from .selfplay.replay import ReplayBuffer
+from .selfplay.samples import Samples
 
 RUNS = Path("runs")
-METRICS_VERSION = _RULES_VERSION = 1
+METRICS = Format("log of metrics", 1)
+_RULES = Format("copy of the rules", 1)
 _STATE, _REPLAY = TensorFormat("training state", 1), TensorFormat("replay chunk", 1)
 _LOCK = ".lock"
 _LIBRARIES = ("torch", "numba", "numpy", "safetensors", "tensorboard")
@@ -124,7 +126,7 @@ class RunFolder:
             save_checkpoint(self.initial_weights, initial)
         elif not self.config.exists():  # left by a start that was killed
             self.initial_weights.unlink(missing_ok=True)
-        write_atomically(self._rules, json.dumps({"version": _RULES_VERSION, "rules": rules.to_dict()}))
+        write_atomically(self._rules, json.dumps({"version": _RULES.version, "rules": rules.to_dict()}))
         write_atomically(self.config, format_config(config))
         versions = {"baghzero": __version__, "python": platform.python_version()}
         versions |= {name: metadata.version(name) for name in _LIBRARIES}
@@ -134,8 +136,7 @@ class RunFolder:
         """As they were when the run began, wherever their file is now and whatever it says."""
         try:
             stored = json.loads(read_text(self._rules))
-            if stored["version"] != _RULES_VERSION:
-                raise InputError(f"it has version {stored['version']}")
+            _RULES.check(stored["version"], "it")
             return Rules.from_dict(stored["rules"])
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
@@ -152,7 +153,7 @@ class RunFolder:
         first = ledger.samples - samples.size
         _REPLAY.write(self._replay / f"{first:014d}.safetensors", samples._asdict(), {})
         with open(self._metrics, "a", encoding="utf-8") as file:
-            file.write(json.dumps({"version": METRICS_VERSION, **metrics}, allow_nan=False) + "\n")
+            file.write(json.dumps({"version": METRICS.version, **metrics}, allow_nan=False) + "\n")
         _STATE.write(self._states / f"{ledger.iteration:08d}.safetensors", state, {"ledger": asdict(ledger)})
 
     def tidy(self, ledger: Ledger, config: TrainConfig) -> None:

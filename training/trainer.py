@@ -8,14 +8,14 @@ import numpy as np
 import torch
 
 from ..agents.checkpoint import Checkpoint, CheckpointInfo
-from ..agents.executor import Executor, Pending
 from ..agents.network import build_network
 from ..env.rules import Rules
+from ..execution.executor import Executor, Pending
 from .config import TrainConfig
-from .learner import Learner
-from .replay import ReplayBuffer
-from .samples import Samples
-from .selfplay import Shard, play_shard
+from .learning.learner import Learner
+from .selfplay.replay import ReplayBuffer
+from .selfplay.samples import Samples
+from .selfplay.shard import Shard, play_shard
 
 # Every random choice comes from (seed, iteration, stream), so there is no generator to save.
 # Shards use their own number as the stream.

@@ -1,0 +1,1 @@
+"""Network-guided tree search over many games at once."""

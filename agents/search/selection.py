@@ -1,0 +1,174 @@
+"""Which move a simulation follows, and which one a finished search plays.
+
+Gumbel is from Danihelka et al., "Policy improvement by planning with Gumbel" (2022); PUCT is AlphaZero's.
+"""
+
+import math
+
+import numba
+import numpy as np
+
+from ...support.compiled import inline, kernel
+from .tree import LOST, Forest, Record, SearchResult
+
+_VISIT_OFFSET = 50  # the paper's c_visit
+_UNVISITED_PENALTY = 0.2  # PUCT takes an unvisited move to be up to this much worse than its node
+
+
+def halving_schedule(most_considered: int, sims: int) -> np.ndarray:
+    """[m, n]: with m moves considered, simulation n goes to the best root move with this many visits."""
+    schedule = np.tile(np.arange(sims, dtype=np.int32), (most_considered + 1, 1))
+    for considered in range(2, most_considered + 1):
+        phases = math.ceil(math.log2(considered))
+        alive, visits, done = considered, 0, 0
+        while done < sims:
+            rounds = max(1, sims // (phases * alive))
+            phase = np.repeat(np.arange(visits, visits + rounds), alive)[: sims - done]
+            schedule[considered, done : done + len(phase)] = phase
+            alive, visits, done = max(2, alive // 2), visits + rounds, done + len(phase)
+    return schedule
+
+
+@inline
+def _completion(control: Record, node: Record, edges: np.ndarray) -> tuple[float, float, float]:
+    """The value given to unvisited moves (appendix D), the highest value, and logits per unit of value."""
+    prior_mass = weighted = 0.0
+    lowest, highest, most_visits = 1.0, -1.0, 0
+    for edge in edges:
+        if edge.visits > 0:
+            prior_mass += edge.prior
+            weighted += edge.prior * edge.value
+            lowest, highest = min(lowest, edge.value), max(highest, edge.value)
+            most_visits = max(most_visits, edge.visits)
+    mixed = (node.network_value + node.visits * weighted / max(prior_mass, 1e-35)) / (node.visits + 1)
+    lowest, highest = min(lowest, mixed), max(highest, mixed)
+    scale = (_VISIT_OFFSET + most_visits) * control.value_scale / max(highest - lowest, control.value_floor)
+    return mixed, highest, scale
+
+
+@inline
+def _improved_weights(control: Record, node: Record, edges: np.ndarray, weights: np.ndarray) -> float:
+    """Write softmax(logits + sigma(completed values)), unnormalised, and return the sum."""
+    mixed, highest, scale = _completion(control, node, edges)
+    # The floor keeps the sum above zero in float32, however sharp the settings are.
+    unvisited = math.exp(np.float32(max(scale * (mixed - highest), -40.0)))
+    total = 0.0
+    for index, edge in enumerate(edges):
+        boost = unvisited
+        if edge.visits > 0:
+            boost = math.exp(np.float32(max(scale * (edge.value - highest), -40.0)))
+        weights[index] = edge.prior * boost * (edge.proof != LOST)
+        total += weights[index]
+    return total
+
+
+@inline
+def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
+    """The move whose share of visits lags the improved policy most (section 5)."""
+    weights = forest.by_action
+    per_visit = _improved_weights(forest.control[0], node, edges, weights) / (1 + node.visits)
+    best, best_score = 0, -np.inf
+    for index, edge in enumerate(edges):
+        score = weights[index] - per_visit * edge.visits
+        if score > best_score and edge.proof != LOST:
+            best, best_score = index, score
+    return best
+
+
+@inline
+def _gumbel_root(forest: Forest, game: int, edges: np.ndarray, visits: int, lost_too: bool) -> int:
+    """The best move by noise + logit + sigma(value), among those with exactly `visits` visits."""
+    mixed, _, scale = _completion(forest.control[0], forest.nodes[game], edges)
+    best, best_score = 0, -np.inf
+    for index, edge in enumerate(edges):
+        if edge.visits == visits and (lost_too or edge.proof != LOST):
+            # `noise` holds noise + logit from the moment that the root is expanded.
+            score = forest.noise[game, index] + scale * (edge.value if visits > 0 else mixed)
+            if score > best_score:
+                best, best_score = index, score
+    return best
+
+
+@inline
+def _puct(control: Record, node: Record, edges: np.ndarray) -> int:
+    explored = 0.0
+    for edge in edges:
+        explored += edge.prior * (edge.visits > 0)
+    unvisited = node.value - _UNVISITED_PENALTY * math.sqrt(explored)
+    bonus = control.exploration * math.sqrt(node.visits + 1)
+    best, best_score = 0, -np.inf
+    for index, edge in enumerate(edges):
+        score = (edge.value if edge.visits > 0 else unvisited) + bonus * edge.prior / (1 + edge.visits)
+        if score > best_score and edge.proof != LOST:
+            best, best_score = index, score
+    return best
+
+
+@numba.njit(inline="always")  # pasted into its callers, because a kernel cannot return an array
+def edges_of(forest: Forest, node: Record) -> np.ndarray:
+    return forest.edges[node.first_edge : node.first_edge + node.edge_count]
+
+
+@inline
+def choose_edge(forest: Forest, node_index: int) -> int:
+    """The index, among a node's own edges, of the one to follow."""
+    control, node = forest.control[0], forest.nodes[node_index]
+    edges = edges_of(forest, node)
+    if not control.gumbel:
+        return _puct(control, node, edges)
+    if node.parent >= 0:
+        return _gumbel_interior(forest, node, edges)
+    due = forest.schedule[min(control.considered, len(edges)), node.visits]
+    return _gumbel_root(forest, node_index, edges, due, True)
+
+
+@inline
+def add_root_noise(forest: Forest, game: int) -> None:
+    edges, noise = edges_of(forest, forest.nodes[game]), forest.noise[game]
+    total = 0.0
+    for index in range(len(edges)):
+        total += noise[index]
+    for index, edge in enumerate(edges):
+        if forest.control[0].gumbel:
+            noise[index] += math.log(edge.prior)
+        elif total > 0:  # gamma samples over their sum are Dirichlet
+            edge.prior += forest.control[0].noise_share * (noise[index] / total - edge.prior)
+
+
+@kernel
+def summarise(forest: Forest, result: SearchResult) -> None:
+    """Read each root's policy, value and move."""
+    control = forest.control[0]
+    for game in range(control.games):
+        root, policy = forest.nodes[game], result.policy[game]
+        edges = edges_of(forest, root)
+        choice, best_score = 0, -np.inf
+        for index, edge in enumerate(edges):
+            result.actions[game, index] = edge.action
+            result.visits[game, index] = edge.visits
+            policy[index] = (edge.visits + 1e-3 * edge.prior) * (edge.proof != LOST)
+            # Where all is proven, the value prefers the quickest win or the slowest loss.
+            score = 4 * edge.proof + edge.value if root.proof else policy[index]
+            if score > best_score:
+                choice, best_score = index, score
+        if root.proof:
+            for index, edge in enumerate(edges):
+                policy[index] = edge.proof == root.proof and edge.value == edges[choice].value
+        elif control.gumbel:
+            _improved_weights(control, root, edges, policy)
+            choice = _gumbel_root(forest, game, edges, edges[choice].visits, False)
+
+        total = visited = value = draw = 0.0
+        for index, edge in enumerate(edges):
+            total += policy[index]
+            if edge.visits > 0:
+                visited += policy[index]
+                value += policy[index] * edge.value
+                draw += policy[index] * edge.draw
+        for index in range(len(edges)):
+            policy[index] /= total
+        result.choice[game] = choice
+        result.outcome[game, 0] = value / visited if visited > 0 else root.network_value
+        result.outcome[game, 1] = draw / visited if visited > 0 else root.network_draw
+        result.network_outcome[game, 0] = root.network_value
+        result.network_outcome[game, 1] = root.network_draw

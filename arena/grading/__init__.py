@@ -1,0 +1,1 @@
+"""Grading against the exact solution: suites, games and exploits."""

@@ -1,0 +1,86 @@
+"""Drawing a new suite from games, and labelling it from the solver's table."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import count
+
+from ...agents.minimax.agent import MinimaxAgent
+from ...env.game import Game
+from ...env.kernels import Position, canonical
+from ...env.rules import STANDARD, Rules
+from ...execution.executor import Executor
+from ...execution.workers import InlineExecutor
+from ...solver.table import VALUE_NAMES, open_table
+from ...support.errors import InputError
+from .suites import GROUPS, Problem, label
+
+MAX_SIZE = 100_000
+_GAMES_PER_UNIT = 16
+_PLIES = 70
+_RANDOM_MOVES = 0.05
+_PER_GAME_AND_KIND = 3  # positions of one game are much alike
+_PATIENCE = 50  # units in a row that add nothing
+
+
+def draw_suite(
+    size: int,
+    *,
+    seed: int = 0,
+    rules: Rules = STANDARD,
+    executor: Executor | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> list[Problem]:
+    """`size` critical positions, even over the groups, and a quarter as many lost ones for a value head.
+
+    All are distinct under symmetry. They depend on the seed, and not on the executor.
+    """
+    if not len(GROUPS) <= size <= MAX_SIZE:
+        raise InputError(f"A fresh suite needs {len(GROUPS)} to {MAX_SIZE:,} positions, not {size}.")
+    open_table(rules=rules)
+    wanted = {group: len(range(first, size, len(GROUPS))) for first, group in enumerate(GROUPS)}
+    wanted[VALUE_NAMES[-1]] = size // 4
+    total, idle = sum(wanted.values()), 0
+    chosen: dict[Position, Problem] = {}
+    units = _units(rules, seed, executor or InlineExecutor())
+    while len(chosen) < total:
+        idle += 1
+        if idle > _PATIENCE:
+            raise InputError(f"The games gave only {len(chosen)} of {total} positions. Ask for fewer.")
+        for problem in next(units):
+            key = canonical(rules.tables, problem.position)[0]
+            if wanted[_kind(problem)] and key not in chosen:
+                wanted[_kind(problem)] -= 1
+                chosen[key], idle = problem, 0
+        progress(len(chosen), total)
+    return list(chosen.values())
+
+
+def _kind(problem: Problem) -> str:
+    return problem.group if problem.optimal else VALUE_NAMES[-1]
+
+
+def _units(rules: Rules, seed: int, executor: Executor) -> Iterator[list[Problem]]:
+    for first in count(step=executor.workers):
+        numbers = range(first, first + executor.workers)
+        for pending in [executor.submit(_play_unit, rules, seed, number) for number in numbers]:
+            yield pending.result()
+
+
+def _play_unit(rules: Rules, seed: int, number: int) -> list[Problem]:
+    """Games between minimax players of depth 1 to 4. Every second game keeps to optimal moves."""
+    table, chance = open_table(rules=rules), random.Random(f"{seed} {number}")
+    players = [MinimaxAgent(depth, seed=chance.getrandbits(32)) for depth in (1, 2, 3, 4)]
+    problems = []
+    for index in range(_GAMES_PER_UNIT):
+        game, sides, seen = Game(rules=rules), chance.choices(players, k=2), defaultdict(list)
+        while not game.outcome and game.ply < _PLIES:
+            problem = label(game.position, table.move_values(game.position))
+            if problem.optimal or problem.value == -1:
+                seen[_kind(problem)].append(problem)
+            moves = (index % 2 and problem.optimal) or game.legal_moves()
+            at_random = chance.random() < _RANDOM_MOVES
+            game.play(chance.choice(moves) if at_random else sides[game.turn].choose(game, moves).move)
+        for found in seen.values():
+            problems += chance.sample(found, min(len(found), _PER_GAME_AND_KIND))
+    return problems

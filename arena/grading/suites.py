@@ -1,0 +1,118 @@
+"""Suites: positions with their right answers. One is shipped; others are tables like the shipped files."""
+
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+from ...env.board import Move
+from ...env.game import Side
+from ...env.kernels import Position
+from ...env.notation import format_position, parse_move, quoted
+from ...env.rules import STANDARD, Rules
+from ...solver.table import VALUE_NAMES, open_table
+from ...support.errors import InputError, suggestion
+from ...support.files import read_text
+from ..records.position_files import PositionRow, parse_position_rows
+
+VERSION = 1
+GROUPS = ("goat_placement", "goat_sliding", "tiger_placement", "tiger_sliding")
+_VALUES = {name: value for value, name in VALUE_NAMES.items()}
+_VERSION_LINE = re.compile(r"^\s*#\s*baghzero suite (\d{1,9})", re.IGNORECASE | re.MULTILINE)
+
+
+class Problem(NamedTuple):
+    position: Position
+    value: int | None
+    """For the side to move."""
+    optimal: tuple[Move, ...]
+    """The moves that keep the value. Empty if the position only tests a value head."""
+
+    @property
+    def group(self) -> str:
+        return f"{Side(self.position.turn)}_{'placement' if self.position.in_hand else 'sliding'}"
+
+
+def label(position: Position, move_values: dict[Move, int]) -> Problem:
+    """Optimal moves are listed only if some move is not, because otherwise no agent could go wrong."""
+    value = max(move_values.values())
+    optimal = tuple(move for move in move_values if move_values[move] == value)
+    return Problem(position, value, optimal if len(optimal) < len(move_values) else ())
+
+
+@cache
+def shipped_suite() -> tuple[Problem, ...]:
+    """The critical positions, then the solved ones, which add losses for the value head."""
+    files = (Path(__file__).parent / "data" / f"{name}-positions.tsv" for name in ("critical", "solved"))
+    return tuple(problem for file in files for problem in read_suite(file, STANDARD))
+
+
+def read_suite(path: str | Path, rules: Rules) -> list[Problem]:
+    """Positions that come with no `value` or `optimal_moves` column are labelled from the solver's table."""
+    text = read_text(path)
+    if (version := _VERSION_LINE.search(text)) and int(version[1]) > VERSION:
+        raise InputError(f"{path} has suite format {version[1]}, and this is {VERSION}. Upgrade baghzero.")
+    rows = parse_position_rows(text, str(path), rules)
+    if not any(_cell(row, "value") or _cell(row, "optimal_moves") for row in rows):
+        positions = [row.game.position for row in rows if not row.game.outcome]
+        solved = open_table(rules=rules).solve_moves(positions)
+        values = ({move: solution.value for move, solution in moves.items()} for moves in solved)
+        return list(map(label, positions, values))
+    problems = []
+    for row in rows:
+        try:
+            problem = _parse_problem(row)
+        except InputError as error:
+            raise InputError(f"{path}, line {row.line_number}: {error}") from error
+        if not row.game.outcome:  # nobody is ever asked about a finished game
+            problems.append(problem)
+    return problems
+
+
+def _cell(row: PositionRow, name: str) -> str:
+    return next(
+        (cell for heading, cell in row.columns.items() if re.sub(r"[\s-]+", "_", heading) == name), ""
+    )
+
+
+def _parse_problem(row: PositionRow) -> Problem:
+    value, names = _cell(row, "value").lower(), re.findall(r"[^\s,;]+", _cell(row, "optimal_moves"))
+    if not value and not names:
+        raise InputError("it has neither a value nor optimal moves. Fill one in, or remove the line.")
+    if value and value not in _VALUES:
+        raise InputError(f"{quoted(value)} is not a value. {suggestion(value, _VALUES)}")
+    optimal = tuple(parse_move(name, row.game.rules.board) for name in names)
+    legal = {move.action for move in row.game.legal_moves()}
+    for move in optimal:
+        if move.action not in legal:
+            raise InputError(f"{move} is listed as optimal, but is not legal in that position.")
+    return Problem(row.game.position, _VALUES.get(value), optimal)
+
+
+def format_suite(problems: Sequence[Problem], rules: Rules) -> str:
+    lines = [f"# baghzero suite {VERSION}", "position\tvalue\toptimal_moves"]
+    for position, value, optimal in problems:
+        name = "" if value is None else VALUE_NAMES[value]
+        lines.append(f"{format_position(position, rules)}\t{name}\t{' '.join(map(str, optimal))}")
+    return "\n".join(lines) + "\n"
+
+
+def sample_suite(problems: Sequence[Problem], size: int) -> list[Problem]:
+    """`size` problems with moves, even over the groups, and half as many without, even over the values.
+
+    The choice depends on the positions alone, so every checkpoint of every run gets the same sample.
+    """
+    with_moves = _in_turns([each for each in problems if each.optimal], lambda each: each.group)
+    without = _in_turns([each for each in problems if not each.optimal], lambda each: each.value)
+    return with_moves[:size] + without[: size // 2]
+
+
+def _in_turns(problems: list[Problem], kind: Callable[[Problem], Hashable]) -> list[Problem]:
+    kinds = defaultdict(list)
+    for problem in sorted(problems, key=lambda each: zlib.crc32(str(tuple(each.position)).encode())):
+        kinds[kind(problem)].append(problem)
+    return [problem for turn in zip_longest(*kinds.values()) for problem in turn if problem]

@@ -1,0 +1,100 @@
+"""The unit of work of matches and tournaments: a batch of games between two agents."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...agents.user_agent import UserAgent
+from ...env.game import Game, Side
+from ...env.rules import Rules
+from ...support.errors import IllegalMoveError, InputError
+from .entrant import PortableAgent
+from .openings import Opening
+
+BATCH_GAMES = 32
+FORFEIT = "forfeit"
+
+
+@dataclass(frozen=True)
+class MatchBatch:
+    """Each of `openings` is played once for each of `sides`, which are the first agent's."""
+
+    first: PortableAgent
+    second: PortableAgent
+    rules: Rules
+    openings: tuple[Opening, ...]
+    sides: tuple[Side, ...]
+    seed: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class PlayedGame:
+    rules: Rules
+    opening: Opening
+    moves: tuple[str, ...]
+    """The moves after the opening."""
+    first_side: Side
+    winner: Side | None
+    reason: str
+    """A `Termination`, or "forfeit: " and what the loser did."""
+
+    @property
+    def game(self) -> Game:
+        """The whole game, opening moves included."""
+        return Game(self.opening.start, rules=self.rules, moves=self.opening.moves + self.moves)
+
+    @property
+    def opening_plies(self) -> int:
+        return len(self.opening.moves)
+
+    @property
+    def score(self) -> float:
+        """The first agent's."""
+        return 0.5 if self.winner is None else float(self.winner == self.first_side)
+
+
+def play_batch(batch: MatchBatch) -> list[PlayedGame]:
+    """The games by opening, then by side. The result depends on nothing but the batch."""
+    players = (batch.first, batch.second)
+    seeds = np.random.SeedSequence(batch.seed).generate_state(2).tolist()
+    agents = [player.load(batch.rules, seed) for player, seed in zip(players, seeds, strict=True)]
+    starts = [(opening, side) for opening in batch.openings for side in batch.sides]
+    games = [_begin(opening, batch.rules) for opening, _ in starts]
+    faults: dict[int, str] = {}
+
+    # The agents take turns over the whole batch, so after the first turn each call holds every live game.
+    mover = 0
+    while live := [index for index, game in enumerate(games) if not game.outcome and index not in faults]:
+        due = [index for index in live if (games[index].turn == starts[index][1]) == (mover == 0)]
+        asked = [games[index] for index in due]
+        agent = agents[mover]
+        ask = agent.attempt if isinstance(agent, UserAgent) else agent.decide
+        for index, answer in zip(due, ask(asked) if asked else [], strict=True):
+            if isinstance(answer, InputError):
+                faults[index] = " ".join(str(answer).split())
+            else:
+                games[index].play(answer.move.action)
+        mover = 1 - mover
+
+    played = []
+    for index, (game, (opening, side)) in enumerate(zip(games, starts, strict=True)):
+        if outcome := game.outcome:
+            winner, reason = outcome.winner, str(outcome.termination)
+        else:
+            winner, reason = game.turn.opponent, f"{FORFEIT}: {faults[index]}"
+        moves = tuple(move.name for move in game.moves[len(opening.moves) :])
+        played.append(PlayedGame(batch.rules, opening, moves, side, winner, reason))
+    return played
+
+
+def _begin(opening: Opening, rules: Rules) -> Game:
+    try:
+        game = opening.game(rules)
+        if not game.outcome:
+            return game
+    except IllegalMoveError:
+        pass
+    raise InputError(
+        f"Under these rules the game ends within the opening {' '.join(opening.moves)}. "
+        "Use --openings random or none."
+    )

@@ -1,0 +1,89 @@
+"""A match between two agents."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from ...agents.spec import resolve_rules
+from ...env.game import Side
+from ...env.rules import Rules
+from ...execution.executor import Executor, Pending
+from ...execution.workers import InlineExecutor
+from ...support.errors import InputError
+from ..stats.sprt import Sprt
+from .batch import BATCH_GAMES, MatchBatch, PlayedGame, play_batch
+from .entrant import Entrant
+from .openings import OpeningBook
+from .result import MatchResult
+
+MAX_GAMES = 200_000
+BOTH_SIDES = (Side.TIGER, Side.GOAT)
+
+
+def play_match(
+    first: str,
+    second: str,
+    *,
+    games: int = 100,
+    rules: Rules | str | None = None,
+    seed: int = 0,
+    side: Side | None = None,
+    openings: str | Path | None = None,
+    executor: Executor | None = None,
+    sprt: Sprt | None = None,
+    on_round: Callable[[MatchResult], None] | None = None,
+) -> MatchResult:
+    """Play `games` games between two AGENTs, or fewer if `sprt` decides first.
+
+    Each opening is played twice with sides swapped, unless `side` fixes the first agent's. `openings`
+    is "drawn", "sharp", "random", "none" or a file. `on_round` sees the result so far after each
+    opening. The games do not depend on the executor; without one, they are played in this process.
+    """
+    sides = BOTH_SIDES if side is None else (Side(side),)
+    rounds = count_rounds(games, len(sides))
+    executor = executor or InlineExecutor()
+    rules = resolve_rules([first, second], rules)
+    players = Entrant.named(first).portable(executor), Entrant.named(second).portable(executor)
+    book = OpeningBook(openings, rules, seed)
+    batches = (
+        MatchBatch(*players, rules, tuple(book[number] for number in numbers), sides, (seed, index))
+        for index, numbers in enumerate(_split(rounds, BATCH_GAMES // len(sides)))
+    )
+    result = MatchResult(first, second, rules, seed, book.name, sides, sprt)
+    for played in _play_in_order(batches, executor, ahead=2 if sprt else 8):
+        for start in range(0, len(played), len(sides)):
+            result.add_round(played[start : start + len(sides)])
+            if on_round:
+                on_round(result)
+            if sprt and sprt.decision(result.evidence):
+                return result
+    return result
+
+
+def count_rounds(games: int, games_per_round: int) -> int:
+    if not 1 <= games <= MAX_GAMES:
+        raise InputError(f"--games must be from {games_per_round} to {MAX_GAMES:,}, not {games}.")
+    if games % games_per_round:
+        raise InputError(f"Each opening is played from both sides, so --games must be even: try {games + 1}.")
+    return games // games_per_round
+
+
+def _split(rounds: int, most: int) -> list[range]:
+    """An even number of nearly equal parts where there can be, so that two cores finish together."""
+    parts = min(rounds, 2 * math.ceil(rounds / (2 * most)))
+    return [range(*ends) for ends in pairwise(rounds * part // parts for part in range(parts + 1))]
+
+
+def _play_in_order(
+    batches: Iterable[MatchBatch], executor: Executor, ahead: int
+) -> Iterator[list[PlayedGame]]:
+    """Keep only `ahead` batches a worker in the queue, because the caller may stop early."""
+    queue: deque[Pending[list[PlayedGame]]] = deque()
+    for batch in batches:
+        queue.append(executor.submit(play_batch, batch))
+        if len(queue) > ahead * (executor.workers - 1):
+            yield queue.popleft().result()
+    while queue:
+        yield queue.popleft().result()

@@ -1,0 +1,140 @@
+"""The result of a match, as data, as text and as game records."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...env.game import Side
+from ...env.rules import Rules
+from ..stats.intervals import elo_estimate
+from ..stats.sprt import BOUND, Sprt
+from .batch import FORFEIT, PlayedGame
+
+
+@dataclass
+class MatchResult:
+    """Every figure is from the first agent's view."""
+
+    first: str
+    second: str
+    rules: Rules
+    seed: int
+    openings: str
+    sides: tuple[Side, ...]
+    """The first agent's sides in a round, which is the one or two games from an opening."""
+    sprt: Sprt | None = None
+    played: list[PlayedGame] = field(default_factory=list, init=False, repr=False)
+    _half_points: Counter[int] = field(default_factory=Counter, init=False, repr=False)
+    _distinct_rounds: set[tuple[PlayedGame, ...]] = field(default_factory=set, init=False, repr=False)
+
+    def add_round(self, games: Sequence[PlayedGame]) -> None:
+        self.played.extend(games)
+        self._half_points[round(2 * sum(game.score for game in games))] += 1
+        self._distinct_rounds.add(tuple(games))
+
+    @property
+    def score(self) -> float:
+        return sum(game.score for game in self.played) / len(self.played)
+
+    @property
+    def round_counts(self) -> list[int]:
+        """The number of rounds with each score, from all lost to all won."""
+        return [self._half_points[half_points] for half_points in range(2 * len(self.sides) + 1)]
+
+    @property
+    def evidence(self) -> list[float]:
+        """`round_counts`, scaled so that a round replayed move for move adds no certainty."""
+        share = len(self._distinct_rounds) / self._half_points.total()
+        return [count * share for count in self.round_counts]
+
+    def report(self) -> dict[str, Any]:
+        """What `pit --json` prints."""
+        elo = elo_estimate(self.evidence)
+        forfeits = [
+            (number, game) for number, game in enumerate(self.played, 1) if game.reason.startswith(FORFEIT)
+        ]
+        report = {
+            "first": self.first,
+            "second": self.second,
+            "rules": self.rules.name,
+            "move_limit": self.rules.move_limit,
+            "openings": self.openings,
+            "seed": self.seed,
+            "games": len(self.played),
+            "distinct_games": len({(game.opening.start, _all_moves(game)) for game in self.played}),
+            "score": self.score,
+            "elo": round(elo.value, 2) + 0.0,  # the sum turns -0.0 into 0.0
+            "elo_low": round(elo.low, 2),
+            "elo_high": round(elo.high, 2),
+            "as_tiger": self._tally(Side.TIGER),
+            "as_goat": self._tally(Side.GOAT),
+            "pentanomial": self.round_counts if len(self.sides) == 2 else None,
+            "mean_plies": sum(len(_all_moves(game)) for game in self.played) / len(self.played),
+            "endings": dict(Counter(game.reason.partition(":")[0] for game in self.played).most_common()),
+            "forfeits": [
+                {"game": number, "agent": self.second if game.score else self.first, "reason": game.reason}
+                for number, game in forfeits
+            ],
+        }
+        if self.sprt:
+            report["sprt"] = {
+                **vars(self.sprt),
+                "llr": self.sprt.log_likelihood_ratio(self.evidence),
+                "bounds": [-BOUND, BOUND],
+                "accepted": self.sprt.decision(self.evidence),
+            }
+        return report
+
+    def summary(self) -> str:
+        """What `pit` prints."""
+        report = self.report()
+        lines = [
+            f"{self.first} against {self.second}",
+            f"{report['games']} games ({report['distinct_games']} distinct), {report['rules']} rules, "
+            f"at most {report['move_limit']} plies, "
+            f"openings: {self.openings}, seed {self.seed}",
+            "",
+            "            wins  draws  losses",
+        ]
+        for side in self.sides:
+            lines.append("as {:<6}{wins:>7}{draws:>7}{losses:>8}".format(str(side), **self._tally(side)))
+        lines += [
+            "",
+            "Score {score:.1%}, Elo {elo:+.0f} (95% interval {elo_low:+.0f} to {elo_high:+.0f})".format(
+                **report
+            ),
+            "Endings: " + ", ".join(f"{reason} {count}" for reason, count in report["endings"].items()),
+        ]
+        if self.score in (0, 1):
+            lines.append("A clean sweep: the true difference may be any amount larger.")
+        if report["distinct_games"] < 0.9 * report["games"] and self.evidence != self.round_counts:
+            lines.append("Repeated games add no certainty. Use more openings for a narrower interval.")
+        faults = Counter((forfeit["agent"], forfeit["reason"]) for forfeit in report["forfeits"])
+        lines += [f"{agent} lost {count} by {reason}" for (agent, reason), count in faults.most_common(5)]
+        if test := report.get("sprt"):
+            verdict = {
+                "H1": f"H1 accepted: the difference is nearer {test['elo1']:+g} than {test['elo0']:+g} Elo",
+                "H0": f"H0 accepted: the difference is nearer {test['elo0']:+g} than {test['elo1']:+g} Elo",
+                None: "undecided; allow more --games",
+            }[test["accepted"]]
+            lines.append(f"SPRT ({test['model']}): LLR {test['llr']:+.2f} of +-{BOUND:.2f}, {verdict}")
+        return "\n".join(lines)
+
+    def _tally(self, side: Side) -> dict[str, int]:
+        scores = Counter(game.score for game in self.played if game.first_side == side)
+        return {"wins": scores[1], "draws": scores[0.5], "losses": scores[0]}
+
+
+def format_played(played: PlayedGame, first: str, second: str, seed: int) -> str:
+    """One game as a record with headers. Records can be joined with blank lines."""
+    from ..records import GameRecord, format_games
+
+    goat, tiger = (first, second) if played.first_side == Side.GOAT else (second, first)
+    result = "draw" if played.winner is None else str(played.winner)
+    headers = {"Goat": goat, "Tiger": tiger, "Seed": str(seed), "Result": result, "Reason": played.reason}
+    return format_games([GameRecord(played.game, headers)]).rstrip("\n") + "\n"
+
+
+def _all_moves(game: PlayedGame) -> tuple[str, ...]:
+    return game.opening.moves + game.moves

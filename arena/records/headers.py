@@ -1,0 +1,115 @@
+"""The headers of our format: its version, and rules and boards spelled out so that a record needs no file."""
+
+import re
+import unicodedata
+from dataclasses import replace
+
+from ...env.board import Board
+from ...env.notation import format_position, quoted
+from ...env.rules import RULE_SETS, Rules
+from ...env.rules_spec import SETTINGS, parse_settings
+from ...support.errors import InputError, NotationError, suggestion
+from .record import GameRecord
+
+FORMAT_VERSION = 1
+HEADER_NAME = r"[A-Za-z][A-Za-z0-9_]*"
+BOARD_HEADERS = ("Board", "BoardRows", "BoardLines", "BoardTigers", "BoardGoats", "BoardCoordinates")
+# These describe the game itself: they are written from it, and used up in reading it.
+GAME_HEADERS = ("Format", "Rules", *BOARD_HEADERS, "Position", "FinalPosition")
+_SPELLINGS = {name.lower(): name for name in (*GAME_HEADERS, "Goat", "Tiger", "Seed", "Result", "Reason")}
+_SPELLINGS["fen"] = "Position"
+
+
+def header_name(name: str) -> str:
+    """Our own spelling of a header that we know, in whatever case it came."""
+    return _SPELLINGS.get(name.lower(), name)
+
+
+def header_lines(record: GameRecord) -> list[str]:
+    game = record.game
+    given = {header_name(name): str(value) for name, value in record.headers.items()}
+    headers = {"Format": f"baghzero {FORMAT_VERSION}"}
+    headers |= {name: given[name] for name in given if name not in (*GAME_HEADERS, "Result", "Reason")}
+    headers |= _rules_headers(game.rules)
+    if game.positions[0] != game.rules.start:
+        headers["Position"] = format_position(game.positions[0], game.rules)
+    headers["Result"] = record.result
+    if record.reason:
+        headers["Reason"] = record.reason
+    headers["FinalPosition"] = str(game)
+    return [_header_line(name, value) for name, value in headers.items()]
+
+
+def _header_line(name: str, value: str) -> str:
+    if not re.fullmatch(HEADER_NAME, name):
+        raise InputError(f"{quoted(name)} cannot name a header. Use a letter, then letters and digits.")
+    escaped = one_line(value).replace("\\", "\\\\").replace('"', '\\"')
+    return f'[{name} "{escaped}"]'
+
+
+def one_line(text: str) -> str:
+    """`text` with spaces for line breaks and for the control characters that a terminal would obey."""
+    return "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
+
+
+def check_format(headers: dict[str, str]) -> None:
+    """Refuse a record of ours that is too new, or that has lost its rules."""
+    match = re.fullmatch(r"baghzero\s+([1-9][0-9]{0,5})", headers["Format"].strip().lower())
+    if not match:
+        expected = f"baghzero {FORMAT_VERSION}"
+        raise NotationError(f"Unknown format {quoted(headers['Format'])}: expected {expected!r}.")
+    if int(match[1]) > FORMAT_VERSION:
+        raise NotationError(
+            f"The record has format version {match[1]}, and this baghzero reads up to {FORMAT_VERSION}. "
+            "Upgrade baghzero."
+        )
+    if "Rules" not in headers:
+        raise NotationError('The Rules header is missing. Add one, such as [Rules "standard"].')
+
+
+def _rules_headers(rules: Rules) -> dict[str, str]:
+    named = [name for name, known in RULE_SETS.items() if known.board == rules.board]
+    if named:
+        name = rules.name if rules.name in named else named[0]
+        settings = [key for key in SETTINGS if getattr(rules, key) != getattr(RULE_SETS[name], key)]
+    else:
+        name, settings = "custom", list(SETTINGS)
+    spec = ",".join(f"{key}={getattr(rules, key)}" for key in settings)
+    return {"Rules": f"{name}:{spec}" if spec else name} | ({} if named else _board_headers(rules.board))
+
+
+def _board_headers(board: Board) -> dict[str, str]:
+    values = (
+        board.name,
+        " ".join(map(str, board.rows)),
+        " ".join("-".join(map(str, line)) for line in board.lines),
+        " ".join(map(str, board.tiger_starts)),
+        str(board.goats),
+        " ".join(f"{x},{y}" for x, y in board.coordinates),
+    )
+    return dict(zip(BOARD_HEADERS, values, strict=True))
+
+
+def rules_of(headers: dict[str, str]) -> Rules:
+    """The rules in the headers. Unlike `load_rules` this opens no file, as records come from strangers."""
+    name, _, spec = "".join(headers["Rules"].lower().split()).partition(":")
+    settings = parse_settings(spec)
+    if name == "custom":
+        return Rules(_board_of(headers), **settings)
+    if name not in RULE_SETS:
+        raise NotationError(f"Unknown rules {quoted(name)}. {suggestion(name, RULE_SETS)}")
+    return replace(RULE_SETS[name], **settings) if settings else RULE_SETS[name]
+
+
+def _board_of(headers: dict[str, str]) -> Board:
+    if missing := [name for name in BOARD_HEADERS if name not in headers]:
+        raise NotationError(f"Custom rules need their board. Add the header {missing[0]}.")
+    try:
+        rows, tigers = (tuple(map(int, headers[name].split())) for name in ("BoardRows", "BoardTigers"))
+        lines = tuple(tuple(map(int, line.split("-"))) for line in headers["BoardLines"].split())
+        places = [place.split(",") for place in headers["BoardCoordinates"].split()]
+        coordinates = tuple((float(x), float(y)) for x, y in places)
+        goats = int(headers["BoardGoats"])
+    except ValueError:
+        raise NotationError("The Board headers must hold numbers, as in a record that we wrote.") from None
+    return Board(headers["Board"], rows, lines, tigers, goats, coordinates)

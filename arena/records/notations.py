@@ -1,0 +1,166 @@
+"""How each notation spells a move and a whole game."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from ...env.board import STANDARD_BOARD, Board, Move
+from ...env.game import Game, Side
+from ...env.notation import format_position, parse_move, quoted
+from ...env.rules import STANDARD
+from ...support.errors import InputError, NotationError
+from .headers import header_lines
+from .record import SCORES, GameRecord, move_number
+
+LINE_WIDTH = 80
+_POINT = r"[A-Z][0-9]{1,2}"
+_OURS = re.compile(rf"(?:M(?=[A-Z]))?({_POINT})(?:[-X]?({_POINT}))?(?:\(({_POINT})\))?")
+_BAGHCHAL = re.compile(r"G([1-5]{2})|(?:G|BX?)([1-5]{2})([1-5]{2})")
+_LIBBAGHCHAL = re.compile(r"(?:XX|([A-E][1-5]))([A-E][1-5])")
+
+
+def spelling_of(word: str, board: Board) -> str:
+    """Which spelling an upper-case move is in, unless it is libbaghchal's: "baghchal" or "ours"."""
+    return "baghchal" if board == STANDARD_BOARD and _BAGHCHAL.fullmatch(word) else "ours"
+
+
+def read_move(word: str, spelling: str, game: Game) -> Move:
+    """The move that an upper-case word names. Whatever else it says (side, capture) must be true."""
+    board = game.rules.board
+    if spelling != "ours":
+        _require_standard_board(board)
+    if spelling == "baghchal":
+        if not (match := _BAGHCHAL.fullmatch(word)):
+            raise NotationError(f"{quoted(word)} is not a baghchal move. Write G33, B1112 or Bx1113.")
+        move = parse_move("".join("ABCDE"[int(p[1]) - 1] + p[0] for p in match.groups() if p), board)
+        if word[0] != "GB"[game.turn] and not game.outcome:
+            raise NotationError(f"{word} is illegal: it is the {game.turn}s' turn.")
+        if game.turn == Side.TIGER and ("X" in word) != (move.over is not None) and not game.outcome:
+            raise NotationError(f"{word} must be written {_baghchal_move(move, game.turn)}: x marks a jump.")
+        return move
+    if spelling == "libbaghchal":
+        if not (match := _LIBBAGHCHAL.fullmatch(word)):
+            raise NotationError(f"{quoted(word)} is not a libbaghchal move. Write XXC3 or A5B4.")
+        return parse_move("".join(_flipped(point) for point in match.groups() if point), board)
+    if not (match := _OURS.fullmatch(word)):
+        return parse_move(word, board)
+    move = parse_move(match[1] + (match[2] or ""), board)
+    if match[3] and (move.over is None or board.point_names[move.over] != match[3]):
+        raise NotationError(f"{move} does not jump over {match[3]}.")
+    return move
+
+
+def _require_standard_board(board: Board) -> None:
+    if board != STANDARD_BOARD:
+        raise NotationError("The notation knows only the standard board. Use pgn, obx or moves.")
+
+
+def _require_standard_start(game: Game) -> None:
+    _require_standard_board(game.rules.board)
+    if game.positions[0] != game.rules.start or not game.ply:
+        raise InputError("It needs at least one move, played from the usual start. Use pgn, obx or moves.")
+
+
+def _flipped(point: str) -> str:
+    return f"{point[0]}{6 - int(point[1])}"
+
+
+def _baghchal_move(move: Move, side: int) -> str:
+    points = "".join(f"{p // 5 + 1}{p % 5 + 1}" for p in (move.origin, move.target) if p is not None)
+    return "GB"[side] + ("" if move.over is None else "x") + points
+
+
+def _numbered(game: Game, names: Sequence[str]) -> list[str]:
+    """Each goat's move with its number and the tiger's reply."""
+    first = game.positions[0].turn
+    opening = [f"1... {names[0]}"] if names and first == Side.TIGER else []
+    plies = range(first, len(names), 2)
+    return opening + [f"{move_number(game, ply)}. {' '.join(names[ply : ply + 2])}" for ply in plies]
+
+
+def baghchal_draw_ply(game: Game) -> int | None:
+    """After how many plies PyPI baghchal calls a draw: it counts boards, whichever side is to move."""
+    seen: Counter[tuple[int, int]] = Counter()
+    for ply, position in enumerate(game.positions):
+        if position.in_hand == 0:
+            seen[position.tigers, position.goats] += 1
+            if seen[position.tigers, position.goats] == 3:
+                return ply
+    return None
+
+
+def _write_pgn(record: GameRecord) -> str:
+    record.check_result()
+    lines = [""]
+    for part in (*_numbered(record.game, [move.name for move in record.game.moves]), SCORES[record.result]):
+        if len(lines[-1]) + len(part) >= LINE_WIDTH:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {part}".lstrip()
+    return "\n".join([*header_lines(record), "", *lines])
+
+
+def _write_baghchal(record: GameRecord) -> str:
+    game = record.game
+    _require_standard_start(game)
+    text = " ".join(_numbered(game, [_baghchal_move(move, ply % 2) for ply, move in enumerate(game.moves)]))
+    if record.result == "*":
+        return text
+    # The package's "#" says that the last move ended the game, so other endings go without it.
+    over = baghchal_draw_ply(game) == game.ply if record.result == "draw" else game.outcome is not None
+    return f"{text}{'#' if over else ''} {SCORES[record.result]}"
+
+
+def _write_obx(record: GameRecord) -> str:
+    game, names = record.game, record.game.rules.board.point_names
+    first, *later = game.positions
+    lines = [f"{format_position(first, game.rules)} - #"]
+    for ply, (move, position) in enumerate(zip(game.moves, later, strict=True)):
+        capture = "" if move.over is None else f"({names[move.over]})"
+        marker = f"#{'tg'[position.turn]}{move_number(game, ply)}"
+        lines.append(f"{format_position(position, game.rules)} m{move}{capture} {marker}")
+    return "\n".join(lines)
+
+
+def _write_libbaghchal(record: GameRecord) -> str:
+    _require_standard_start(record.game)
+    names = STANDARD_BOARD.point_names
+    return "-".join(
+        ("XX" if move.origin is None else _flipped(names[move.origin])) + _flipped(names[move.target])
+        for move in record.game.moves
+    )
+
+
+def _write_moves(record: GameRecord) -> str:
+    game = record.game
+    moves = " ".join(move.name for move in game.moves)
+    if moves and game.positions[0] == game.rules.start:
+        return moves
+    return f"{format_position(game.positions[0], game.rules)} {moves or '*'}"
+
+
+WRITERS: dict[str, Callable[[GameRecord], str]] = {
+    "pgn": _write_pgn,
+    "baghchal": _write_baghchal,
+    "obx": _write_obx,
+    "libbaghchal": _write_libbaghchal,
+    "moves": _write_moves,
+}
+
+
+def conversion_warnings(records: Sequence[GameRecord], to: str) -> list[str]:
+    """What a reader of these games in the notation `to` would get wrong, a line for each kind."""
+    games: dict[str, list[int]] = {}
+    for number, record in enumerate(records, 1):
+        game, problems = record.game, []
+        if to != "pgn" and not game.rules.same_game(STANDARD):
+            problems.append(f"{to} does not record the rules ({game.rules.name}); read it back with --rules")
+        if to not in ("pgn", "baghchal") and record.result != "*" and not game.outcome:
+            problems.append(f"{to} does not record a result that the moves do not show")
+        if to == "baghchal" and (baghchal_draw_ply(game) or game.ply) < game.ply:
+            problems.append("PyPI baghchal calls a draw before the last move, as it ignores whose turn it is")
+        for problem in problems:
+            games.setdefault(problem, []).append(number)
+    return [
+        f"Game {first}{f' and {len(others)} more' if others else ''}: {problem}."
+        for problem, (first, *others) in games.items()
+    ]

@@ -1,0 +1,1 @@
+"""Tournaments: their entrants, results database and standings."""

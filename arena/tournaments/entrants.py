@@ -1,0 +1,61 @@
+"""Who enters a tournament: the agents that names, glob patterns and run folders stand for."""
+
+import glob
+import logging
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...agents.checkpoint import BEST, list_checkpoints
+from ...agents.spec import AgentSpec, parse_spec
+from ...support.errors import InputError
+from ..match.entrant import Entrant
+
+MAX_ENTRANTS = 200
+_log = logging.getLogger(__name__)
+
+
+def gather_entrants(arguments: Sequence[str], every: int = 1) -> list[Entrant]:
+    """The agents that some AGENTs, glob patterns and run folders stand for, each once.
+
+    A run folder gives every `every`th checkpoint, counted back from its last.
+    """
+    if every < 1:
+        raise InputError(f"--every must be 1 or more, not {every}.")
+    names = [name for text in arguments for match in _matches(text) for name in _unfold(match, every)]
+    if len(names) > MAX_ENTRANTS:
+        raise InputError(f"That makes {len(names)} agents, and {MAX_ENTRANTS} is the most. Raise --every.")
+    entrants: dict[str, Entrant] = {}
+    for entrant in map(Entrant.named, names):
+        known = entrants.setdefault(entrant.identity, entrant)
+        if known is not entrant:
+            _log.warning("%s is the same agent as %s, and plays once.", entrant.name, known.name)
+    return list(entrants.values())
+
+
+def _matches(text: str) -> list[str]:
+    pattern, options = text, ""
+    if split := re.fullmatch(r"(.+)(:[^:/\\]*=[^:/\\]*)", text):
+        pattern, options = split.groups()
+    if not re.search(r"[*?[]", pattern) or os.path.exists(text) or os.path.exists(pattern):
+        return [text]
+    paths = sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
+    found = [path for path in paths if _holds_a_checkpoint(Path(path))]
+    if not found:
+        raise InputError(f"No checkpoint or run folder matches {pattern}. Check the pattern.")
+    return [f"{AgentSpec('checkpoint', Path(path))}{options}" for path in found]
+
+
+def _holds_a_checkpoint(path: Path) -> bool:
+    return (
+        bool(list_checkpoints(path)) if path.is_dir() else path.suffix == ".safetensors" or path.name == BEST
+    )
+
+
+def _unfold(text: str, every: int) -> list[str]:
+    spec = parse_spec(text)
+    if spec.path is None or not spec.path.is_dir() or not (files := list_checkpoints(spec.path)):
+        return [text]
+    return [str(replace(spec, path=file)) for file in files[::-every][::-1]]

@@ -1,0 +1,170 @@
+"""A round robin or a gauntlet, which plays only the games that its database lacks."""
+
+import queue
+import threading
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import combinations, groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from ...agents.spec import resolve_rules
+from ...env.game import Side
+from ...env.rules import Rules
+from ...execution.executor import Executor, Pending
+from ...execution.workers import InlineExecutor
+from ...support.errors import InputError
+from ..match.batch import BATCH_GAMES, MatchBatch, PlayedGame, play_batch
+from ..match.entrant import Entrant, PortableAgent
+from ..match.openings import OpeningBook
+from ..match.playing import BOTH_SIDES, count_rounds
+from ..match.result import format_played
+from .database import GameKey, ResultStore, open_store
+from .entrants import gather_entrants
+from .standings import Pairing, Standings
+
+DATABASE = "results.sqlite"
+MAX_TOURNAMENT_GAMES = 2_000_000
+
+
+class _Batch(NamedTuple):
+    first: Entrant
+    second: Entrant
+    openings: tuple[int, ...]
+
+
+def play_tournament(
+    agents: Sequence[str],
+    folder: str | Path,
+    *,
+    games: int = 20,
+    gauntlet: bool = False,
+    every: int = 1,
+    anchor: str | None = None,
+    rules: Rules | str | None = None,
+    seed: int = 0,
+    openings: str | Path | None = None,
+    executor: Executor | None = None,
+    record: Path | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> Standings:
+    """Play `games` games in each pairing of AGENTs, glob patterns and run folders, and rate them.
+
+    In a `gauntlet`, the agents of the first argument play all the others. `anchor` is rated 0, and enters
+    if it is not among them; the default is the first agent. The games are kept in `folder`.
+    """
+    rounds = count_rounds(games, len(BOTH_SIDES))
+    entrants = gather_entrants(agents, every)
+    anchored = Entrant.named(anchor) if anchor is not None else None
+    if anchored and anchored.identity not in {entrant.identity for entrant in entrants}:
+        entrants.append(anchored)
+    challengers = len(gather_entrants(agents[:1], every)) if gauntlet else None
+    pairs = _pairs(len(entrants), challengers)
+    total = len(pairs) * games
+    if total > MAX_TOURNAMENT_GAMES:
+        raise InputError(
+            f"That makes {total:,} games, and {MAX_TOURNAMENT_GAMES:,} is the most. Lower --games."
+        )
+    rules = resolve_rules([entrant.name for entrant in entrants], rules)
+    book = OpeningBook(openings, rules, seed)
+    folder = Path(folder)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give --out a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+    with open_store(folder / DATABASE, rules, {"openings": book.fingerprint, "seed": seed}) as store:
+        batches = [batch for a, b in pairs for batch in _missing(store, entrants[a], entrants[b], rounds)]
+        done = reused = total - sum(len(batch.openings) for batch in batches) * len(BOTH_SIDES)
+        executor = executor or InlineExecutor()
+        for batch, played in _as_they_end(batches, executor, rules, book, seed):
+            store.add(list(zip(_keys(batch), played, strict=True)))
+            done += len(played)
+            if on_progress:
+                on_progress(done, total)
+
+        pairings = []
+        for tiger, goat in [ordered for a, b in pairs for ordered in ((a, b), (b, a))]:
+            played = list(store.games(entrants[tiger].identity, entrants[goat].identity, rounds).values())
+            pairings.append(Pairing.of(tiger, goat, played))
+            if record:
+                names = entrants[tiger].name, entrants[goat].name
+                with open(record, "a", encoding="utf-8") as file:
+                    file.writelines(format_played(game, *names, seed) + "\n" for game in played)
+    identities = [entrant.identity for entrant in entrants]
+    anchor_number = identities.index(anchored.identity) if anchored else 0
+    return Standings(entrants, pairings, anchor_number, rules, book.name, seed, total - reused)
+
+
+def _pairs(agents: int, challengers: int | None) -> list[tuple[int, int]]:
+    pairs = [(a, b) for a, b in combinations(range(agents), 2) if challengers is None or a < challengers <= b]
+    if not pairs:
+        need = (
+            "A tournament needs two"
+            if challengers is None
+            else "After its first argument, a gauntlet needs one"
+        )
+        raise InputError(f"{need} or more different agents. Add one, such as minimax:depth=4.")
+    return pairs
+
+
+def _missing(store: ResultStore, one: Entrant, other: Entrant, rounds: int) -> Iterator[_Batch]:
+    """Batches depend on neither the agents' order nor the other entrants, so resuming changes no game."""
+    first, second = sorted((one, other), key=lambda entrant: entrant.identity)
+    stored = store.games(first.identity, second.identity, rounds)
+    numbers = (number for number in range(rounds) if number not in stored)
+    for _, part in groupby(numbers, key=lambda number: number // (BATCH_GAMES // len(BOTH_SIDES))):
+        yield _Batch(first, second, tuple(part))
+
+
+def _keys(batch: _Batch) -> Iterator[GameKey]:
+    first, second = batch.first.identity, batch.second.identity
+    for number in batch.openings:
+        for side in BOTH_SIDES:
+            yield GameKey(first, second, number) if side == Side.TIGER else GameKey(second, first, number)
+
+
+def _as_they_end(
+    batches: Iterable[_Batch], executor: Executor, rules: Rules, book: OpeningBook, seed: int
+) -> Iterator[tuple[_Batch, list[PlayedGame]]]:
+    """A finished batch never waits behind a slower one, where a crash would lose it."""
+    ended: queue.SimpleQueue[tuple[_Batch, list[PlayedGame] | Exception]] = queue.SimpleQueue()
+
+    def watch(batch: _Batch, pending: Pending[list[PlayedGame]]) -> None:
+        try:
+            ended.put((batch, pending.result()))
+        except Exception as error:
+            ended.put((batch, error))
+
+    def take() -> tuple[_Batch, list[PlayedGame]]:
+        while True:
+            try:
+                batch, outcome = ended.get(timeout=0.5)  # on Windows, Ctrl-C cannot end an endless wait
+            except queue.Empty:
+                continue
+            if isinstance(outcome, Exception):
+                raise outcome
+            return batch, outcome
+
+    shared: dict[str, PortableAgent] = {}  # so that each checkpoint is read and sent once
+    running = 0
+    for batch in batches:
+        agents = batch.first, batch.second
+        seeds = (seed, batch.openings[0], *(zlib.crc32(agent.identity.encode()) for agent in agents))
+        shared |= {
+            agent.identity: agent.portable(executor) for agent in agents if agent.identity not in shared
+        }
+        players = shared[batch.first.identity], shared[batch.second.identity]
+        shard = MatchBatch(
+            *players, rules, tuple(book[number] for number in batch.openings), BOTH_SIDES, seeds
+        )
+        pending = executor.submit(play_batch, shard)
+        if isinstance(executor, InlineExecutor):
+            yield batch, pending.result()
+            continue
+        threading.Thread(target=watch, args=(batch, pending), daemon=True).start()
+        running += 1
+        while running > executor.workers:
+            yield take()
+            running -= 1
+    for _ in range(running):
+        yield take()

@@ -1,0 +1,1 @@
+"""Running units of work: inline, in processes or on Dask. Nothing here knows the game."""

@@ -1,0 +1,90 @@
+"""How a worker process starts and ends: one thread, low priority, deaf to Ctrl-C, gone with its parent."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+import psutil
+
+from ..support.errors import InputError
+
+ONE_THREAD = {
+    f"{library}_THREADS": "1"
+    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMEXPR_NUM")
+}
+_STARTING = "BAGHZERO_WORKER_STARTING"  # set while a worker imports the user's script
+_NICENESS = 5
+_one_start_at_a_time = threading.Lock()
+
+
+def start_worker(target: Callable[..., None], *arguments: Any) -> BaseProcess:
+    process = multiprocessing.get_context("spawn").Process(
+        target=_worker_main, args=(target, arguments), name="baghzero-worker", daemon=True
+    )
+    # A spawned process imports the user's script, and so NumPy, before any code of ours can run in it.
+    with _one_start_at_a_time, _environment({**ONE_THREAD, _STARTING: "1"}), _interrupts_held():
+        process.start()
+    return process
+
+
+def stop_if_importing_script() -> None:
+    """End a worker that is running an unguarded script over again. Its parent explains."""
+    if _STARTING in os.environ and multiprocessing.current_process().name == "baghzero-worker":
+        os._exit(1)
+
+
+def failed_start() -> InputError:
+    return InputError(
+        "A worker process could not start. Workers import the script that starts them, so run it from a "
+        'file, and put its work under `if __name__ == "__main__":`.'
+    )
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Where there are signal masks, a child inherits this one, and Ctrl-C cannot break its imports."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # its first start would clear the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _worker_main(target: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    del os.environ[_STARTING]
+    with suppress(psutil.Error):
+        me = psutil.Process()
+        me.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else me.nice() + _NICENESS)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    target(*arguments)
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,180 @@
+"""All that the page may name: rule sets, agents and record files. It names them by id, never by path."""
+
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ..agents.checkpoint import PRETRAINED, read_info
+from ..env.rules import RULE_SETS, STANDARD, Rules
+from ..solver import find_table
+from ..support.errors import InputError
+from .errors import MissingError
+from .limits import MOST_DEPTH, MOST_NETWORK_SIMULATIONS, MOST_ROLLOUTS, MOST_RULE_SETS
+from .session import Player
+
+_FOLDER_DEPTH = 5
+
+
+class Budget(NamedTuple):
+    option: str
+    label: str
+    least: int
+    default: int
+    most: int
+
+
+_NETWORK = Budget("sims", "Simulations", 0, 400, MOST_NETWORK_SIMULATIONS)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An agent on offer."""
+
+    id: str
+    label: str
+    base: str
+    """Its AGENT, without options."""
+    budget: Budget | None = None
+    rules: tuple[Rules, ...] | None = None
+    """What it can play, if not everything."""
+    group: str = "Built in"
+
+    @property
+    def network(self) -> bool:
+        return self.budget is _NETWORK
+
+    def player(self, budget: int | None) -> Player:
+        if self.budget is None:
+            return Player(self.label, self.base)
+        option, _, least, default, most = self.budget
+        budget = default if budget is None else budget
+        if not least <= budget <= most:
+            raise InputError(f"In the browser, {self.label} takes {option} from {least} to {most}.")
+        amount = f"depth {budget}" if option == "depth" else f"{budget} sims"
+        return Player(f"{self.label}, {amount}", f"{self.base}:{option}={budget}")
+
+
+BUILT_IN = {
+    entry.id: entry
+    for entry in (
+        Entry("random", "Random", "random"),
+        Entry("minimax", "Minimax", "minimax", Budget("depth", "Depth", 1, 4, MOST_DEPTH)),
+        Entry("mcts", "Rollouts", "mcts", Budget("sims", "Simulations", 1, 800, MOST_ROLLOUTS)),
+    )
+}
+
+
+def rules_id(rules: Rules) -> str:
+    if RULE_SETS.get(rules.name) == rules:
+        return rules.name
+    return "custom-" + _digest(json.dumps(rules.to_dict(), sort_keys=True))
+
+
+def game_id(rules: Rules) -> str:
+    """Equal for rules that differ only in their move limit."""
+    return rules_id(replace(rules, move_limit=STANDARD.move_limit))
+
+
+class Catalog:
+    def __init__(self, folders: Sequence[Path], default_rules: Rules = STANDARD) -> None:
+        self.folders, self.default_rules = [folder.resolve() for folder in folders], default_rules
+        self._imported: dict[str, Rules] = {}
+        self._lock = threading.Lock()
+
+    def rule_sets(self, agents: Sequence[Entry]) -> dict[str, Rules]:
+        """Those on offer: the named ones, the server's own, and those that only a checkpoint knows."""
+        offered = [*RULE_SETS.values(), self.default_rules]
+        for rules in (rules for entry in agents for rules in entry.rules or ()):
+            if not any(map(rules.same_game, offered)):
+                offered.append(rules)
+        return {rules_id(rules): rules for rules in offered}
+
+    def admit(self, rules: Rules) -> str:
+        """An id for any rules, such as an imported game's."""
+        key = rules_id(rules)
+        with self._lock:
+            self._imported.pop(key, None)
+            self._imported[key] = rules
+            if len(self._imported) > MOST_RULE_SETS:
+                del self._imported[next(iter(self._imported))]
+        return key
+
+    def rules(self, key: str) -> Rules:
+        rules = RULE_SETS.get(key) or self._imported.get(key) or self.rule_sets(self.agents()).get(key)
+        if rules is None:
+            raise MissingError("Those rules are not on offer. Choose others, or import the game again.")
+        return rules
+
+    def agents(self) -> list[Entry]:
+        entries = list(BUILT_IN.values())
+        if PRETRAINED.exists():
+            entries += _network("pretrained", "Pretrained", PRETRAINED, "Built in")
+        solved = tuple(rules for rules in {*RULE_SETS.values(), self.default_rules} if find_table(rules))
+        if solved:
+            entries.append(Entry("perfect", "Perfect", "perfect", rules=solved))
+        for key, (name, path) in self._files(".safetensors").items():
+            run = "/".join(part for part in name.parts[:-1] if part != "checkpoints")
+            entries += _network(key, f"{run} {name.stem}".strip(), path, run or "Checkpoints")
+        return entries
+
+    def player(self, key: str, budget: int | None, rules: Rules) -> Player:
+        entry = BUILT_IN.get(key) or next((entry for entry in self.agents() if entry.id == key), None)
+        if entry is None:
+            raise MissingError("That agent is not on offer. Choose one from the list.")
+        if entry.rules and not any(map(rules.same_game, entry.rules)):
+            raise InputError(f"{entry.label} cannot play under these rules. Choose another agent.")
+        return entry.player(budget)
+
+    def records(self) -> dict[str, tuple[Path, Path]]:
+        return self._files(".pgn")
+
+    def _files(self, suffix: str) -> dict[str, tuple[Path, Path]]:
+        """By id, each file's name within its folder and its real path. Links that lead out are skipped."""
+        found = {}
+        for folder in self.folders:
+            for path in _walk(folder, suffix):
+                real = Path(os.path.realpath(path))
+                if real.is_file() and any(map(real.is_relative_to, self.folders)):
+                    name = path.relative_to(folder.parent if len(self.folders) > 1 else folder)
+                    readable = Path(os.fsencode(name).decode(errors="replace"))
+                    found[_digest(ascii(str(path)))] = (readable, real)
+        return found
+
+
+def _walk(folder: Path, suffix: str) -> Iterator[Path]:
+    """Each folder's files in falling order of name, which puts a run's latest checkpoint first."""
+    for place, folders, files in os.walk(folder):
+        deep = len(Path(place).relative_to(folder).parts) >= _FOLDER_DEPTH
+        folders[:] = [] if deep else sorted(name for name in folders if not name.startswith("."))
+        if "config.toml" in files and "resume" in folders:  # a run's working files are no players
+            folders.remove("resume")
+        for name in sorted(files, reverse=True):
+            if name.lower().endswith(suffix) and not name.startswith("."):
+                yield Path(place, name)
+
+
+def _network(key: str, label: str, path: Path, group: str) -> list[Entry]:
+    """Its entry, or none for a file that is no checkpoint, or that training has just pruned."""
+    try:
+        rules = _rules_of(path, path.stat().st_mtime_ns)
+    except OSError:
+        return []
+    return [Entry(key, label, str(path), _NETWORK, (rules,), group)] if rules else []
+
+
+@lru_cache(maxsize=4096)
+def _rules_of(path: Path, _written: int) -> Rules | None:
+    try:
+        return read_info(path).rules
+    except InputError:
+        return None
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,206 @@
+"""Players' profiles: a JSON file each, which is also what an export holds."""
+
+import json
+import os
+import re
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from filelock import FileLock
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from ..arena.records.headers import one_line
+from ..env.game import Side
+from ..env.svg import DESIGNS
+from ..support.errors import InputError
+from ..support.files import read_text, user_path, write_atomically
+from .accuracy import Judge
+from .errors import MissingError
+from .ladder import FIRST_RATING, LADDER, next_rating, rung_of
+
+FORMAT_VERSION = 1
+LONGEST_NAME = 40
+AVATARS = tuple(f"{design}-{side}" for side in (Side.TIGER, Side.GOAT) for design in DESIGNS)
+_SCORES = {"win": 1.0, "draw": 0.5, "loss": 0.0}
+_RECENT_GAMES = 10
+
+Result = Literal["win", "draw", "loss"]
+
+
+def checked_name(name: str) -> str:
+    name = " ".join(one_line(name).split())
+    if not 1 <= len(name) <= LONGEST_NAME:
+        raise InputError(f"A name needs 1 to {LONGEST_NAME} characters.")
+    return name
+
+
+def _checked_avatar(avatar: str) -> str:
+    if avatar not in AVATARS:
+        raise InputError(f"Choose an avatar from: {', '.join(AVATARS)}.")
+    return avatar
+
+
+class Identity(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Annotated[str, AfterValidator(checked_name)]
+    avatar: Annotated[str, AfterValidator(_checked_avatar)] = AVATARS[0]
+
+
+class PlayedGame(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    finished: datetime
+    side: Literal["goat", "tiger"]
+    opponent: str
+    result: Result
+    rated_against: str | None
+    """The AGENT of a rated game."""
+    accuracy: float | None = Field(ge=0, le=1)
+    judge: Judge
+    record: str
+
+
+class Profile(Identity):
+    """The rating and the rank are not stored: they follow from the games."""
+
+    version: Literal[1] = 1
+    games: list[PlayedGame] = []
+
+    @property
+    def ratings(self) -> list[float]:
+        """At first, and after each rated game."""
+        ratings = [FIRST_RATING]
+        for game in self.games:
+            if rung := rung_of(game.rated_against):
+                ratings.append(next_rating(ratings[-1], rung, _SCORES[game.result]))
+        return ratings
+
+    @property
+    def climbed(self) -> int:
+        """How many rungs are beaten, from the bottom and without a gap."""
+        beaten = {game.rated_against for game in self.games if game.result == "win"}
+        return next((number for number, rung in enumerate(LADDER) if rung.spec not in beaten), len(LADDER))
+
+    @property
+    def rank(self) -> str:
+        if not self.climbed:
+            return "Unranked"
+        return "{0.rank}, the {0.meaning}".format(LADDER[self.climbed - 1])
+
+    def report(self) -> dict[str, Any]:
+        accuracies = [game.accuracy for game in self.games if game.accuracy is not None]
+        recent = [
+            game.model_dump(mode="json", exclude={"record"})
+            | {"number": number, "rated": bool(game.rated_against)}
+            for number, game in list(enumerate(self.games))[-_RECENT_GAMES:]
+        ]
+        return {
+            "name": self.name,
+            "avatar": self.avatar,
+            "played": len(self.games),
+            "rank": self.rank,
+            "climbed": self.climbed,
+            "rating": self.ratings[-1],
+            "ratings": self.ratings,
+            "accuracy": sum(accuracies) / len(accuracies) if accuracies else None,
+            "accuracies": accuracies,
+            "by_side": self._tallies(lambda game: game.side, ["goat", "tiger"]),
+            "by_opponent": self._tallies(lambda game: game.opponent, [game.opponent for game in self.games]),
+            "recent": recent[::-1],
+        }
+
+    def _tallies(self, key: Callable[[PlayedGame], str], groups: list[str]) -> dict[str, dict[str, int]]:
+        counts = Counter((key(game), str(game.result)) for game in self.games)
+        return {group: {result: counts[group, result] for result in _SCORES} for group in groups}
+
+
+class ProfileStore:
+    """A folder of profiles, which several servers may share. A profile's id is its file's name."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = (
+            user_path(folder) if folder else user_data_path("baghzero", appauthor=False) / "profiles"
+        )
+        with suppress(FileNotFoundError):  # it is made when first needed; any other fault shows before a game
+            os.listdir(self.folder)
+
+    def everyone(self) -> tuple[dict[str, Profile], list[str]]:
+        """The profiles by id, and why any other file could not be read."""
+        profiles, problems = {}, []
+        for key, path in self._files().items():
+            try:
+                profiles[key] = _read(path)
+            except InputError as error:
+                problems.append(str(error))
+        return dict(sorted(profiles.items(), key=lambda item: item[1].name.casefold())), problems
+
+    def load(self, key: str) -> Profile:
+        return _read(self._file(key))
+
+    def key_of(self, name: str) -> str | None:
+        wanted = checked_name(name).casefold()
+        return next((key for key, each in self.everyone()[0].items() if each.name.casefold() == wanted), None)
+
+    def create(self, identity: Identity) -> str:
+        key = secrets.token_hex(6)
+        with self._lock():
+            self._require_free(identity.name, key)
+            _write(self.folder / f"{key}.json", Profile(name=identity.name, avatar=identity.avatar))
+        return key
+
+    def rename(self, key: str, identity: Identity) -> None:
+        with self.editing(key) as profile:
+            self._require_free(identity.name, key)
+            profile.name, profile.avatar = identity.name, identity.avatar
+
+    @contextmanager
+    def editing(self, key: str) -> Iterator[Profile]:
+        with self._lock():
+            profile = self.load(key)
+            yield profile
+            _write(self._file(key), profile)
+
+    def delete(self, key: str) -> None:
+        with self._lock():
+            self._file(key).unlink()
+
+    def _require_free(self, name: str, key: str) -> None:
+        if self.key_of(name) not in (None, key):
+            raise InputError(f"There is already a profile named {name}. Choose it, or another name.")
+
+    def _files(self) -> dict[str, Path]:
+        # Ids travel in URLs, and the name of a file copied in by hand may not be fit for one.
+        return {re.sub(r"\W", "-", path.stem): path for path in sorted(self.folder.glob("*.json"))}
+
+    def _file(self, key: str) -> Path:
+        if (path := self._files().get(key)) is None:
+            raise MissingError("That profile no longer exists. Choose another under Profile.")
+        return path
+
+    def _lock(self) -> FileLock:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / "profiles.lock")
+
+
+def _read(path: Path) -> Profile:
+    try:
+        data = json.loads(read_text(path))
+        if not isinstance(version := data["version"], int) or version <= FORMAT_VERSION:
+            return Profile.model_validate(data)
+    except (json.JSONDecodeError, ValidationError, KeyError, TypeError, RecursionError):
+        raise InputError(f"{path} is not a profile, or is damaged. Repair it or move it away.") from None
+    raise InputError(
+        f"{path} is a profile of version {version}, and this baghzero reads up to {FORMAT_VERSION}. "
+        "Upgrade baghzero."
+    )
+
+
+def _write(path: Path, profile: Profile) -> None:
+    write_atomically(path, profile.model_dump_json(indent=1) + "\n")

@@ -1,0 +1,1 @@
+"""HTTP routes, guards and the static page. No game logic is here."""

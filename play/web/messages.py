@@ -1,0 +1,71 @@
+"""What the page may send. Anything else is refused."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ...env.rules import MAX_MOVE_LIMIT
+from ..limits import MOST_ANALYSED_PLIES
+
+Word = Annotated[str, Field(max_length=100)]
+SideName = Literal["goat", "tiger"]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Choice(Request):
+    """An agent of the catalog, and its depth or simulations."""
+
+    id: Word
+    budget: int | None = None
+
+
+class NewGame(Request):
+    rules: Word
+    opponent: Choice | None
+    """None is a second person."""
+    side: SideName | None = None
+    previous_side: SideName | None = None
+    profile: Word | None = None
+
+
+class NewMatch(Request):
+    rules: Word
+    goat: Choice
+    tiger: Choice
+    vary_opening: bool = False
+
+
+class Attempt(Request):
+    move: Word
+
+
+class Source(Request):
+    """A whole game."""
+
+    rules: Word
+    position: Word | None = None
+    moves: list[Word] = Field([], max_length=MAX_MOVE_LIMIT)
+    headers: dict[str, str] = {}
+
+
+class Variation(Attempt):
+    source: Source
+
+
+class Import(Request):
+    text: str
+    rules: Word
+
+
+class Export(Request):
+    source: Source
+    format: Word
+
+
+class Analysis(Request):
+    source: Source
+    agent: Choice
+    plies: list[int] = Field(min_length=1, max_length=MOST_ANALYSED_PLIES)

@@ -1,0 +1,109 @@
+"""The web application, and serving it on loopback."""
+
+import mimetypes
+import os
+import socket
+import sys
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+
+from ...arena.records.headers import one_line
+from ...env.game import Side
+from ...env.svg import board_svg, piece_svg
+from ...support.errors import InputError
+from ..catalog import Catalog
+from ..errors import MissingError
+from ..profiles import ProfileStore
+from .guards import Guards
+from .messages import SideName
+from .routes import Thinkers, game_routes, profile_routes, record_routes
+
+LOOPBACK = "127.0.0.1"
+_STATIC = Path(__file__).with_name("static")
+# Newer FastAPI can send traces to a collector named in the environment; older versions ignore this.
+_NO_TELEMETRY: Any = {"auto_configure": False, "tracing": False, "metrics": False, "logs": False}
+
+
+def create_app(catalog: Catalog, store: ProfileStore, seed: int | None = None) -> FastAPI:
+    app = FastAPI(openapi_url=None, telemetry=_NO_TELEMETRY)  # its docs pages would load from a CDN
+    app.add_middleware(Guards)
+    for kind in (InputError, OSError, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+    thinkers = Thinkers()
+    app.include_router(game_routes(catalog, store, thinkers, seed), prefix="/api")
+    app.include_router(record_routes(catalog, thinkers), prefix="/api")
+    app.include_router(profile_routes(catalog, store), prefix="/api")
+    mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say text/plain
+    app.mount("/static", StaticFiles(directory=_STATIC))
+
+    @app.get("/")
+    def page() -> FileResponse:
+        return FileResponse(_STATIC / "index.html")
+
+    @app.get("/art/{design}/boards/{rules}.svg")
+    def board(design: str, rules: str) -> Response:
+        return _picture(board_svg(catalog.rules(rules).board, design))
+
+    @app.get("/art/{design}/{side}.svg")
+    def piece(design: str, side: SideName) -> Response:
+        return _picture(piece_svg(Side[side.upper()], design))
+
+    return app
+
+
+def _picture(svg: str) -> Response:
+    return Response(svg, media_type="image/svg+xml", headers={"Cache-Control": "max-age=3600"})
+
+
+def _refuse(_request: Request, error: Exception) -> JSONResponse:
+    message = str(error)
+    if isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"][1:]))[:100] or "request"
+        own_words = problem["type"] == "value_error"
+        message = problem["msg"].removeprefix("Value error, ") if own_words else f"{field}: {problem['msg']}."
+    status = 404 if isinstance(error, MissingError) else 500 if isinstance(error, OSError) else 400
+    return JSONResponse({"error": one_line(message)}, status)
+
+
+def listen(port: int) -> socket.socket:
+    """A socket on loopback. Port 0 takes a free one."""
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        reason = (error.strerror or "refused").partition(" (")[0]
+        raise InputError(f"Cannot listen on port {port}: {reason}. Choose another with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def make_server(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app, log_level="warning", ws="none", lifespan="off", proxy_headers=False, timeout_graceful_shutdown=2
+    )
+    return uvicorn.Server(config)
+
+
+def serve(app: FastAPI, port: int, browser: bool) -> None:
+    """Print the address, and answer until Ctrl-C."""
+    with listen(port) as listener, suppress(KeyboardInterrupt):
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+        print(address, flush=True)
+        print("Open that address in a browser. Ctrl-C stops the server.", file=sys.stderr)
+        if browser and sys.stdout.isatty() and _has_screen():
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        make_server(app).run(sockets=[listener])
+
+
+def _has_screen() -> bool:
+    """Without one, `webbrowser` would start a text browser in the server's own terminal."""
+    return sys.platform in ("win32", "darwin") or bool(os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY"))

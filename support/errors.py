@@ -1,0 +1,23 @@
+"""The errors that a user can cause and fix. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the fix."""
+
+
+class NotationError(InputError):
+    """Text that is not a move, a possible position or a game."""
+
+
+class IllegalMoveError(InputError):
+    """A well-formed move that the rules forbid in this position."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `choices`, or all of them when none is near."""
+    choices = list(choices)
+    nearest = get_close_matches(word, choices, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."

@@ -1,0 +1,27 @@
+"""The cores and the memory that this process may use."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+def core_count() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    cores = os.cpu_count() or 1
+    with suppress(AttributeError, psutil.Error):  # macOS has no affinity
+        cores = len(psutil.Process().cpu_affinity())
+    with suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+def memory_limit() -> int:
+    """In bytes."""
+    limit = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # a container may have less than its host
+        limit = min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return limit

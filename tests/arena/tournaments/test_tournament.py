@@ -1,0 +1,161 @@
+import csv
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+from PIL import Image
+from places import DATA
+
+from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, save_checkpoint
+from baghzero.agents.inference.sparse_mlp import mlp_shapes
+from baghzero.agents.settings import NetworkSettings, SearchSettings
+from baghzero.arena import play_tournament
+from baghzero.arena.records import read_games
+from baghzero.arena.tournaments.database import open_store
+from baghzero.arena.tournaments.entrants import gather_entrants
+from baghzero.env import InputError, load_rules
+
+FIXTURE = DATA / "tournament-v1.sqlite"
+FIELD = ["random", "minimax:depth=1", "minimax:depth=3"]
+
+
+def make_run(folder, count):
+    rules, network = load_rules("standard"), NetworkSettings(width=8, blocks=0)
+    (folder / "checkpoints").mkdir(parents=True)
+    paths = [folder / "checkpoints" / f"{number:08d}.safetensors" for number in range(1, count + 1)]
+    for number, path in enumerate(paths):
+        random, shapes = np.random.default_rng(number), mlp_shapes(rules, network)
+        weights = {name: random.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+        save_checkpoint(
+            path, Checkpoint(CheckpointInfo(rules, network, SearchSettings(sims=0), number), weights)
+        )
+    return paths
+
+
+def stored(folder):
+    with closing(sqlite3.connect(folder / "results.sqlite")) as database:
+        return database.execute("SELECT * FROM games ORDER BY rowid").fetchall()
+
+
+def test_a_round_robin_ranks_its_agents_and_writes_its_files(cli, tmp_path):
+    options = ["--anchor", "MINIMAX:depth=1", "--out", tmp_path, "--record", tmp_path / "games.pgn"]
+    report = json.loads(cli("tournament", *FIELD, "--games", 12, "--workers", 1, "--json", *options).out)
+    best, anchor, worst = report["agents"]
+    assert [agent["name"] for agent in report["agents"]] == FIELD[::-1]
+    assert best["elo_low"] > anchor["elo"] == anchor["tiger_elo"] == 0 > worst["elo"]
+    games = read_games(tmp_path / "games.pgn")
+    winners = [
+        game.headers[str(game.game.outcome.winner).title()]
+        for game in games
+        if game.game.outcome.winner is not None
+    ]
+    assert len(games) == report["games"] == 36 and winners.count(best["name"]) == best["wins"]
+    table = report["cross_table"]
+    assert table[0][0] is None and table[0][2] == pytest.approx(1 - table[2][0]) and table[0][2] > 0.8
+    assert json.loads((tmp_path / "results.json").read_text()) == report
+    rows = list(csv.DictReader((tmp_path / "ratings.csv").read_text().splitlines()))
+    assert [float(row["elo"]) for row in rows] == [agent["elo"] for agent in report["agents"]]
+    with Image.open(tmp_path / "ratings.png") as picture:
+        assert len(picture.convert("RGB").getcolors(100_000)) > 20
+
+
+def test_only_missing_games_are_played(tmp_path):
+    def new_games(agents, **options):
+        return play_tournament(agents, tmp_path, **{"games": 4, **options}).new_games
+
+    assert new_games(FIELD[:2]) == 4
+    assert new_games(FIELD[::-1]) == 8
+    assert new_games(FIELD, games=6) == 6
+    assert new_games(FIELD, games=2) == 0
+    assert new_games(FIELD[:2], seed=1) == new_games(FIELD[:2], openings="none") == 4
+    assert new_games(FIELD[:2], rules="no-repeat") == 4
+
+
+def test_a_gauntlet_plays_only_the_first_argument(tmp_path):
+    standings = play_tournament(FIELD, tmp_path, games=2, gauntlet=True)
+    assert [agent["games"] for agent in standings.report()["agents"] if agent["name"] == "random"] == [4]
+    assert standings.new_games == 4 and "0 (anchor)" in standings.summary()
+
+
+def test_run_folders_and_globs_and_copies(tmp_path):
+    paths = make_run(run := tmp_path / "run [é]: 1", 5)
+
+    def files(*arguments, every=1):
+        return [entrant.spec.path for entrant in gather_entrants(arguments, every)]
+
+    (run / "best").write_text("checkpoints/00000002.safetensors\n")
+    assert files(str(run)) == files(str(run), str(run / "best")) == files(f"{tmp_path}/run*") == paths
+    assert files(str(run), every=3) == [paths[1], paths[4]]
+    matched = gather_entrants([f"{tmp_path}/*/checkpoints/*[12].safetensors:sims=7"])
+    assert [(each.spec.path, each.spec.options) for each in matched] == [(p, {"sims": 7}) for p in paths[:2]]
+    with pytest.raises(InputError, match="No checkpoint or run folder matches"):
+        files(f"{tmp_path}/nothing*")
+
+
+def test_a_checkpoint_is_known_by_its_content(tmp_path, monkeypatch):
+    first, second = make_run(tmp_path / "run", 2)
+    monkeypatch.chdir(tmp_path)
+    assert play_tournament([str(first), "random"], tmp_path, games=2).new_games == 2
+    moved = play_tournament([str(first.rename("=1+1.safetensors")), "random"], tmp_path, games=2)
+    assert moved.new_games == 0
+    moved.save(tmp_path)
+    assert ",'=1+1.safetensors," in (tmp_path / "ratings.csv").read_text()
+    assert play_tournament([str(second.rename(first)), "random"], tmp_path, games=2).new_games == 2
+
+
+def test_a_killed_tournament_loses_no_stored_game_and_ends_like_an_unbroken_one(tmp_path):
+    agents, broken = [f"minimax:depth={depth}" for depth in (1, 2)] + ["random"], tmp_path / "broken"
+    command = [sys.executable, "-m", "baghzero", "tournament", *agents, "--games", "96", "--workers", "1"]
+    before = []
+    with subprocess.Popen([*command, "--out", broken], stdout=subprocess.DEVNULL) as process:
+        while not before and process.poll() is None:
+            time.sleep(0.01)
+            with suppress(sqlite3.OperationalError):
+                before = stored(broken) if (broken / "results.sqlite").exists() else []
+        process.kill()
+    before = stored(broken)
+    assert 0 < len(before) < 288
+    assert play_tournament(agents, broken, games=96).new_games == 288 - len(before)
+    play_tournament(agents[::-1], tmp_path / "whole", games=96)
+    assert stored(broken)[: len(before)] == before and set(stored(broken)) == set(stored(tmp_path / "whole"))
+
+
+def test_the_first_database_format_opens_and_a_newer_or_foreign_one_is_refused(tmp_path):
+    path = shutil.copy(FIXTURE, tmp_path / "results.sqlite")
+    report = play_tournament(FIELD[:2], tmp_path, games=4).report()
+    assert (report["games"], report["new_games"]) == (4, 0)
+    for change, message in (("user_version = 2", "format 2"), ("application_id = 0", "another program")):
+        with closing(sqlite3.connect(path)) as database:
+            database.execute(f"PRAGMA {change}")
+        with pytest.raises(InputError, match=message):
+            play_tournament(FIELD[:2], tmp_path, games=4)
+    path.write_text("not a database")
+    with pytest.raises(InputError, match="damaged"):
+        play_tournament(FIELD[:2], tmp_path, games=4)
+
+
+def test_two_tournaments_cannot_share_a_folder(tmp_path):
+    held = open_store(tmp_path / "results.sqlite", load_rules("standard"), {})
+    with held, pytest.raises(InputError, match="Another tournament"):
+        play_tournament(FIELD, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["random"],
+        ["random", "RANDOM"],
+        [*FIELD, "--games", 3],
+        [*FIELD, "--every", 0],
+        [*FIELD, "--anchor", "x"],
+    ],
+)
+def test_a_refused_tournament_leaves_no_folder(cli, tmp_path, arguments):
+    assert cli("tournament", *arguments, "--out", tmp_path / "out").status == 2
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,163 @@
+"""A real scheduler and real workers on loopback. test_workers.py covers what all executors have in common."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+from executor_units import hold, holders, wait_until
+from places import HELPERS
+
+from baghzero.agents.checkpoint import load_checkpoint
+from baghzero.env import InputError
+from baghzero.execution.workers import open_executor
+from baghzero.training import train
+
+cluster = pytest.importorskip("baghzero.execution.cluster")
+
+ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture
+def environment(tmp_path):
+    return {
+        **os.environ,
+        "PYTHONPATH": str(HELPERS),
+        "ADDRESS_LOG": str(tmp_path / "addresses"),
+        "DASK_TEMPORARY_DIRECTORY": str(tmp_path),
+        "OMP_NUM_THREADS": "1",
+    }
+
+
+@pytest.fixture
+def dask(tmp_path, environment):
+    """`dask scheduler`, and a way to run `dask worker`."""
+    processes = []
+
+    def start(command, *arguments, before="pass"):
+        code = f"import loopback_only; {before}; from distributed.cli.dask_{command} import main; main()"
+        line = [sys.executable, "-c", code, *arguments, *ON_LOOPBACK]
+        processes.append(subprocess.Popen(line, env=environment))
+        return processes[-1]
+
+    try:
+        file = tmp_path / "scheduler.json"
+        scheduler = start("scheduler", "--port", "0", "--scheduler-file", file)
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        yield SimpleNamespace(
+            address=address,
+            scheduler=scheduler,
+            add_worker=lambda **how: start("worker", address, "--nthreads", "1", "--no-nanny", **how),
+        )
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_workers_die_join_and_are_refused_and_then_the_scheduler_is_lost(dask, tmp_path, caplog):
+    first = dask.add_worker()
+    dask.add_worker(before="import baghzero; baghzero.__version__ = '0.0.1'")
+    with open_executor(scheduler=dask.address) as executor:
+        wait_until(lambda: "its baghzero is 0.0.1" in caplog.text)
+        assert executor.workers == 1
+        assert {unit.result() for unit in [executor.submit(os.getpid) for _ in range(6)]} == {first.pid}
+
+        unit = executor.submit(hold, tmp_path, executor.share("weights"))
+        holders(tmp_path)
+        caplog.clear()
+        first.kill()
+        wait_until(lambda: "No workers: waiting" in caplog.text)
+        second = dask.add_worker()
+        assert set(holders(tmp_path, 2)) == {first.pid, second.pid}
+        (tmp_path / "go").touch()
+        assert unit.result() == "weights"
+
+        (tmp_path / "go").unlink()
+        unit = executor.submit(hold, tmp_path)
+        dask.scheduler.kill()
+        with pytest.raises(ConnectionError, match="Lost the Dask scheduler"):
+            unit.result()
+        with pytest.raises(ConnectionError, match="Lost the Dask scheduler"):
+            executor.submit(int)
+
+
+def test_a_cluster_trains_the_same_weights_through_a_killed_worker_and_a_lost_scheduler(
+    dask, tmp_path, monkeypatch
+):
+    from baghzero.training.trainer import Trainer
+
+    def run(name, **how):
+        settings = {
+            "iterations": 6,
+            "workers": 2,
+            "selfplay.games": 8,
+            "evaluation.games": 0,
+            "evaluation.checkpoints": 1,
+        }
+        return load_checkpoint(train("smoke", overrides=settings, run_dir=tmp_path / name, quiet=True, **how))
+
+    def step_with_mishaps(trainer, executor, progress):
+        if trainer.iteration == 0 and isinstance(executor, cluster.ClusterExecutor):
+            wait_until(lambda: executor.workers == 2)
+        elif trainer.iteration == 2:  # frozen first, so that it dies with a shard in its hands
+            psutil.Process(victim.pid).suspend()
+            threading.Timer(1, victim.kill).start()
+        elif trainer.iteration == 4 and victim.wait():
+            dask.scheduler.kill()
+        return step(trainer, executor, progress)
+
+    victim, _ = dask.add_worker(), dask.add_worker()
+    expected, step = run("local"), Trainer.step
+    with monkeypatch.context() as patch, pytest.raises(ConnectionError, match="Lost the Dask scheduler"):
+        patch.setattr(Trainer, "step", step_with_mishaps)
+        run("cluster", scheduler=dask.address)
+    assert load_checkpoint(tmp_path / "cluster").info.iteration in (4, 5)
+    resumed = run("cluster", scheduler="local", resume=True)
+    assert resumed.info.iteration == expected.info.iteration == 6
+    np.testing.assert_equal(resumed.weights, expected.weights)
+
+
+def test_a_local_cluster_uses_no_address_but_loopback(tmp_path, environment):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import loopback_only\n"
+        "from baghzero.execution.workers import open_executor\n"
+        "if __name__ == '__main__':\n"
+        "    with open_executor(1, 'local') as executor:\n"
+        "        print(executor.submit(len, executor.share('weights')).result())\n"
+    )
+    ended = subprocess.run(
+        [sys.executable, script], env=environment, capture_output=True, text=True, timeout=120
+    )
+    assert (ended.stdout, ended.stderr) == ("7\n", "")
+    pids, hosts = map(
+        set, zip(*map(str.split, (tmp_path / "addresses").read_text().splitlines()), strict=True)
+    )
+    assert len(pids) == 2 and hosts <= {"127.0.0.1", "::1"}
+    assert not any(psutil.pid_exists(int(pid)) for pid in pids)
+
+
+@pytest.mark.parametrize(
+    "address", ["", "8786", "tcp://:8786", "127.0.0.1", "127.0.0.1:99999", "inproc://a:1"]
+)
+def test_a_malformed_address_is_refused(address):
+    with pytest.raises(InputError, match="is not a scheduler"), open_executor(scheduler=address):
+        pass
+
+
+@pytest.mark.parametrize("protocol", ["tcp", "tls"])
+def test_an_absent_scheduler_is_bad_input(protocol, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"{protocol}://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(InputError, match="Cannot connect"), open_executor(scheduler=address):
+            pass

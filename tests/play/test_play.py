@@ -1,0 +1,61 @@
+import io
+
+import pytest
+from local_site import FIVE_CAPTURES
+
+from baghzero.arena.records import read_games
+from baghzero.play.profiles import ProfileStore
+
+
+@pytest.fixture
+def play(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("BAGHZERO_TABLE", str(tmp_path / "no table"))
+
+    def run(lines, *arguments):
+        monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{line}\n" for line in lines)))
+        return cli("play", *arguments, "--profiles", tmp_path / "profiles")
+
+    return run
+
+
+def test_two_people_play_a_whole_game_and_record_it(play, tmp_path):
+    record = tmp_path / "our games: é.pgn"
+    result = play(["A1", "what", "C3", "undo", *FIVE_CAPTURES, "y", "c3"], "human", "--record", record)
+    assert result.status == 0
+    assert "A1 is occupied" in result.out
+    assert "'what' is not a move" in result.out
+    assert "Tigers win. The tigers have captured 5 goats." in result.out
+    first, second = read_games(record)
+    assert ([move.name for move in first.game.moves], first.result) == (FIVE_CAPTURES, "tiger")
+    assert (second.game.ply, second.result) == (1, "*")
+    assert second.headers["Goat"] == first.headers["Tiger"] != first.headers["Goat"]
+
+
+def test_games_against_an_agent_reach_the_profile(play, tmp_path):
+    lines = ["moves", "C3", "resign", "y", "hint", "resign"]
+    result = play(lines, "MINIMAX:depth=1", "--side", "goat", "--profile", "tëst")
+    assert "Minimax, depth 1 plays " in result.out
+    assert "Try " in result.out
+    (profile,) = ProfileStore(tmp_path / "profiles").everyone()[0].values()
+    assert [(game.result, game.rated_against) for game in profile.games] == [
+        ("loss", "minimax:depth=1"),
+        ("loss", None),
+    ]
+
+
+def test_a_seed_repeats_the_coin_and_the_agent(play):
+    outputs = [
+        play(["resign", "y"], "random", "--rules", "aadu-puli", "--seed", seed).out for seed in (1, 1, 2, 3)
+    ]
+    assert outputs[0] == outputs[1]
+    assert len(set(outputs)) > 1
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["minmax"], ["perfect"], ["random", "--profile", " "], ["random", "--record", "no/such/place"]],
+)
+def test_bad_input_is_refused_before_the_game(play, arguments):
+    result = play([], *arguments)
+    assert (result.status, result.out) == (2, "")
+    assert len(result.err.splitlines()) <= 2

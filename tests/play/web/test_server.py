@@ -1,0 +1,337 @@
+import json
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from local_site import FIVE_CAPTURES, running_site, save_untrained
+from places import DATA
+from small_games import SQUARE, brute_force, small_table
+
+from baghzero.agents.random_agent import RandomAgent
+from baghzero.env import Game, Side, load_rules
+from baghzero.play import limits
+from baghzero.play.accuracy import accuracy
+
+RANDOM = {"id": "random"}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch, running_site(tmp_path_factory.mktemp("site"), patch) as site:
+        yield site
+
+
+@pytest.fixture(autouse=True)
+def empty_folders(site):
+    for folder in (site.runs, site.store.folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+
+
+def get(site, path):
+    return site.client.get(f"/api/{path}").raise_for_status().json()
+
+
+def post(site, path, **body):
+    response = site.client.post(f"/api/{path}", json=body)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def refusal(site, path, **body):
+    headers = {"content-type": "application/json"}
+    response = site.client.post(f"/api/{path}", content=json.dumps(body), headers=headers)
+    assert response.status_code in (400, 404), response.text
+    return response.json()["error"]
+
+
+def start(site, **setup):
+    return "games/" + post(site, "games", **{"rules": "standard", "opponent": None, **setup})["id"]
+
+
+def checkpoints(site):
+    return {each["label"]: each for each in get(site, "catalog")["agents"] if each["group"] != "Built in"}
+
+
+def test_two_people_play_to_the_end_with_a_reason_for_each_refusal(site):
+    game = start(site)
+    assert "A1 is occupied" in refusal(site, f"{game}/move", move="A1")
+    assert "no step or jump leads from A1 to E5" in refusal(site, f"{game}/move", move="a1 e5")
+    assert "no move to take back" in refusal(site, f"{game}/undo")
+    for move in FIVE_CAPTURES:
+        state = post(site, f"{game}/move", move=move)
+    assert state["ending"] == {"headline": "Tigers win", "reason": "The tigers have captured 5 goats."}
+    assert state["frames"][-1]["tigers"] == [2, 4, 20, 24]
+    assert state["frames"][-1]["move"] == {"name": "A1C1", "origin": 0, "target": 2, "over": 1}
+    for action in ("undo", "hint", "resign"):
+        assert "The game is over" in refusal(site, f"{game}/{action}")
+
+
+@pytest.mark.parametrize(
+    ("position", "moves", "words"),
+    [
+        ("TGGGT/GGXGG/GXGXG/GGXGG/TGGGT t @3 c0", "", "The tigers are trapped"),
+        ("TXGGT/XGGGG/GGGGG/GGGGG/TGGXT t @0 c2", "A1B1 C5D5 B1A1 D5C5 " * 2, "three times"),
+    ],
+)
+def test_endings_are_told_in_plain_words(site, position, moves, words):
+    ending = post(site, "timeline", rules="standard", position=position, moves=moves.split())["ending"]
+    assert words in ending["reason"]
+
+
+def test_a_coin_picks_the_first_sides_and_then_they_alternate(site):
+    def side(**setup):
+        return get(site, start(site, opponent=RANDOM, **setup))["first_side"]
+
+    assert {side() for _ in range(16)} == {"goat", "tiger"}
+    assert {side(previous_side="goat") for _ in range(6)} == {"tiger"}
+    assert {side(previous_side="goat", side="goat") for _ in range(6)} == {"goat"}
+
+
+def test_undo_takes_back_the_reply_too_and_nobody_moves_out_of_turn(site):
+    game = start(site, opponent=RANDOM, side="tiger")
+    assert "Wait" in refusal(site, f"{game}/move", move="C3")
+    before = post(site, f"{game}/reply")
+    assert not before["can_undo"]
+    assert post(site, f"{game}/reply") == before
+    post(site, f"{game}/move", move=before["legal"][0]["name"])
+    assert len(post(site, f"{game}/reply")["frames"]) == 4
+    assert post(site, f"{game}/undo")["frames"] == before["frames"]
+
+
+def test_thinking_agents_hold_up_nothing_and_a_late_answer_is_dropped(site, monkeypatch):
+    thinking, release, decide = threading.Semaphore(0), threading.Event(), RandomAgent.decide
+
+    def slowly(agent, games):
+        thinking.release()
+        assert release.wait(60)
+        return decide(agent, games)
+
+    monkeypatch.setattr(RandomAgent, "decide", slowly)
+    game = start(site, opponent=RANDOM, side="goat")
+    post(site, f"{game}/move", move="C3")
+    with ThreadPoolExecutor(45) as pool:  # more than the 40 threads that serve ordinary requests
+        replies = [pool.submit(post, site, f"{game}/reply") for _ in range(45)]
+        try:
+            assert all(thinking.acquire(timeout=60) for _ in range(limits.MOST_THINKERS))
+            assert get(site, game)["agent_to_move"]
+            assert post(site, f"{game}/undo")["source"]["moves"] == []
+            assert not any(reply.done() for reply in replies)
+        finally:
+            release.set()
+    assert [reply.result()["source"]["moves"] for reply in replies] == [[]] * 45
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"host": "localhost:9", "origin": "http://localhost:9"}, 200),
+        ({"host": "elsewhere.invalid"}, 403),
+        ({"host": "127.0.0.1.elsewhere.invalid"}, 403),
+        ({"origin": "http://elsewhere.invalid"}, 403),
+        ({"origin": "http://127.0.0.1:9"}, 403),
+        ({"origin": "null"}, 403),
+        ({"sec-fetch-site": "cross-site"}, 403),
+        ({"content-type": "text/plain"}, 415),
+    ],
+)
+def test_only_the_servers_own_page_is_obeyed(site, headers, status):
+    assert site.client.post("/api/profiles", json={"name": "a"}, headers=headers).status_code == status
+    assert len(get(site, "profiles")["profiles"]) == (status == 200)
+
+
+def test_requests_and_searches_are_bounded(site):
+    text = {"text": " " * limits.MOST_REQUEST_BYTES, "rules": "standard"}
+    assert site.client.post("/api/import", json=text).status_code == 413
+    unmeasured = site.client.post(
+        "/api/import", content=iter([b"{}"]), headers={"content-type": "application/json"}
+    )
+    assert unmeasured.status_code == 411
+    for agent, budget in (("minimax", 11), ("minimax", 0), ("mcts", 20_001), ("mcts", -1)):
+        assert "takes" in refusal(site, "games", rules="standard", opponent={"id": agent, "budget": budget})
+    source = {"rules": "standard"}
+    assert "at most 8" in refusal(site, "analysis", source=source, agent=RANDOM, plies=[0] * 9)
+    assert "positions 0 to 0" in refusal(site, "analysis", source=source, agent=RANDOM, plies=[-1])
+
+
+def test_the_page_cannot_name_a_file_or_code(site, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("out") / "1.safetensors"
+    save_untrained(outside)
+    save_untrained(site.runs / "a/checkpoints/1.safetensors")
+    (site.runs / "a/checkpoints/2.safetensors").symlink_to(outside)
+    (site.runs / "linked").symlink_to(outside.parent)
+    (site.runs / "a/checkpoints/3.safetensors").write_text("not a checkpoint")
+    assert list(checkpoints(site)) == ["a 1"]
+    for name in (str(outside), "a", "python:json:loads", "minimax:depth=64", "perfect"):
+        assert "not on offer" in refusal(site, "games", rules="standard", opponent={"id": name})
+    rules = str(shutil.copy(DATA / "rules-v1.toml", outside.parent))
+    assert "not on offer" in refusal(site, "games", rules=rules, opponent=None)
+    assert "Unknown rules" in refusal(site, "import", text=f'[Rules "{rules}"]\n\nB2', rules="standard")
+    for path in ("/docs", "/openapi.json", "/static/%2e%2e/server.py", "/api/records/a"):
+        assert site.client.get(path).status_code == 404
+    assert "default-src 'self'" in site.client.get("/").headers["content-security-policy"]
+
+
+def test_nonsense_in_any_field_is_refused_in_words(site):
+    source = {"rules": "standard", "position": None, "moves": ["C3"], "headers": {}}
+    requests = {
+        "games": {"rules": "standard", "opponent": RANDOM, "side": "goat", "profile": None},
+        "matches": {"rules": "standard", "goat": RANDOM, "tiger": RANDOM},
+        "timeline": source,
+        "variation": {"source": source, "move": "A1B1"},
+        "import": {"text": "C3", "rules": "standard"},
+        "export": {"source": source, "format": "pgn"},
+        "analysis": {"source": source, "agent": RANDOM, "plies": [0]},
+        "profiles": {"name": "a", "avatar": "wood-goat"},
+    }
+    for path, body in requests.items():
+        post(site, path, **body)
+        for field in (*body, "unknown"):
+            for nonsense in (-1, 1e999, ["\ud800"], {"Result": "\0"}, "\ud800" * 101):
+                assert 0 < len(refusal(site, path, **{**body, field: nonsense})) < 700
+
+
+def test_checkpoints_play_each_other_under_their_own_rules(site):
+    for seed in (1, 2):
+        save_untrained(site.runs / f"süd/checkpoints/{seed}.safetensors", load_rules("aadu-puli"), seed)
+    offered = checkpoints(site)
+    assert [(label, each["rules"]) for label, each in offered.items()] == [
+        ("süd 2", ["aadu-puli"]),
+        ("süd 1", ["aadu-puli"]),
+    ]
+    goat, tiger = ({"id": each["id"], "budget": 8} for each in offered.values())
+    assert "cannot play under these rules" in refusal(
+        site, "matches", rules="standard", goat=goat, tiger=tiger
+    )
+    state = post(site, "matches", rules="aadu-puli", goat=goat, tiger=tiger, vary_opening=True)
+    assert state["source"]["moves"]
+    while state["agent_to_move"]:
+        state = post(site, f"games/{state['id']}/reply")
+    assert Game(rules="aadu-puli", moves=state["source"]["moves"]).outcome
+    (view,) = post(site, "analysis", source=state["source"], agent=goat, plies=[0])
+    assert len(view["moves"]) == 20
+    assert sum(move["visits"] for move in view["moves"]) == 8
+    assert sum(move["policy"] for move in view["moves"]) == pytest.approx(1, abs=1e-4)
+    assert view["line"][0] == view["moves"][0]["name"]
+
+
+def test_a_game_outlives_its_pruned_checkpoint(site):
+    save_untrained(site.runs / "1.safetensors")
+    game = start(site, opponent={"id": checkpoints(site)["1"]["id"], "budget": 0}, side="tiger")
+    post(site, f"{game}/move", move=post(site, f"{game}/reply")["legal"][0]["name"])
+    (site.runs / "1.safetensors").unlink()
+    assert len(post(site, f"{game}/reply")["source"]["moves"]) == 3
+    assert not checkpoints(site)
+
+
+def test_games_come_back_from_every_export_and_from_the_runs_folder(site):
+    source = {"rules": "standard", "moves": FIVE_CAPTURES}
+    for notation in get(site, "catalog")["formats"]:
+        text = post(site, "export", source=source, format=notation)["text"]
+        assert post(site, "import", text=text, rules="standard")[0]["source"]["moves"] == FIVE_CAPTURES
+    text = '[Rules "aadu-puli:captures_to_win=6"]\n\nB2 *'
+    (site.runs / "match.PGN").write_text(text, encoding="utf-16")
+    (listed,) = get(site, "catalog")["records"]
+    rules = post(site, "timeline", **get(site, f"records/{listed['id']}")[0]["source"])["rules"]
+    assert (rules["captures_to_win"], len(rules["points"])) == (6, 23)
+    assert site.client.get(f"/art/wood/boards/{rules['id']}.svg").status_code == 200
+
+
+def test_the_table_gives_exact_results_mistakes_and_accuracy(tmp_path, monkeypatch):
+    positions, values, _ = brute_force(SQUARE)
+    exact, agent = dict(zip(positions, values.tolist(), strict=True)), RandomAgent(2)
+    with running_site(tmp_path, monkeypatch, SQUARE, small_table(SQUARE).folder) as site:
+        catalog, mistakes = get(site, "catalog"), 0
+        assert "perfect" in [each["id"] for each in catalog["agents"]]
+        for _ in range(6):
+            game, sound = Game(rules=SQUARE), []
+            while not game.outcome and game.ply < 8:
+                move = agent.decide([game])[0].move
+                source = {"rules": catalog["default_rules"], "moves": [*map(str, game.moves), move.name]}
+                (view,) = post(site, "analysis", source=source, agent=RANDOM, plies=[game.ply])
+                after = {each.name: -exact[game.after(each).position] for each in game.legal_moves()}
+                assert {each["name"]: each["exact"] for each in view["moves"]} == after
+                assert view["exact"] == exact[game.position]
+                assert bool(view["mistake"]) == (after[move.name] < view["exact"])
+                mistakes += bool(view["mistake"])
+                if game.turn == Side.TIGER and len(after) > 1 and view["exact"] > -1:
+                    sound.append(not view["mistake"])
+                game.play(move)
+            assert accuracy(game, Side.TIGER) == (sum(sound) / len(sound) if sound else None, "table")
+        assert mistakes
+
+
+def test_without_the_table_minimax_judges_accuracy():
+    game = Game(moves=FIVE_CAPTURES[:2])  # the goat is put where it is taken at once
+    assert accuracy(game, Side.GOAT) == (0, "minimax")
+    assert accuracy(game, Side.TIGER) == (1, "minimax")
+
+
+@pytest.mark.parametrize(
+    ("setup", "help_", "rating"),
+    [
+        ({}, None, 1000 - 40 / (1 + 10 ** ((400 - 1000) / 400))),
+        ({}, "hint", 1000),
+        ({}, "undo", 1000),
+        ({"rules": "no-repeat"}, None, 1000),
+        ({"opponent": {"id": "minimax", "budget": 3}}, None, 1000),
+        ({"opponent": None}, None, 1000),
+    ],
+)
+def test_only_unaided_games_on_the_ladder_are_rated(site, setup, help_, rating):
+    key = post(site, "profiles", name="a")["id"]
+    game = start(site, **{"opponent": RANDOM, "side": "goat", "profile": key, **setup})
+    if help_ == "undo":
+        post(site, f"{game}/move", move="C3")
+    if help_:
+        post(site, f"{game}/{help_}")
+    assert (post(site, f"{game}/resign")["standing"] == "Rated") == (rating != 1000)
+    profile = get(site, f"profiles/{key}")
+    assert profile["rating"] == pytest.approx(rating)
+    assert profile["by_side"]["goat"] == {"win": 0, "draw": 0, "loss": 1}
+
+
+def test_a_stored_profile_is_read_exported_renamed_and_deleted(site):
+    shutil.copy(DATA / "profile-v1.json", site.store.folder / "copy #1.json")
+    (listed,) = get(site, "profiles")["profiles"]
+    path = f"profiles/{listed['id']}"
+    assert (get(site, path)["rank"], get(site, path)["accuracy"]) == ("Pātho, the kid goat", 0.8)
+    assert get(site, f"{path}/games/0")["moves"] == FIVE_CAPTURES
+    assert get(site, f"{path}/export") == json.loads((DATA / "profile-v1.json").read_bytes())
+    assert "already a profile" in refusal(site, "profiles", name=" tËst ")
+    assert "1 to 40 characters" in refusal(site, path, name=" \n")
+    assert post(site, path, name="b")["played"] == 1
+    game = start(site, profile=listed["id"])
+    site.client.request("DELETE", f"/api/{path}", json={}).raise_for_status()
+    assert "not saved" in post(site, f"{game}/resign")["reward"]
+    assert not list(site.store.folder.glob("*.json"))
+
+
+def test_ranks_are_climbed_in_order(site):
+    stored = json.loads((DATA / "profile-v1.json").read_bytes())
+    (win,) = stored["games"]
+    for beaten, climbed in (([1, 2], 0), ([0, 2], 1), ([2, 0, 1], 3), ([0, 1, 2, 4, 6, 8], 6)):
+        games = [win | {"rated_against": f"minimax:depth={depth}" if depth else "random"} for depth in beaten]
+        (site.store.folder / "a.json").write_text(json.dumps(stored | {"games": games}))
+        assert get(site, "profiles/a")["climbed"] == climbed
+
+
+def test_newer_and_damaged_profiles_are_named_and_left_alone(site):
+    for name, text in (("new", '{"version": 2}'), ("cut", '{"version": 1, "na'), ("list", "[]")):
+        (site.store.folder / f"{name}.json").write_text(text)
+    post(site, "profiles", name="a")
+    listing = get(site, "profiles")
+    assert (len(listing["profiles"]), len(listing["problems"])) == (1, 3)
+    assert "version 2" in refusal(site, "profiles/new", name="b")
+    assert (site.store.folder / "new.json").read_text() == '{"version": 2}'
+
+
+def test_serve_refuses_a_busy_port_and_missing_folders(site, cli, tmp_path):
+    for arguments, words in (
+        (["--port", site.url.rpartition(":")[2]], "Choose another with --port"),
+        (["--runs", tmp_path / "nowhere"], "There is no folder"),
+        (["--table", tmp_path / "nowhere"], "solve"),
+    ):
+        result = cli("serve", *arguments)
+        assert (result.status, words in result.err) == (2, True)

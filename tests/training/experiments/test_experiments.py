@@ -1,0 +1,118 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from baghzero.env import Game, InputError, Position
+from baghzero.training import load_config
+from baghzero.training.config_file import format_config
+from baghzero.training.experiments import sweep as sweeps
+from baghzero.training.run_folder import RunFolder
+
+TINY = {
+    "iterations": 2,
+    "workers": 1,
+    "selfplay.games": 4,
+    "selfplay.max_plies": 6,
+    "evaluation.games": 0,
+    "evaluation.checkpoints": 1,
+    "evaluation.sims": 0,
+}
+
+
+def test_grids_are_read_as_people_write_them():
+    grid = sweeps.parse_grid(["Network.Width = [8, 16]", 'rules=no-repeat,"standard:a=1,b=2"', "x=1e-3,true"])
+    assert grid == {"network.width": [8, 16], "rules": ["no-repeat", "standard:a=1,b=2"], "x": [0.001, True]}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--grid", "network.width"], "Write it like"),
+        (["--grid", "network.widht=8,16"], "network.width"),
+        (["--grid", "network.width=8,-1"], "network.width = -1"),
+        (["--grid", "rules=standard,chess"], "chess"),
+        (["--grid", "seed=1,2"], "--seeds"),
+        (["--grid", "network.width=8", "--set", "network.width=4"], "Keep one"),
+        (["--grid", "network.width=" + ",".join(map(str, range(1, 99))), "--seeds", 999], "97,902 runs"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_run(cli, tmp_path, options, message):
+    refused = cli("sweep", "smoke", *options, "--out", tmp_path / "out")
+    assert refused.status == 2 and message in refused.err and not (tmp_path / "out").exists()
+
+
+def test_a_sweep_resumes_and_its_replay_data_exports(cli, tmp_path, monkeypatch):
+    grid, commit, commits = {"network.width": [8, 16]}, RunFolder.commit, []
+
+    def commit_until_interrupted(folder, ledger, *rest):
+        commits.append((folder.path.name, ledger.iteration))
+        if len(commits) == 4:
+            raise KeyboardInterrupt
+        commit(folder, ledger, *rest)
+
+    monkeypatch.setattr(RunFolder, "commit", commit_until_interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sweeps.sweep("smoke", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True)
+    result = sweeps.sweep("smoke", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True)
+    narrow, wide = "network.width=8,seed=7", "network.width=16,seed=7"
+    assert commits == [(narrow, 1), (narrow, 2), (wide, 1), (wide, 2), (wide, 2)]
+    configs = [load_config(path / "config.toml") for path in result.finished]
+    assert [(config.network.width, config.seed) for config in configs] == [(8, 7), (16, 7)]
+    with pytest.raises(InputError, match="learner.reuse"):
+        sweeps.sweep("smoke", grid, tmp_path, seeds=[7], overrides={**TINY, "learner.reuse": 9})
+    report = json.loads(cli("compare", tmp_path, "--json", "--plot", tmp_path / "plot.png").out)
+    assert {group["name"] for group in report["groups"]} == {"network.width=8", "network.width=16"}
+
+    assert cli("export", tmp_path / wide, tmp_path / "replay.npz").status == 0
+    with np.load(tmp_path / "replay.npz", allow_pickle=False) as data:
+        assert data["format_version"] == 1
+        assert len(data["value"]) == RunFolder(tmp_path / wide).read_metrics()[-1]["samples"]
+        assert data["policy"].sum(axis=1) == pytest.approx(1, abs=0.05)
+        for position, actions in zip(data["positions"], data["actions"], strict=True):
+            legal = {move.name for move in Game(Position(*position)).legal_moves()}
+            assert set(data["action_names"][actions[actions >= 0]]) <= legal
+
+
+def test_one_failed_run_does_not_stop_a_sweep(tmp_path, monkeypatch):
+    def train(settings, **options):
+        if settings.network.width == 8:
+            raise InputError("Learning diverged.")
+
+    monkeypatch.setattr(sweeps, "train", train)
+    result = sweeps.sweep("smoke", {"network.width": [8, 16]}, tmp_path, seeds=[0, 1], quiet=True)
+    assert len(result.finished) == 2 and list(result.failed.values()) == ["Learning diverged."] * 2
+
+
+def write_run(folder, final, *, version=1, **settings):
+    (folder / "checkpoints").mkdir(parents=True)
+    (folder / "config.toml").write_text(format_config(load_config("smoke", {"iterations": 2, **settings})))
+    totals = [{"version": version, "iteration": n, "seconds": n, "core_seconds": 2 * n} for n in (1, 2)]
+    rows = [row | {"match/score": score} for row, score in zip(totals, (0.1, final), strict=True)]
+    (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def test_compare_groups_over_seeds_and_agrees_with_scipy(cli, tmp_path):
+    finals = {1: [0.50, 0.56, 0.47], 2: [0.70, 0.61, 0.66, 0.75], 3: [0.4]}
+    for blocks, values in finals.items():
+        for seed, value in enumerate(values):
+            write_run(tmp_path / f"{blocks}-{seed}", value, seed=seed, network={"blocks": blocks})
+    plot = tmp_path / "plot.svg"
+    first, second, lone = json.loads(cli("compare", tmp_path, "--json", "--plot", plot).out)["groups"]
+    assert (second["name"], second["seeds"], second["core_seconds"]) == ("network.blocks=2", [0, 1, 2, 3], 4)
+    mean, difference = first["metrics"]["match/score"], second["differences"]["match/score"]
+    assert (mean["low"], mean["high"]) == pytest.approx(stats.ttest_1samp(finals[1], 0).confidence_interval())
+    welch = stats.ttest_ind(finals[2], finals[1], equal_var=False).confidence_interval()
+    assert (difference["low"], difference["high"]) == pytest.approx(welch)
+    assert lone["metrics"]["match/score"]["low"] is None
+    assert "core-seconds" in plot.read_text() and "network.blocks=2 (4 seeds)" in plot.read_text()
+    assert "0.510 +- 0.114" in cli("compare", tmp_path / "1-*", "--plot", plot).out
+
+
+def test_compare_refuses_what_it_cannot_read(cli, tmp_path):
+    assert "There is no run" in cli("compare", tmp_path).err
+    write_run(tmp_path / "old", 0.5)
+    assert "Did you mean 'match/score'" in cli("compare", tmp_path, "--metric", "match/scroe").err
+    write_run(tmp_path / "new", 0.5, version=2)
+    assert "version 2" in cli("compare", tmp_path).err

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import torch
+
+from baghzero.agents.network import build_network
+from baghzero.agents.settings import NetworkSettings
+from baghzero.env import load_rules
+from baghzero.training import load_config
+from baghzero.training.learning.learner import Learner
+from baghzero.training.learning.optimizer import Soap
+from baghzero.training.learning.shared_mlp import SharedMlp
+from baghzero.training.learning.symmetry import SharedWeights, turn_at_random
+from baghzero.training.selfplay.replay import ReplayBuffer
+from baghzero.training.selfplay.shard import play_shard
+
+NO_STARTS = np.zeros((0, 5), np.int64)
+
+
+def shard(rules="standard", **overrides):
+    config, rules = load_config("smoke", {"selfplay.games": 12, **overrides}), load_rules(rules)
+    torch.manual_seed(0)
+    return play_shard(config, rules, build_network(rules, config.network).weights(), NO_STARTS, 1, 0)
+
+
+def test_soap_beats_adam_on_an_ill_conditioned_problem():
+    def final_loss(make_step):
+        torch.manual_seed(0)
+        mixing = torch.linalg.qr(torch.randn(12, 12)).Q * torch.logspace(0, -2, 12)
+        inputs, truth = torch.randn(200, 12) @ mixing.T, torch.randn(4, 12)
+        weight = torch.zeros(4, 12, requires_grad=True)
+        step = make_step(weight)
+        for _ in range(200):
+            weight.grad = None
+            (loss := (inputs @ (weight - truth).T).square().mean()).backward()
+            step()
+        return loss.item()
+
+    def soap(weight):
+        optimizer = Soap({"weight": weight}, weight_decay=0)
+        return lambda: optimizer.step(0.05)
+
+    assert final_loss(soap) < final_loss(lambda weight: torch.optim.Adam([weight], 0.05).step) / 2
+
+
+@pytest.mark.parametrize("name", ["standard", "aadu-puli"])
+def test_shared_weights_give_every_image_of_a_position_the_same_answer(name):
+    rules, samples = load_rules(name), shard(name).samples
+    network = build_network(rules, NetworkSettings(width=24, blocks=1))
+    for parameter in network.parameters():
+        torch.nn.init.normal_(parameter, std=0.2)
+
+    def answers(samples):
+        logits, outcome = network(torch.from_numpy(network.layout.encode(samples.positions.astype(np.int64))))
+        legal = logits.gather(1, torch.from_numpy(samples.actions).long().clamp(min=0))
+        return torch.cat([legal * torch.from_numpy(samples.actions >= 0), outcome], dim=1)
+
+    turned = samples.take(np.arange(samples.size))
+    turn_at_random(turned, rules, np.random.default_rng(0))
+    assert not torch.allclose(answers(turned), answers(samples), atol=0.01)
+    SharedWeights(network)
+    torch.testing.assert_close(answers(turned), answers(samples), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "symmetric"), [("standard", True), ("standard", False), ("aadu-puli", True)]
+)
+def test_the_transformed_pass_gives_the_dense_network_s_outputs_and_gradients(name, symmetric):
+    torch.manual_seed(0)
+    network = build_network(load_rules(name), NetworkSettings(width=24, blocks=2))
+    for parameter in network.parameters():
+        torch.nn.init.normal_(parameter, std=0.2)
+    shared = SharedWeights(network, symmetric)
+    model, inputs = SharedMlp(shared), (torch.rand(30, network.layout.size) < 0.2).float()
+
+    heads, features = ("goat_policy", "tiger_policy", "outcome"), model.trunk(inputs)[0]
+    ours = torch.cat([model.linear(head, features) for head in heads], dim=1)
+    dense = torch.cat([network.get_submodule(head)(network.trunk(inputs)) for head in heads], dim=1)
+    torch.testing.assert_close(ours, dense, atol=1e-4, rtol=1e-4)
+    (ours.sin().mean() + dense.sin().mean()).backward()
+    for key, parameter in network.named_parameters():
+        summed = np.bincount(
+            shared.sources[key].flatten(), parameter.grad.flatten(), minlength=shared.parameters[key].numel()
+        )
+        np.testing.assert_allclose(shared.parameters[key].grad.flatten(), summed, atol=1e-5)
+
+
+def learner_and_buffer(architecture="mlp", **settings):
+    samples, replay = shard().samples, ReplayBuffer(1000, 1)
+    replay.add(samples)
+    network = build_network(
+        load_rules("standard"), NetworkSettings(architecture=architecture, width=32, blocks=1)
+    )
+    return Learner(network, load_config("smoke", {"learner": settings}).learner, "cpu"), replay
+
+
+@pytest.mark.parametrize("architecture", ["mlp", "conv"])
+def test_the_learner_s_policy_loss_is_the_cross_entropy_of_the_network_s_legal_logits(architecture):
+    learner, replay = learner_and_buffer(architecture)
+    network, samples = learner.averaged, replay.draw(50, np.random.default_rng(0))
+    logits = network(torch.from_numpy(network.layout.encode(samples.positions.astype(np.int64))))[0].detach()
+    losses = [
+        -(policy[actions >= 0] * row[actions[actions >= 0].tolist()].log_softmax(0).numpy()).sum()
+        for row, actions, policy in zip(logits, samples.actions, samples.policy, strict=True)
+    ]
+    assert learner._measure(samples)[0][0].item() == pytest.approx(np.mean(losses), abs=1e-4)
+
+
+def test_the_sparsity_penalty_leaves_fewer_units_active():
+    def active_share(sparsity):
+        learner, replay = learner_and_buffer(sparsity=sparsity)
+        learner.learn(replay, 6000, 0, rng := np.random.default_rng(0))
+        network, positions = learner.averaged, replay.draw(200, rng).positions.astype(np.int64)
+        return (network.trunk.stem(torch.from_numpy(network.layout.encode(positions))) > 0).float().mean()
+
+    assert active_share(2) < active_share(0) / 2

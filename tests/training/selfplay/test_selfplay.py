@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import torch
+
+from baghzero.agents.network import build_network
+from baghzero.agents.search.tree import SearchResult
+from baghzero.env import Game, Position, load_rules
+from baghzero.env.kernels import CAPTURES, MOVE_LIMIT, ONGOING, canonical
+from baghzero.training import load_config
+from baghzero.training.selfplay.replay import ReplayBuffer
+from baghzero.training.selfplay.samples import STORED_MOVES, Samples
+from baghzero.training.selfplay.shard import Ply, play_shard, value_targets
+
+NO_STARTS = np.zeros((0, 5), np.int64)
+
+
+def shard(rules="standard", **overrides):
+    config, rules = load_config("smoke", {"selfplay.games": 12, **overrides}), load_rules(rules)
+    torch.manual_seed(0)
+    return play_shard(config, rules, build_network(rules, config.network).weights(), NO_STARTS, 1, 0)
+
+
+@pytest.mark.parametrize("algorithm", ["gumbel", "puct"])
+@pytest.mark.parametrize("name", ["standard", "no-repeat", "capture-all", "aadu-puli"])
+def test_samples_are_canonical_positions_with_a_policy_over_their_legal_moves(name, algorithm):
+    played = shard(name, **{"search.algorithm": algorithm})
+    counts, samples = played.counts, played.samples
+    assert (
+        sum(counts[key] for key in ("tiger_wins", "goat_wins", "draws", "cut_off")) == counts["games"] == 12
+    )
+    for row in range(samples.size):
+        game = Game(Position(*samples.positions[row].tolist()), rules=name)
+        assert canonical(game.rules.tables, game.position)[0] == game.position
+        stored, legal = (
+            set(samples.actions[row].tolist()) - {-1},
+            {move.action for move in game.legal_moves()},
+        )
+        assert stored == legal or (stored < legal and (name == "no-repeat" or len(stored) == STORED_MOVES))
+        assert samples.policy[row].sum() == pytest.approx(1, abs=0.01) or len(legal) > STORED_MOVES
+    value, draw = samples.outcome.T
+    assert (draw >= -1e-5).all()
+    assert (np.abs(value) + draw <= 1 + 1e-5).all()
+
+
+@pytest.mark.parametrize("architecture", ["mlp", "conv"])
+def test_search_threads_give_the_same_samples_every_time(architecture):
+    settings = {"selfplay.max_plies": 6, "network.architecture": architecture, "network.width": 8}
+    first, second = (shard(**settings, **{"selfplay.threads": 3}) for _ in range(2))
+    assert first.counts["games"] == 36
+    for ours, theirs in zip(first.samples, second.samples, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def one_game(values, ending, policy=(1.0, 0.0)):
+    """Plies in which the search said `values`, and column 0 was played. The last mover wins by capture."""
+    plies = []
+    for number, value in enumerate(values):
+        found, last = SearchResult.allocate(1, 2), number == len(values) - 1
+        found.outcome[0], found.policy[0] = (value, 0), policy
+        zero, endings = np.zeros(1, int), np.array([ending if last else ONGOING])
+        plies.append(Ply(zero, None, found, zero, endings, np.array([int(last and ending == CAPTURES)]), 0))
+    return plies
+
+
+@pytest.mark.parametrize(
+    ("plies", "td_lambda", "discount", "expected"),
+    [
+        (one_game([0.1, 0.2, 0.3], CAPTURES), 1, 0.9, [0.729, -0.81, 0.9]),
+        (one_game([0.1, 0.2, 0.3], CAPTURES), 0, 0.9, [0.1, 0.2, 0.3]),
+        (one_game([0.2, 0.4], CAPTURES), 0.5, 1, [-0.25, 0.7]),
+        (one_game([0.1, 0.2, 0.3], MOVE_LIMIT), 1, 1, [0.3, -0.3, 0.3]),
+        (one_game([0.2], CAPTURES, policy=(0.2, 0.8)), 1, 1, [0.4]),
+    ],
+    ids=["result", "search", "mixed", "cut-off", "explored"],
+)
+def test_value_targets(plies, td_lambda, discount, expected):
+    assert np.concatenate(value_targets(plies, td_lambda, discount))[:, 0] == pytest.approx(expected)
+
+
+def test_the_buffer_keeps_and_draws_only_the_newest_samples():
+    replay, rng = ReplayBuffer(capacity=50, window=0.5), np.random.default_rng(0)
+    for first, size, oldest in [(0, 20, 0), (20, 20, 20), (40, 20, 30), (60, 70, 80), (130, 5, 85)]:
+        samples = Samples.allocate(size)
+        samples.surprise[:] = np.arange(first, first + size)
+        replay.add(samples)
+        assert set(replay.draw(2000, rng).surprise) == set(range(oldest, first + size))
+
+
+def test_full_capture_credit_values_a_cut_off_game_by_its_captures():
+    settings = {"max_plies": 1, "random_starts": 1, "replay_starts": 0, "capture_credit": 1}
+    samples = shard("capture-all", selfplay=settings).samples
+    captured, tigers_turn = samples.positions[:, 3].astype(float), samples.positions[:, 4] == 1
+    assert captured.max() > 5
+    np.testing.assert_allclose(samples.outcome[:, 0], np.where(tigers_turn, 1, -1) * captured / 20, atol=1e-3)

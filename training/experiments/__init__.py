@@ -1,0 +1,1 @@
+"""Sweeps, comparisons of runs and the speed benchmark."""

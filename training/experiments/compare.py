@@ -1,0 +1,204 @@
+"""Runs side by side. Those that differ only in their seed form a group, which gets an interval."""
+
+import glob
+import logging
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ...support.errors import InputError, suggestion
+from ...support.files import user_path
+from ...support.reporting import aligned
+from ..config import progress_of
+from ..config_file import flatten, load_config
+from ..run_folder import METRICS, RunFolder
+
+FORMAT_VERSION = 1
+HEADLINES = ("grade/optimal", "grade/final", "match/score", "match/rating", "loss/policy", "loss/value")
+_MOST_COLUMNS = 4
+_NOT_A_DIFFERENCE = ("seed", "workers", "version")
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    seed: int
+    settings: dict[str, Any]
+    rows: list[dict[str, float]]
+    finished: bool
+
+    def curve(self, metric: str) -> np.ndarray:
+        """(core-seconds, value) wherever the run logged `metric`."""
+        points = [(row["core_seconds"], row[metric]) for row in self.rows if metric in row]
+        return np.array(points, float).reshape(-1, 2)
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    settings: dict[str, Any]
+    """Those in which the groups differ."""
+    runs: list[Run]
+
+    def finals(self, metric: str) -> list[float]:
+        return [float(curve[-1, 1]) for run in self.runs if len(curve := run.curve(metric))]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    groups: list[Group]
+    metrics: list[str]
+    """The first is the one that is plotted."""
+
+    def report(self) -> dict[str, Any]:
+        """What `compare --json` prints. Differences are from the first group."""
+        baseline = self.groups[0]
+        groups = [
+            {
+                "name": group.name,
+                "settings": group.settings,
+                "runs": [str(run.path) for run in group.runs],
+                "seeds": [run.seed for run in group.runs],
+                "finished": all(run.finished for run in group.runs),
+                "core_seconds": float(np.mean(group.finals("core_seconds"))),
+                "metrics": {metric: _mean(group.finals(metric)) for metric in self.metrics},
+                "differences": {
+                    metric: _difference(group.finals(metric), baseline.finals(metric))
+                    for metric in (self.metrics if group is not baseline else ())
+                },
+            }
+            for group in self.groups
+        ]
+        return {"format_version": FORMAT_VERSION, "metrics": self.metrics, "groups": groups}
+
+    def summary(self) -> str:
+        """What `compare` prints."""
+        groups = self.report()["groups"]
+        table = [["", "seeds", "core-s", *self.metrics]]
+        for group in groups:
+            name = group["name"] + ("" if group["finished"] else " (unfinished)")
+            cells = map(_cell, group["metrics"].values())
+            table.append([name, str(len(group["runs"])), f"{group['core_seconds']:,.0f}", *cells])
+        if len(groups) > 1:
+            table += [[""] * len(table[0]), [f"minus {groups[0]['name']}", *[""] * (len(table[0]) - 1)]]
+            for group in groups[1:]:
+                table.append([group["name"], "", "", *(_cell(d, "+") for d in group["differences"].values())])
+        note = "Each run's last value; +- gives the 95% interval over seeds, which takes two or more."
+        return f"{aligned(table)}\n\n{note}"
+
+
+def compare(folders: Sequence[str | Path], metrics: Sequence[str] = ()) -> Comparison:
+    """Group the runs in `folders`: run folders, folders of them, or glob patterns."""
+    runs = [run for path in _find_runs(folders) if (run := _read_run(path))]
+    if not runs:
+        raise InputError("No run has finished an iteration yet, so there is nothing to compare.")
+    logged = sorted({key for run in runs for row in run.rows for key in row} - {"version"})
+    for metric in metrics:
+        if metric not in logged:
+            raise InputError(f"No run has logged {metric!r}. {suggestion(metric, logged)}")
+    chosen = list(dict.fromkeys(metrics)) or [name for name in HEADLINES if name in logged][:_MOST_COLUMNS]
+
+    varied = [key for key in runs[0].settings if len({run.settings[key] for run in runs}) > 1]
+    groups: dict[tuple[Any, ...], Group] = {}
+    for run in runs:
+        settings = {key: run.settings[key] for key in varied}
+        name = " ".join(f"{key}={value}" for key, value in settings.items()) or "all runs"
+        group = groups.setdefault(tuple(settings.values()), Group(name, settings, []))
+        if twin := next((other for other in group.runs if other.seed == run.seed), None):
+            _log.warning(
+                "%s has the settings and seed of %s: the interval is too narrow.", run.path, twin.path
+            )
+        group.runs.append(run)
+    if len(varied) > 3:  # such names would not fit on a line
+        groups = {
+            key: Group(str(group.runs[0].path), group.settings, group.runs) for key, group in groups.items()
+        }
+    return Comparison(list(groups.values()), chosen or ["iteration"])
+
+
+def margin(values: np.ndarray) -> np.ndarray:
+    """Half the width of Student's 95% interval for the mean, along the first axis."""
+    return stdtrit(len(values) - 1, 0.975) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
+
+
+def _find_runs(folders: Sequence[str | Path]) -> list[Path]:
+    found: dict[Path, Path] = {}
+    for folder in folders:
+        path = user_path(folder)
+        places = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path)))]
+        runs = [place for place in places if RunFolder(place).config.is_file()]
+        runs += [file.parent for place in places if place not in runs for file in _configs_in(place)]
+        if not runs:
+            raise InputError(f"There is no run at {folder}. Name a run's folder, or a sweep's.")
+        for run in runs:
+            found.setdefault(run.resolve(), run)
+    return list(found.values())
+
+
+def _configs_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("*/config.toml") if file.with_name("checkpoints").is_dir())
+
+
+def _read_run(path: Path) -> Run | None:
+    folder = RunFolder(path)
+    config, rows = load_config(folder.config), folder.read_metrics()
+    if not rows:
+        _log.warning("%s has not finished an iteration, and is left out.", path)
+        return None
+    for row in rows:
+        METRICS.check(row.get("version"), path)
+        numbers = all(isinstance(value, int | float) and math.isfinite(value) for value in row.values())
+        if not numbers or not row.keys() >= {"seconds", "core_seconds"}:
+            raise InputError(
+                f"The metrics of {path} are damaged at iteration {row['iteration']}. Leave it out."
+            )
+    settings = {
+        key: value for key, value in flatten(config.model_dump()).items() if key not in _NOT_A_DIFFERENCE
+    }
+    initial = folder.initial_weights
+    settings["init_from"] = f"{zlib.crc32(initial.read_bytes()):08x}" if initial.exists() else None
+    finished = progress_of(config, rows[-1]["iteration"], rows[-1]["seconds"]) == 1
+    return Run(path, config.seed, settings, rows, finished)
+
+
+def _interval(mean: float, half_width: float | None) -> dict[str, Any]:
+    if half_width is None:
+        return {"mean": mean, "low": None, "high": None}
+    return {"mean": mean, "low": mean - half_width, "high": mean + half_width}
+
+
+def _mean(values: list[float]) -> dict[str, Any] | None:
+    if not values:
+        return None
+    half_width = float(margin(np.array(values))) if len(values) > 1 else None
+    return _interval(float(np.mean(values)), half_width) | {"values": values}
+
+
+def _difference(values: list[float], baseline: list[float]) -> dict[str, Any] | None:
+    """Welch's interval, which does not assume that the two groups vary alike."""
+    if not values or not baseline:
+        return None
+    difference = float(np.mean(values) - np.mean(baseline))
+    sizes = np.array([len(values), len(baseline)])
+    if sizes.min() < 2:
+        return _interval(difference, None)
+    variances = np.array([np.var(values, ddof=1), np.var(baseline, ddof=1)]) / sizes
+    if not variances.any():
+        return _interval(difference, 0.0)
+    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
+    return _interval(difference, float(stdtrit(freedom, 0.975) * math.sqrt(variances.sum())))
+
+
+def _cell(estimate: dict[str, Any] | None, sign: str = "") -> str:
+    if estimate is None:
+        return "."
+    mean, high = estimate["mean"], estimate["high"]
+    digits = 0 if max(abs(mean), abs(high or 0)) >= 20 else 3
+    return f"{mean:{sign}.{digits}f}" + ("" if high is None else f" +- {high - mean:.{digits}f}")

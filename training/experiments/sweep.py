@@ -1,0 +1,130 @@
+"""A grid of settings times seeds, one run each. The run folders are its only state, so it resumes."""
+
+import itertools
+import math
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...env.rules_spec import load_rules
+from ...support.errors import InputError
+from ..config import LIMITS, TrainConfig
+from ..config_file import flatten, load_config, parse_value
+from ..run import train
+from ..run_folder import RunFolder
+
+MAX_RUNS = 10_000
+_FREE_TO_CHANGE = ("workers", "device")
+_LONGEST_NAME = 120
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    finished: list[Path]
+    failed: dict[Path, str]
+    """Runs that were refused or that diverged, with the reason."""
+
+
+def parse_grid(axes: Iterable[str]) -> dict[str, list[Any]]:
+    """`a.b=1,2,3` texts as a grid. A value with a comma of its own goes in double quotes."""
+    grid: dict[str, list[Any]] = {}
+    for axis in axes:
+        key, _, listed = (part.strip() for part in axis.partition("="))
+        if listed.startswith("[") and listed.endswith("]"):
+            listed = listed[1:-1]
+        values = [value.strip() for value in re.findall(r'(?:"[^"]*"|[^,])+', listed) if value.strip()]
+        if not key or not values:
+            raise InputError(f"Cannot read --grid {axis!r}. Write it like network.width=64,128.")
+        if key.lower() in grid:
+            raise InputError(f"--grid gives {key} twice. List all its values at once.")
+        grid[key.lower()] = [parse_value(value) for value in values]
+    return grid
+
+
+def sweep(
+    config: TrainConfig | str | Path,
+    grid: Mapping[str, Sequence[Any]],
+    folder: str | Path,
+    *,
+    seeds: Sequence[int] = (0, 1, 2),
+    overrides: Mapping[str, Any] | None = None,
+    scheduler: str | None = None,
+    quiet: bool = False,
+) -> SweepResult:
+    """Train `config` at each point of `grid` with each seed, one run after another, in `folder`.
+
+    Finished runs are kept and unfinished ones resumed. A run that fails does not stop the others.
+    """
+    runs = _plan(config, grid, Path(folder), seeds, flatten(overrides or {}))
+    result = SweepResult([], {})
+    for number, (path, settings) in enumerate(runs.items(), 1):
+        run = RunFolder(path)
+        try:
+            finished = run.is_finished(settings)
+            if not quiet:
+                print(f"Run {number} of {len(runs)}: {path.name}{' is finished' * finished}", file=sys.stderr)
+            if not finished:
+                train(settings, run_dir=path, resume=run.config.exists(), scheduler=scheduler, quiet=quiet)
+            result.finished.append(path)
+        except InputError as error:
+            result.failed[path] = str(error)
+            if not quiet:
+                print(f"That run failed: {error}", file=sys.stderr)
+    return result
+
+
+def _plan(
+    config: TrainConfig | str | Path,
+    grid: Mapping[str, Sequence[Any]],
+    folder: Path,
+    seeds: Sequence[int],
+    overrides: dict[str, Any],
+) -> dict[Path, TrainConfig]:
+    """Every run is checked before the first begins. Seeds vary slowest, so a partial sweep is balanced."""
+    if "seed" in grid or "seed" in overrides:
+        raise InputError("A sweep sets each run's seed itself. Use --seeds and --seed.")
+    if both := sorted(grid.keys() & overrides.keys()):
+        raise InputError(f"{both[0]} is both in the grid and fixed. Keep one.")
+    size = len(seeds) * math.prod(map(len, grid.values()))
+    if not 1 <= size <= MAX_RUNS:
+        raise InputError(
+            f"That makes {size:,} runs, and a sweep has 1 to {MAX_RUNS:,}. Change the grid or seeds."
+        )
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give --out a folder.")
+    base, keys, runs = load_config(config), sorted(grid), {}
+    for seed, values in itertools.product(seeds, itertools.product(*(grid[key] for key in keys))):
+        point = {**dict(zip(keys, values, strict=True)), "seed": seed}
+        settings = load_config(base, overrides | point)
+        load_rules(settings.rules)
+        checked = flatten(settings.model_dump())  # so that 1e-3 and 0.001 name the same run
+        path = folder / _run_name({key: checked.get(key, value) for key, value in point.items()})
+        _require_same(RunFolder(path), settings)
+        runs[path] = settings
+    return runs
+
+
+def _run_name(point: Mapping[str, Any]) -> str:
+    """A folder name that any file system takes, and that stays distinct when it has to be altered."""
+    name = ",".join(f"{key}={value}" for key, value in point.items())
+    safe = re.sub(r"[^a-z0-9_.,=+-]", "_", name.lower())[-_LONGEST_NAME:]
+    return name if safe == name else f"{safe.lstrip('.-')},{zlib.crc32(name.encode()):08x}"
+
+
+def _require_same(run: RunFolder, settings: TrainConfig) -> None:
+    """Runs made under other settings would pass for part of this sweep. Only a longer limit is allowed."""
+    if not run.config.exists():
+        return
+    stored = flatten(load_config(run.config).model_dump())
+    for key, value in flatten(settings.model_dump()).items():
+        left_to_the_machine = key in _FREE_TO_CHANGE or (key == "selfplay.shards" and value is None)
+        extended = key in LIMITS and value and stored[key] and value > stored[key]
+        if value != stored[key] and not left_to_the_machine and not extended:
+            raise InputError(
+                f"{run.path} was trained with {key} = {stored[key]}, not {value}. "
+                "Give the same settings to resume, or another --out."
+            )

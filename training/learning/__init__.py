@@ -1,0 +1,1 @@
+"""From replayed samples to new weights."""

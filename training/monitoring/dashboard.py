@@ -1,0 +1,73 @@
+"""What a run shows in TensorBoard. Every curve is drawn against the iteration."""
+
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+from torch.utils.tensorboard import SummaryWriter
+from torch.utils.tensorboard.summary import hparams
+
+from ...agents.neural import NeuralAgent
+from ...env.game import Game
+from ...env.render import render_image
+from ..config import TrainConfig
+from ..config_file import flatten, format_config
+
+_COMPARED = ("grade/final", "grade/optimal", "match/score", "match/rating", "loss/policy", "loss/value")
+_FRAMES, _FRAME_PIXELS, _SAMPLE_PLIES = 8, 240, 120
+
+
+def _outwait_earlier_events(folder: Path) -> None:
+    """TensorBoard reads event files in the order of their names, which tell the time only to the second."""
+    while any(folder.glob(f"events.out.tfevents.{int(time.time()):010d}.*")):
+        time.sleep(0.05)
+
+
+class Dashboard:
+    def __init__(self, folder: Path, config: TrainConfig, next_iteration: int) -> None:
+        self._sims = config.evaluation.sims
+        self._thread_hook, threading.excepthook = threading.excepthook, self._report_thread_error
+        _outwait_earlier_events(folder)
+        # purge_step hides what an interrupted iteration logged, so that no curve doubles back.
+        self._writer = SummaryWriter(str(folder.resolve()), purge_step=next_iteration, flush_secs=10)
+        self._writer.add_text("config", f"```toml\n{format_config(config)}```", next_iteration)
+        # add_hparams would open a second run, and log a false value for each metric.
+        settings = flatten(config.model_dump(exclude_none=True))
+        for summary in hparams(settings, dict.fromkeys(_COMPARED))[:2]:
+            self._writer._get_file_writer().add_summary(summary, next_iteration)
+
+    def add_metrics(self, metrics: dict[str, float], iteration: int) -> None:
+        for name, value in metrics.items():
+            if name != "iteration":
+                self._writer.add_scalar(name if "/" in name else f"totals/{name}", value, iteration)
+        self._writer.flush()
+
+    def add_text(self, name: str, lines: list[str], iteration: int) -> None:
+        self._writer.add_text(name, "\n\n".join(lines), iteration)
+
+    def add_pictures(self, checkpoint: Path, iteration: int) -> None:
+        bare, agent = NeuralAgent(checkpoint, sims=0), NeuralAgent(checkpoint, sims=self._sims)
+        games = [Game(rules=agent.rules)]
+        if games[0].outcome:
+            return
+        opening = render_image(games[0], 2 * _FRAME_PIXELS, bare.decide(games)[0].policy)
+        self._writer.add_image("opening_policy", np.asarray(opening), iteration, dataformats="HWC")
+        while not games[-1].outcome and len(games) <= _SAMPLE_PLIES:
+            games.append(games[-1].after(agent.decide(games[-1:])[0].move))
+        shown = np.linspace(0, len(games) - 1, _FRAMES + 1)[1:].round().astype(int)
+        frames = [np.asarray(render_image(games[ply], _FRAME_PIXELS)) for ply in shown]
+        sheet = np.vstack([np.hstack(frames[: _FRAMES // 2]), np.hstack(frames[_FRAMES // 2 :])])
+        self._writer.add_image("sample_game", sheet, iteration, dataformats="HWC")
+
+    def close(self) -> None:
+        try:
+            self._writer.close()
+        finally:
+            threading.excepthook = self._thread_hook
+
+    def _report_thread_error(self, failure: threading.ExceptHookArgs) -> None:
+        """The writer's thread passes a full disk on to the run, which reports it without a traceback."""
+        in_writer = type(failure.thread).__module__.startswith("tensorboard.")
+        if not (in_writer and isinstance(failure.exc_value, OSError)):
+            self._thread_hook(failure)

@@ -1,0 +1,58 @@
+"""What a run shows in the terminal, on standard error."""
+
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+_HEADLINES = {
+    "grade/optimal": "optimal {:.1%}",
+    "match/score": "match score {:.0%}",
+    "match/rating": "rating {:+.0f}",
+    "loss/policy": "policy loss {:.3f}",
+    "loss/value": "value loss {:.3f}",
+}
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+class ProgressDisplay:
+    """A live bar where there is a terminal, and a line for each checkpoint everywhere."""
+
+    def __init__(self, quiet: bool) -> None:
+        console = Console(
+            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
+        self._bar = Progress(
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.description}"),
+            console=console,
+            transient=True,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("starting", total=1)
+        self._bar.start()
+
+    def say(self, text: str) -> None:
+        self._bar.console.print(text)
+
+    def show(self, metrics: dict[str, float], progress: float, checkpointed: bool) -> None:
+        left = f"{_clock(metrics['seconds'] * (1 - progress) / progress)} left"
+        rate = metrics["simulations"] / metrics["seconds"]
+        status = f"{left}, iteration {metrics['iteration']}, {rate:,.0f} simulations/s"
+        self._bar.update(self._task, completed=progress, description=status)
+        if checkpointed:
+            figures = (form.format(metrics[name]) for name, form in _HEADLINES.items() if name in metrics)
+            spent = _clock(metrics["seconds"])
+            self.say(f"{spent} ({left})  iteration {metrics['iteration']}: {', '.join(figures)}")
+        if "grade/final" in metrics:
+            self.say(
+                f"Optimal on {metrics['grade/final']:.1%} of all critical positions, with the full search."
+            )
+
+    def close(self) -> None:
+        self._bar.stop()

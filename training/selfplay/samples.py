@@ -1,0 +1,76 @@
+"""Training samples, in the compact form in which they travel and are stored."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...env.kernels import canonical, load, store
+from ...env.tables import Tables
+from ...support.compiled import kernel
+
+STORED_MOVES = 24  # the rare position with more legal moves keeps the likeliest
+
+
+class Samples(NamedTuple):
+    """Each is the canonical image of its position, and so stands for all its symmetries."""
+
+    positions: np.ndarray  # (n, 5) uint32: see Position
+    actions: np.ndarray  # (n, STORED_MOVES) int16: the legal actions, padded with -1
+    policy: np.ndarray  # (n, STORED_MOVES) float16: the target probability of each
+    outcome: np.ndarray  # (n, 2) float32: the target value for the mover, and probability of a draw
+    surprise: np.ndarray  # (n,) float32: how far the network's value was from the target
+
+    @property
+    def size(self) -> int:
+        return len(self.positions)
+
+    def take(self, rows: np.ndarray | slice) -> "Samples":
+        if isinstance(rows, slice):
+            return Samples(*(array[rows] for array in self))
+        return Samples(*(array.take(rows, axis=0) for array in self))
+
+    @staticmethod
+    def allocate(size: int) -> "Samples":
+        return Samples(
+            positions=np.zeros((size, 5), np.uint32),
+            actions=np.zeros((size, STORED_MOVES), np.int16),
+            policy=np.zeros((size, STORED_MOVES), np.float16),
+            outcome=np.zeros((size, 2), np.float32),
+            surprise=np.zeros(size, np.float32),
+        )
+
+    @staticmethod
+    def join(parts: Sequence["Samples"]) -> "Samples":
+        return Samples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def pack_samples(
+    tables: Tables,
+    positions: np.ndarray,
+    actions: np.ndarray,
+    policy: np.ndarray,
+    outcome: np.ndarray,
+    surprise: np.ndarray,
+) -> Samples:
+    """From the search's arrays, which it reorders in place."""
+    _make_canonical(tables, positions, actions)
+    crowded = np.flatnonzero((actions[:, STORED_MOVES : STORED_MOVES + 1] >= 0).any(axis=1))
+    likeliest = np.argsort(-policy[crowded], axis=1, kind="stable")
+    for array in (actions, policy):
+        array[crowded] = np.take_along_axis(array[crowded], likeliest, axis=1)
+    samples, columns = Samples.allocate(len(positions)), min(STORED_MOVES, actions.shape[1])
+    samples.actions[:] = -1
+    samples.actions[:, :columns], samples.policy[:, :columns] = actions[:, :columns], policy[:, :columns]
+    samples.positions[:], samples.outcome[:], samples.surprise[:] = positions, outcome, surprise
+    return samples
+
+
+@kernel
+def _make_canonical(tables: Tables, positions: np.ndarray, actions: np.ndarray) -> None:
+    for row in range(len(positions)):
+        image, symmetry = canonical(tables, load(positions[row]))
+        store(positions[row], image)
+        for column in range(actions.shape[1]):
+            if actions[row, column] >= 0:
+                actions[row, column] = tables.action_image[symmetry, actions[row, column]]
