@@ -14,6 +14,8 @@ from collections.abc import Sequence
 
 import typer
 
+from ..support.errors import InputError
+
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
@@ -57,12 +59,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except Exception as error:
         if hasattr(error, "format_message"):  # a usage error: typer's own report takes four lines
             message = error.format_message()
-        else:
-            from ..support.errors import InputError
-
-            if not isinstance(error, InputError | OSError):
-                raise
+        elif isinstance(error, InputError | OSError):
             message = str(error)
+        else:
+            raise
         print(message if message.startswith("Usage:") else f"Error: {_shorten(message)}", file=sys.stderr)
         status = 2
     if status:

@@ -1,6 +1,7 @@
 """Options that several commands take."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,4 +31,42 @@ SchedulerOption = Annotated[
     typer.Option(
         "--scheduler", help="Play the games on this Dask scheduler; `local` starts one on loopback."
     ),
+]
+TableOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--table", help="The solver's table. Default: $BAGHZERO_TABLE, or else `table` in the cache folder."
+    ),
+]
+OpeningsOption = Annotated[
+    str | None,
+    typer.Option(
+        "--openings",
+        help="drawn, sharp, random, none, or a file of positions. "
+        "Default: drawn under the standard rules, and random under others.",
+    ),
+]
+RecordOption = Annotated[Path | None, typer.Option("--record", help="Append the games to this file.")]
+
+# For `play` and `serve`.
+ProfilesOption = Annotated[
+    Path | None,
+    typer.Option("--profiles", file_okay=False, help="The folder of profiles. Default: in your data folder."),
+]
+ChanceOption = Annotated[
+    int | None,
+    typer.Option(
+        "--seed", min=0, max=2**32 - 1, help="Seeds the coin and the agents. Default: new each time."
+    ),
+]
+
+# For the commands that read game records.
+FileArgument = Annotated[str, typer.Argument(help="Games in any notation; - is standard input.")]
+FromOption = Annotated[
+    str | None,
+    typer.Option("--from", help="pgn, baghchal, obx, libbaghchal or moves. Default: detect it."),
+]
+GameOption = Annotated[int | None, typer.Option("--game", min=1, help="Only this game, counted from 1.")]
+RecordRulesOption = Annotated[
+    str | None, typer.Option("--rules", help="The rules of games that have no Rules header.")
 ]

@@ -5,9 +5,16 @@ from typing import Annotated
 
 import typer
 
-from ._options import JsonOption, SeedOption
-from ._records import FileArgument, FromOption, GameOption, RecordRulesOption
-from ._table import TableOption, using_table
+from ._options import (
+    FileArgument,
+    FromOption,
+    GameOption,
+    JsonOption,
+    RecordRulesOption,
+    SeedOption,
+    TableOption,
+)
+from ._running import using_table
 
 
 def command(

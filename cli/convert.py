@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ._records import FileArgument, FromOption, GameOption, RecordRulesOption
+from ._options import FileArgument, FromOption, GameOption, RecordRulesOption
 
 
 def command(

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ._options import JsonOption, RulesOption, SeedOption, WorkersOption
-from ._table import TableOption, check_new_file, using_table
+from ._options import JsonOption, RulesOption, SeedOption, TableOption, WorkersOption
+from ._running import check_new_file, progress, using_table
 
 GAMES = 100
 LOSSES_SHOWN = 5
@@ -52,7 +52,6 @@ def command(
     from ..execution.workers import open_executor
     from ..solver import open_table
     from ..support.files import write_atomically
-    from ._arena import progress
 
     if fresh is not None and suite is not None:
         raise InputError("--suite and --fresh each give the positions. Keep one.")

@@ -2,8 +2,17 @@ from typing import Annotated
 
 import typer
 
-from ._arena import OpeningsOption, RecordOption
-from ._options import JsonOption, RulesOption, SchedulerOption, SeedOption, SideName, WorkersOption
+from ._options import (
+    JsonOption,
+    OpeningsOption,
+    RecordOption,
+    RulesOption,
+    SchedulerOption,
+    SeedOption,
+    SideName,
+    WorkersOption,
+)
+from ._running import check_record_file, progress
 
 GAMES, SPRT_GAMES = 100, 20_000
 
@@ -45,7 +54,6 @@ def command(
     from ..arena.stats.sprt import Sprt
     from ..env import InputError, Side
     from ..execution.workers import open_executor
-    from ._arena import check_record_file, progress
 
     if sprt_model and sprt is None:
         raise InputError("--sprt-model belongs to a test. Add --sprt E0,E1.")

@@ -3,10 +3,8 @@ from typing import Annotated
 
 import typer
 
-from ._arena import check_record_file
-from ._options import RulesOption, SideName
-from ._playing import ChanceOption, ProfilesOption
-from ._table import TableOption, using_table
+from ._options import ChanceOption, ProfilesOption, RulesOption, SideName, TableOption
+from ._running import check_record_file, using_table
 
 
 def command(

@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ._options import JsonOption, RulesOption
-from ._table import TableOption
+from ._options import JsonOption, RulesOption, TableOption
 
 
 def command(

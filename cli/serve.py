@@ -3,9 +3,8 @@ from typing import Annotated
 
 import typer
 
-from ._options import RulesOption
-from ._playing import ChanceOption, ProfilesOption
-from ._table import TableOption, using_table
+from ._options import ChanceOption, ProfilesOption, RulesOption, TableOption
+from ._running import using_table
 
 
 def command(

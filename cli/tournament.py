@@ -3,8 +3,16 @@ from typing import Annotated
 
 import typer
 
-from ._arena import OpeningsOption, RecordOption
-from ._options import JsonOption, RulesOption, SchedulerOption, SeedOption, WorkersOption
+from ._options import (
+    JsonOption,
+    OpeningsOption,
+    RecordOption,
+    RulesOption,
+    SchedulerOption,
+    SeedOption,
+    WorkersOption,
+)
+from ._running import check_record_file, progress
 
 
 def command(
@@ -39,7 +47,6 @@ def command(
 
     from ..arena.tournaments.tournament import play_tournament
     from ..execution.workers import open_executor
-    from ._arena import check_record_file, progress
 
     check_record_file(record)
     with open_executor(workers, scheduler) as executor, progress("games") as show:

@@ -1,38 +1,43 @@
-"""What the commands that play games share."""
+"""What commands do around their work: check the files they will write, choose the table, show progress."""
 
 import codecs
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
 
-import typer
+from ..support.errors import InputError
 
 LOG_SECONDS = 10
 
-OpeningsOption = Annotated[
-    str | None,
-    typer.Option(
-        "--openings",
-        help="drawn, sharp, random, none, or a file of positions. "
-        "Default: drawn under the standard rules, and random under others.",
-    ),
-]
-RecordOption = Annotated[Path | None, typer.Option("--record", help="Append the games to this file.")]
+
+def check_new_file(path: Path | None) -> None:
+    """Find a bad path before the work, and never overwrite."""
+    if path and (path.exists() or not path.parent.is_dir()):
+        raise InputError(f"Cannot create {path}. Name a new file in a folder that exists.")
 
 
 def check_record_file(path: Path | None) -> None:
     """Find a bad path before the games are played, and never append to another kind of file."""
-    from ..env import InputError
-
     if path and (path.is_dir() or not path.parent.is_dir()):
         raise InputError(f"Cannot record to {path}. Name a file in a folder that exists.")
     if path and path.is_file():
         with open(path, "rb") as file:
             if not b"[Format".startswith(file.read(10).removeprefix(codecs.BOM_UTF8)[:7]):
                 raise InputError(f"{path} exists, and --record did not write it. Name another file.")
+
+
+@contextmanager
+def using_table(folder: Path | None) -> Iterator[None]:
+    """Make `folder` the default, for `perfect` too and in the worker processes that start meanwhile."""
+    before = os.environ.get("BAGHZERO_TABLE", "")
+    os.environ["BAGHZERO_TABLE"] = str(folder or before)
+    try:
+        yield
+    finally:
+        os.environ["BAGHZERO_TABLE"] = before
 
 
 @contextmanager
