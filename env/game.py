@@ -14,6 +14,7 @@ from .kernels import GameBatch, Position
 from .notation import check_position, format_position, parse_move, parse_position
 from .rules import STANDARD, Rules
 from .rules_spec import load_rules
+from .svg import render_svg
 
 
 class Side(IntEnum):
@@ -108,8 +109,6 @@ class Game:
         return f"<Game {self} after {self.ply} plies>"
 
     def _repr_svg_(self) -> str:
-        from .svg import render_svg
-
         return render_svg(self)
 
     @property
@@ -201,7 +200,8 @@ class Game:
 
     def _refusal(self, move: Move) -> str:
         """Words for a refusal that the kernels have already made."""
-        names, position, side = self.rules.board.point_names, self.position, self.turn
+        names = self.rules.board.point_names
+        position, side = self.position, self.turn
         if self.outcome:
             return f"the game is over ({self.outcome.termination})"
         if move.origin is None:

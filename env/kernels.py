@@ -13,6 +13,9 @@ from .tables import Tables
 
 GOAT, TIGER = 0, 1
 
+# The columns of an array of positions: the fields of `Position`, in order.
+TIGERS, GOATS, IN_HAND, CAPTURED, TURN = range(5)
+
 # How a game stands. CAPTURES is a win for the tigers, and BLOCKED a loss for the side to move.
 ONGOING, CAPTURES, BLOCKED, REPETITION, MOVE_LIMIT = range(5)
 
@@ -37,12 +40,12 @@ class GameBatch(NamedTuple):
 
 @inline
 def load(row: np.ndarray) -> Position:
-    return Position(row[0], row[1], row[2], row[3], row[4])
+    return Position(row[TIGERS], row[GOATS], row[IN_HAND], row[CAPTURED], row[TURN])
 
 
 @inline
 def store(row: np.ndarray, position: Position) -> None:
-    row[0], row[1], row[2], row[3], row[4] = position
+    row[TIGERS], row[GOATS], row[IN_HAND], row[CAPTURED], row[TURN] = position
 
 
 @inline
@@ -134,7 +137,8 @@ def judge(
         return CAPTURES, 0
     count = board_actions(tables, position, actions)
     if tables.repeats_forbidden and position.in_hand == 0:
-        candidates, count = count, 0
+        candidates = count
+        count = 0
         for index in range(candidates):
             key = repetition_key(play(tables, position, actions[index]))
             if earlier_occurrences(history, ply + 1, key) == 0:
@@ -172,13 +176,15 @@ def transform(tables: Tables, symmetry: int, points: int) -> int:
 @inline
 def canonical(tables: Tables, position: Position) -> tuple[Position, int]:
     """The image with the lowest (tigers, goats), which its whole symmetry class shares, and its symmetry."""
-    tigers, goats, chosen = position.tigers, position.goats, 0
+    tigers, goats = position.tigers, position.goats
+    chosen = 0
     for symmetry in range(1, tables.symmetries):
         other_tigers = transform(tables, symmetry, position.tigers)
         if other_tigers <= tigers:
             other_goats = transform(tables, symmetry, position.goats)
             if other_tigers < tigers or other_goats < goats:
-                tigers, goats, chosen = other_tigers, other_goats, symmetry
+                tigers, goats = other_tigers, other_goats
+                chosen = symmetry
     return Position(tigers, goats, position.in_hand, position.captured, position.turn), chosen
 
 

@@ -10,17 +10,31 @@ import zlib
 from functools import cache
 from importlib.resources import files
 from itertools import combinations, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ..support.errors import InputError, suggestion
-from .board import Board
-from .game import Game, Side
+from .board import Board, Move
+from .kernels import TIGER, Position
+from .rules import Rules
 
 DESIGNS = ("brass", "wood", "slate")
 SIZE = 1000
 _MARGIN = 166
 _LARGEST_PIECE = 64
 _DRAWN_RADIUS = 50  # of a piece in art/
+
+
+class Shown(Protocol):
+    """What a picture shows of a `Game`, which imports this module to draw itself in notebooks."""
+
+    rules: Rules
+
+    @property
+    def position(self) -> Position: ...
+    @property
+    def moves(self) -> tuple[Move, ...]: ...
+    @property
+    def outcome(self) -> Any: ...
 
 
 class Layout(NamedTuple):
@@ -43,7 +57,7 @@ def lay_out(board: Board) -> Layout:
     return Layout(places, round(max(12, min(_LARGEST_PIECE, 0.49 * nearest)), 1))
 
 
-def render_svg(game: Game, design: str = "brass", size: int = 400) -> str:
+def render_svg(game: Shown, design: str = "brass", size: int = 400) -> str:
     """The current position and last move, as one self-contained picture `size` pixels wide."""
     board, position = game.rules.board, game.position
     places, radius = lay_out(board)
@@ -54,7 +68,7 @@ def render_svg(game: Game, design: str = "brass", size: int = 400) -> str:
                 ring = f'<circle cx="{places[point][0]}" cy="{places[point][1]}" r="{radius * reach:.1f}"'
                 body.append(f'{ring} fill="none" stroke="#10222e" stroke-width="10"/>')
                 body.append(f'{ring} fill="none" stroke="#fff" stroke-width="5"/>')
-    for side, points in ((Side.GOAT, position.goats), (Side.TIGER, position.tigers)):
+    for side, points in (("goat", position.goats), ("tiger", position.tigers)):
         body += [
             f'<use href="#{side}" transform="translate({x} {y}) scale({radius / _DRAWN_RADIUS:.2f})"/>'
             for point, (x, y) in enumerate(places)
@@ -77,14 +91,14 @@ def board_svg(board: Board, design: str) -> str:
     )
 
 
-def piece_svg(side: Side, design: str) -> str:
+def piece_svg(side: str, design: str) -> str:
     """One piece, centred in a picture 2.4 radii wide, which leaves room for its shadow."""
     return _document('viewBox="-60 -60 120 120"', _art(design), f'<use href="#{side}"/>')
 
 
-def _caption(game: Game) -> str:
+def _caption(game: Shown) -> str:
     if game.outcome is None:
-        state = f"{str(game.turn).title()}s to move"
+        state = "Tigers to move" if game.position.turn == TIGER else "Goats to move"
     else:
         state = "Draw" if game.outcome.winner is None else f"{str(game.outcome.winner).title()}s win"
     return f"{state} · {game.position.in_hand} in hand · {game.position.captured} captured"

@@ -79,7 +79,8 @@ def _compile(function: Function, **options: Any) -> Function:
     folder = cache_folder() / "compiled" / f"{function.__module__}-{fingerprint}"
     _announcer.folders[function.__module__] = folder
     config: Any = numba.config
-    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    users_folder = config.CACHE_DIR
+    config.CACHE_DIR = str(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         return cast(Function, numba.njit(cache=True, **options)(function))
