@@ -1,12 +1,11 @@
 """The executor for many machines, on Dask distributed.
 
-Units wait here and go one at a time to a free worker, by name. Left to itself, Dask would send them to the
-worker that already holds the weights, and to workers with another version of this package.
+Dask carries the units and the shared values. This module adds one thing: it names an idle worker for each
+unit. Left to itself, Dask would choose the worker that already holds the weights, or one with another
+version of this package.
 """
 
 import asyncio
-import atexit
-import itertools
 import logging
 import pkgutil
 import re
@@ -14,18 +13,20 @@ import tempfile
 import threading
 import weakref
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 import dask.config
-from distributed import Client, Future, Scheduler, Worker
+import distributed
+from distributed import Client, Scheduler, Worker
 from distributed.utils import silence_logging_cmgr
 
 from .. import __version__
 from ..support.errors import InputError
-from .executor import Pending, Result
-from .units import ATTEMPTS, Shared, Unit, run_unit, workers_keep_dying
+from .executor import Result
+from .units import ATTEMPTS, Shared, Unit, run_unit, unpack, workers_keep_dying
 from .worker_process import failed_start, start_worker
 
 CONNECT_SECONDS = 10
@@ -58,65 +59,49 @@ class ClusterExecutor:
     def __init__(self, address: str, local_workers: int) -> None:
         self._address = _checked_address(address)
         self._local_workers = local_workers if self._address == "local" else 0
-        self._order = itertools.count()
-        self._queue: asyncio.PriorityQueue[tuple[int, int, Unit]] = asyncio.PriorityQueue()  # order, attempts
-        self._unfinished: set[Unit] = set()
-        self._uploads: weakref.WeakKeyDictionary[Shared, Future] = weakref.WeakKeyDictionary()
-        self._accepted: set[str] = set()
-        self._refused: set[str] = set()
-        self._lock = threading.Lock()
+        self._admitted: dict[str, bool | None] = {}  # each worker present; None until it gives its version
+        self._idle: asyncio.Queue[str] = asyncio.Queue()
+        self._turn = asyncio.Lock()  # fair, so that units start in order
+        self._uploads: weakref.WeakKeyDictionary[Shared, distributed.Future] = weakref.WeakKeyDictionary()
         self._failure: Exception | None = None
         self._ready = threading.Event()
         self._loop = asyncio.new_event_loop()
-        self._main = self._loop.create_task(self._run())
+        self._main = self._loop.create_task(self._serve())
         self._thread = threading.Thread(target=self._run_loop, daemon=True)
         self._thread.start()
-        atexit.register(self.close)
         try:
             while not self._ready.wait(0.5):
                 pass
-            if self._failure:
-                raise self._failure
+            self._raise_failure()
         except BaseException:
             self.close()
             raise
 
     @property
     def workers(self) -> int:
-        return self._local_workers or max(len(self._accepted), 1)
+        return self._local_workers or max(list(self._admitted.values()).count(True), 1)
 
-    def submit(self, function: Callable[..., Result], /, *args: Any) -> Pending[Result]:
-        unit = Unit(function, args)
-        with self._lock:
-            if self._failure:
-                raise self._failure
-            self._unfinished.add(unit)
-            self._loop.call_soon_threadsafe(self._queue.put_nowait, (next(self._order), 0, unit))
-        return unit
+    def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
+        self._raise_failure()
+        return asyncio.run_coroutine_threadsafe(self._run(Unit(function, args)), self._loop)
 
     def share(self, value: Any) -> Any:
         return Shared(value)
 
     def close(self) -> None:
-        with self._lock:
-            if not self._failure:
-                self._loop.call_soon_threadsafe(self._main.cancel)
-        self._fail(RuntimeError("The executor is closed."))
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._main.cancel)
         self._thread.join(CONNECT_SECONDS)
-        atexit.unregister(self.close)
 
     def _fail(self, error: Exception) -> None:
-        with self._lock:
-            self._failure = self._failure or error
-            while self._unfinished:
-                self._unfinished.pop().finish(self._failure)
+        self._failure = self._failure or error
+        self._admitted.clear()
+        self._idle.put_nowait("")  # wakes the unit whose turn it is
         self._ready.set()
 
-    def _finish(self, unit: Unit, outcome: bytes | Exception) -> None:
-        with self._lock:
-            if unit in self._unfinished:
-                self._unfinished.remove(unit)
-                unit.finish(outcome)
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
 
     def _run_loop(self) -> None:
         with (
@@ -127,40 +112,33 @@ class ClusterExecutor:
         ):
             self._loop.run_until_complete(self._main)
 
-    async def _run(self) -> None:
+    async def _serve(self) -> None:
         async with AsyncExitStack() as stack:
             try:
                 address = self._address
                 if self._local_workers:
                     address = await stack.enter_async_context(_local_cluster(self._local_workers, self._fail))
-                await self._follow_workers(await _connect(address, stack))
+                self._client = await _connect(address, stack)
+                await self._follow_workers()
             except Exception as error:
                 self._fail(error)
+            await asyncio.Future()  # until `close`, so that every unit learns of the failure
 
-    async def _follow_workers(self, client: Client) -> None:
-        """Keep one feeder for each worker that the scheduler has."""
-        feeders: dict[str, asyncio.Task[None]] = {}
+    async def _follow_workers(self) -> None:
         waiting = False
-        try:
-            while not self._failure:
-                present = await self._list_workers(client)
-                for worker, feeder in list(feeders.items()):
-                    if worker not in present or feeder.done():
-                        feeders.pop(worker).cancel()
-                self._refused &= present
-                self._accepted &= present
-                for worker in present - self._refused - feeders.keys():
-                    feeders[worker] = asyncio.create_task(self._feed(client, worker))
-                if self._accepted and (self._local_workers or self._accepted | self._refused == present):
-                    self._ready.set()
-                if not self._local_workers and waiting != (present == self._refused):
-                    waiting = not waiting
-                    advice = f"No workers: waiting for one. Start some with `dask worker {self._address}`."
-                    _log.warning(advice if waiting else "A worker has joined.")
-                await asyncio.sleep(_POLL_SECONDS)
-        finally:
-            for feeder in feeders.values():
-                feeder.cancel()
+        while not self._failure:
+            present = await self._list_workers(self._client)
+            for worker in present - self._admitted.keys():
+                asyncio.create_task(self._admit(worker))
+            self._admitted = {worker: self._admitted.get(worker) for worker in present}
+            verdicts = set(self._admitted.values())
+            if True in verdicts and (self._local_workers or None not in verdicts):
+                self._ready.set()
+            if not self._local_workers and waiting != (verdicts <= {False}):
+                waiting = not waiting
+                advice = f"No workers: waiting for one. Start some with `dask worker {self._address}`."
+                _log.warning(advice if waiting else "A worker has joined.")
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _list_workers(self, client: Client) -> set[str]:
         with suppress(OSError):
@@ -178,49 +156,56 @@ class ClusterExecutor:
             f"Lost the Dask scheduler at {self._address}. Start it again, then resume: finished work is kept."
         )
 
-    async def _feed(self, client: Client, worker: str) -> None:
-        """Errors here are the cluster's, not a unit's. `_follow_workers` finds the cause or starts again."""
-        with suppress(Exception):
-            if await self._admit(client, worker):
-                while True:
-                    await self._run_next(client, worker)
-
-    async def _admit(self, client: Client, worker: str) -> bool:
+    async def _admit(self, worker: str) -> None:
         try:  # the standard library asks, because the worker may lack this package
-            version = await client.submit(
-                pkgutil.resolve_name, "baghzero:__version__", workers=worker, pure=False
-            )
+            version = await self._ask(worker, pkgutil.resolve_name, "baghzero:__version__")
         except (ImportError, AttributeError):
             version = "missing"
-        if version != __version__:
+        except Exception:
+            self._admitted.pop(worker, None)
+            return
+        self._admitted[worker] = version == __version__
+        if version == __version__:
+            self._idle.put_nowait(worker)
+        else:
             _log.warning(
                 f"Refused the worker {worker}: its baghzero is {version}. Install {__version__} there."
             )
-        (self._accepted if version == __version__ else self._refused).add(worker)
-        return version == __version__
 
-    async def _run_next(self, client: Client, worker: str) -> None:
-        order, attempts, unit = await self._queue.get()
-        try:
-            keys, uploads = [shared.key for shared in unit.shared], self._upload(client, unit)
-            task = client.submit(_run_unit, unit.call, keys, *uploads, workers=worker, pure=False)
+    async def _run(self, unit: Unit) -> Any:
+        keys = [shared.key for shared in unit.shared]
+        for _ in range(ATTEMPTS):
+            worker = ""
+            async with self._turn:
+                while not self._admitted.get(worker):
+                    self._raise_failure()
+                    worker = await self._idle.get()
             try:
-                self._finish(unit, await task)
-            finally:
-                task.release()
-        except BaseException:
-            if attempts + 1 < ATTEMPTS:
-                self._queue.put_nowait((order, attempts + 1, unit))
+                outcome = await self._ask(worker, _run_unit, unit.call, keys, *map(self._upload, unit.shared))
+            except Exception:
+                self._admitted.pop(worker, None)  # `_follow_workers` finds the cause, or admits it again
             else:
-                self._finish(unit, workers_keep_dying())
-            raise
+                self._idle.put_nowait(worker)
+                return unpack(outcome)
+        raise workers_keep_dying()
 
-    def _upload(self, client: Client, unit: Unit) -> list[Future]:
+    async def _ask(self, worker: str, *call: Any) -> Any:
+        """One worker's answer, or an error if it leaves: Dask would wait for it for ever."""
+        task = self._client.submit(*call, workers=worker, pure=False)
+        answer = asyncio.ensure_future(task)
+        try:
+            while worker in self._admitted and not answer.done():
+                await asyncio.wait([answer], timeout=_POLL_SECONDS)
+            return answer.result()
+        finally:
+            answer.cancel()
+            task.release()
+
+    def _upload(self, shared: Shared) -> distributed.Future:
         """Send each shared value once: as a task, which unlike scattered data outlives its workers."""
-        for shared in unit.shared:
-            if shared not in self._uploads:
-                self._uploads[shared] = client.submit(bytes, shared.packed, key=f"shared-{shared.key}")
-        return [self._uploads[shared] for shared in unit.shared]
+        if shared not in self._uploads:
+            self._uploads[shared] = self._client.submit(bytes, shared.packed, key=f"shared-{shared.key}")
+        return self._uploads[shared]
 
 
 def _run_unit(call: bytes, keys: list[str], *values: bytes) -> bytes:

@@ -1,16 +1,11 @@
 """Where units of work run. They are pure functions of their arguments, so any place will do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 Result = TypeVar("Result")
-Result_co = TypeVar("Result_co", covariant=True)
-
-
-class Pending(Protocol[Result_co]):
-    def result(self) -> Result_co:
-        """Wait for the unit, and return or raise what it did."""
-        ...
 
 
 class Executor(Protocol):
@@ -19,7 +14,7 @@ class Executor(Protocol):
         """How many units can run at once."""
         ...
 
-    def submit(self, function: Callable[..., Result], /, *args: Any) -> Pending[Result]:
+    def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
         """Queue `function(*args)`. A unit whose worker dies is run again."""
         ...
 
@@ -30,3 +25,29 @@ class Executor(Protocol):
     def close(self) -> None:
         """Drop unfinished units and stop the workers that this executor started."""
         ...
+
+
+def run_units(
+    executor: Executor,
+    function: Callable[[Any], Result],
+    arguments: Iterable[Any],
+    *,
+    ahead: int = 8,
+    in_order: bool = True,
+) -> Iterator[tuple[int, Result]]:
+    """Each argument's index with its result, in order or as the units end.
+
+    Only about `ahead` units a worker are in flight, so the caller may stop early, and `arguments` be endless.
+    """
+    numbered = enumerate(arguments)
+    in_flight: dict[Future[Result], int] = {}
+    while True:
+        room = 1 + ahead * (executor.workers - 1) - len(in_flight)
+        for index, argument in islice(numbered, max(room, 0)):
+            in_flight[executor.submit(function, argument)] = index
+        if not in_flight:
+            return
+        due = list(in_flight)[: 1 if in_order else None]
+        while len(due) > 1:  # on Windows, Ctrl-C cannot end a wait without a limit
+            due = list(wait(due, 0.5, FIRST_COMPLETED).done)[:1] or due
+        yield in_flight.pop(due[0]), due[0].result()

@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import threading
 import traceback
 import uuid
 from collections.abc import Callable, Mapping
@@ -21,29 +20,14 @@ class Shared:
 
 
 class Unit:
-    """A packed `call`, the `shared` values that it leaves out, and in the end its outcome."""
+    """A packed `call`, and the `shared` values that it leaves out."""
 
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         call = io.BytesIO()
         packer = _Packer(call)
         packer.dump((function, arguments))
-        self.call, self.shared = call.getvalue(), list(packer.shared.values())
-        self._finished = threading.Event()
-
-    def finish(self, outcome: bytes | Exception) -> None:
-        """Record what `run_unit` gave, or why the unit could not be run."""
-        self.call, self.shared, self._outcome = b"", [], outcome
-        self._finished.set()
-
-    def result(self) -> Any:
-        while not self._finished.wait(0.5):  # on Windows, Ctrl-C cannot end a wait without a limit
-            pass
-        value, error = (
-            pickle.loads(self._outcome) if isinstance(self._outcome, bytes) else (None, self._outcome)
-        )
-        if error is not None:
-            raise error
-        return value
+        self.call = call.getvalue()
+        self.shared = list(packer.shared.values())
 
 
 class _Packer(pickle.Pickler):
@@ -67,6 +51,14 @@ def run_unit(call: bytes, shared: Mapping[str, bytes]) -> bytes:
         return pickle.dumps((function(*arguments), None), pickle.HIGHEST_PROTOCOL)
     except (Exception, SystemExit) as error:
         return pickle.dumps((None, _portable(error)))
+
+
+def unpack(outcome: bytes) -> Any:
+    """Return or raise what `run_unit` packed."""
+    value, error = pickle.loads(outcome)
+    if error is not None:
+        raise error
+    return value
 
 
 def workers_keep_dying() -> ChildProcessError:

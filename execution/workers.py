@@ -1,20 +1,19 @@
 """The executors on this machine, and the choice between them and a cluster."""
 
-import atexit
 import copy
 import multiprocessing
-import queue
 import threading
 import weakref
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from multiprocessing.connection import wait
-from typing import Any, Generic
+from typing import Any
 
 from ..support.errors import InputError
 from ..support.machine import core_count
-from .executor import Executor, Pending, Result
-from .units import ATTEMPTS, Shared, Unit, run_unit, workers_keep_dying
+from .executor import Executor, Result
+from .units import ATTEMPTS, Shared, Unit, run_unit, unpack, workers_keep_dying
 from .worker_process import failed_start, start_worker, stop_if_importing_script
 
 MAX_WORKERS = 1024
@@ -48,7 +47,7 @@ class InlineExecutor:
     def __init__(self) -> None:
         self._turn = threading.RLock()  # one unit at a time, however many threads ask
 
-    def submit(self, function: Callable[..., Result], /, *args: Any) -> Pending[Result]:
+    def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
         return _Deferred(lambda: function(*args), self._turn)
 
     def share(self, value: Any) -> Any:
@@ -58,16 +57,18 @@ class InlineExecutor:
         """There is nothing to stop."""
 
 
-class _Deferred(Generic[Result]):
+class _Deferred(Future[Result]):
     def __init__(self, call: Callable[[], Result], turn: AbstractContextManager[Any]) -> None:
-        self._call: Callable[[], Result] | None = call
+        super().__init__()
+        self._call = call
         self._turn = turn
 
-    def result(self) -> Result:
+    def result(self, timeout: float | None = None) -> Result:
         with self._turn:
-            if self._call is not None:
-                self._value, self._call = self._call(), None
-        return self._value
+            if not self.done():
+                self.set_result(self._call())
+                del self._call  # frees the arguments
+        return super().result()
 
 
 class _Worker:
@@ -114,30 +115,17 @@ def _serve(connection: Any) -> None:
 
 
 class LocalExecutor:
-    """Spawned processes, started as they are needed. A thread for each feeds it from one queue."""
+    """A pool of threads, each of which hands its units to a spawned process of its own."""
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        self._queue: queue.SimpleQueue[Unit | None] = queue.SimpleQueue()
-        self._lock = threading.RLock()
-        self._started: list[_Worker] = []
-        self._feeders: list[threading.Thread] = []
-        self._unfinished = 0
+        self._threads = ThreadPoolExecutor(workers)
+        self._by_thread: dict[int, _Worker] = {}
+        self._lock = threading.Lock()
         self._closed = False
-        atexit.register(self.close)
 
-    def submit(self, function: Callable[..., Result], /, *args: Any) -> Pending[Result]:
-        unit = Unit(function, args)
-        with self._lock:
-            self._require_open()
-            if len(self._started) < min(self._unfinished + 1, self.workers):
-                self._started.append(_Worker())
-                feeder = threading.Thread(target=self._feed, args=(len(self._started) - 1,), daemon=True)
-                feeder.start()
-                self._feeders.append(feeder)
-            self._unfinished += 1
-            self._queue.put(unit)
-        return unit
+    def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
+        return self._threads.submit(self._run, Unit(function, args))
 
     def share(self, value: Any) -> Any:
         return Shared(value)
@@ -145,36 +133,22 @@ class LocalExecutor:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            for worker in self._started:
+            for worker in self._by_thread.values():
                 worker.process.kill()
-                self._queue.put(None)
-        for feeder in self._feeders:
-            feeder.join()
-        atexit.unregister(self.close)
+        self._threads.shutdown()
+        while self._by_thread:
+            self._by_thread.popitem()[1].stop()
 
-    def _require_open(self) -> None:
-        if self._closed:
-            raise RuntimeError("The executor is closed.")
-
-    def _feed(self, index: int) -> None:
-        while unit := self._queue.get():
-            outcome: bytes | Exception
-            try:
-                outcome = self._run(index, unit)
-            except Exception as error:
-                outcome = error
+    def _run(self, unit: Unit) -> Any:
+        thread = threading.get_ident()
+        for _ in range(ATTEMPTS):
             with self._lock:
-                self._unfinished -= 1
-            unit.finish(outcome)
-        self._started[index].stop()
-
-    def _run(self, index: int, unit: Unit) -> bytes:
-        for attempt in range(ATTEMPTS):
+                if self._closed:
+                    raise RuntimeError("The executor is closed.")
+                if thread not in self._by_thread:
+                    self._by_thread[thread] = _Worker()
+            if (outcome := self._by_thread[thread].run(unit)) is not None:
+                return unpack(outcome)
             with self._lock:
-                self._require_open()
-                if attempt > 0:
-                    self._started[index].stop()
-                    self._started[index] = _Worker()
-            if (packed := self._started[index].run(unit)) is not None:
-                return packed
+                self._by_thread.pop(thread).stop()
         raise workers_keep_dying()

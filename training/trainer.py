@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from ..agents.checkpoint import Checkpoint, CheckpointInfo
 from ..agents.network import build_network
 from ..env.rules import Rules
-from ..execution.executor import Executor, Pending
+from ..execution.executor import Executor
 from .config import TrainConfig
 from .learning.learner import Learner
 from .selfplay.replay import ReplayBuffer
@@ -29,7 +30,7 @@ class _Order:
     weights: dict[str, np.ndarray]
     learned_iterations: int
     replayed: np.ndarray
-    shards: list[Pending[Shard]] | None = None
+    shards: list[Future[Shard]] | None = None
 
 
 class Trainer:

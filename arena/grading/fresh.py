@@ -2,14 +2,15 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from itertools import count
 
 from ...agents.minimax.agent import MinimaxAgent
 from ...env.game import Game
 from ...env.kernels import Position, canonical
 from ...env.rules import STANDARD, Rules
-from ...execution.executor import Executor
+from ...execution.executor import Executor, run_units
 from ...execution.workers import InlineExecutor
 from ...solver.table import VALUE_NAMES, open_table
 from ...support.errors import InputError
@@ -42,12 +43,13 @@ def draw_suite(
     wanted[VALUE_NAMES[-1]] = size // 4
     total, idle = sum(wanted.values()), 0
     chosen: dict[Position, Problem] = {}
-    units = _units(rules, seed, executor or InlineExecutor())
+    units = run_units(executor or InlineExecutor(), partial(_play_unit, rules, seed), count(), ahead=2)
     while len(chosen) < total:
         idle += 1
         if idle > _PATIENCE:
             raise InputError(f"The games gave only {len(chosen)} of {total} positions. Ask for fewer.")
-        for problem in next(units):
+        _, problems = next(units)
+        for problem in problems:
             key = canonical(rules.tables, problem.position)[0]
             if wanted[_kind(problem)] and key not in chosen:
                 wanted[_kind(problem)] -= 1
@@ -58,13 +60,6 @@ def draw_suite(
 
 def _kind(problem: Problem) -> str:
     return problem.group if problem.optimal else VALUE_NAMES[-1]
-
-
-def _units(rules: Rules, seed: int, executor: Executor) -> Iterator[list[Problem]]:
-    for first in count(step=executor.workers):
-        numbers = range(first, first + executor.workers)
-        for pending in [executor.submit(_play_unit, rules, seed, number) for number in numbers]:
-            yield pending.result()
 
 
 def _play_unit(rules: Rules, seed: int, number: int) -> list[Problem]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from ...agents.spec import resolve_rules
 from ...env.game import Game
 from ...env.kernels import Position
 from ...env.rules import Rules
-from ...execution.executor import Executor
+from ...execution.executor import Executor, run_units
 from ...execution.workers import InlineExecutor
 from ...solver.table import OTHER_RULES, VALUE_NAMES, find_table, values_hold
 from ...support.errors import InputError
@@ -53,19 +54,15 @@ def grade(
     critical = [problem for problem in problems if problem.optimal]
     others = [problem for problem in problems if not problem.optimal]
     pool = executor or InlineExecutor()
-    player = entrant.portable(pool)
+    portable = entrant.portable(pool)
 
     def ask(asked: list[Problem], search: bool) -> list[_Answer]:
         positions = [problem.position for problem in asked]
-        pending = [
-            pool.submit(
-                _answer, player, rules, (seed, first), positions[first : first + _UNIT_POSITIONS], search
-            )
-            for first in range(0, len(positions), _UNIT_POSITIONS)
-        ]
+        firsts = range(0, len(positions), _UNIT_POSITIONS)
+        parts = (((seed, first), positions[first : first + _UNIT_POSITIONS]) for first in firsts)
         answers: list[_Answer] = []
-        for unit in pending:
-            answers += unit.result()
+        for _, part in run_units(pool, partial(_answer, portable, rules, search), parts):
+            answers += part
             if search:
                 progress(len(answers), len(asked))
         return answers
@@ -109,11 +106,12 @@ def _rates(marks: list[tuple[str, bool]], names: Iterable[str]) -> dict[str, flo
 
 
 def _answer(
-    player: PortableAgent, rules: Rules, seed: tuple[int, int], positions: list[Position], search: bool
+    portable: PortableAgent, rules: Rules, search: bool, part: tuple[tuple[int, int], list[Position]]
 ) -> list[_Answer]:
-    if not search and player.spec.path:  # a value head speaks before any search
-        player = replace(player, spec=replace(player.spec, options={"sims": 0}))
-    agent = player.load(rules, int(np.random.SeedSequence(seed).generate_state(1)[0]))
+    seed, positions = part
+    if not search and portable.spec.path:  # a value head speaks before any search
+        portable = replace(portable, spec=replace(portable.spec, options={"sims": 0}))
+    agent = portable.load(rules, int(np.random.SeedSequence(seed).generate_state(1)[0]))
     return [
         _Answer(decision.move.action, None if decision.wdl is None else 1 - int(np.argmax(decision.wdl)))
         for decision in agent.decide([Game(position, rules=rules) for position in positions])

@@ -17,9 +17,10 @@ from ...env.rules import STANDARD, Rules
 from ...solver.table import VALUE_NAMES, open_table
 from ...support.errors import InputError, suggestion
 from ...support.files import read_text
+from ...support.versions import Format
 from ..records.position_files import PositionRow, parse_position_rows
 
-VERSION = 1
+FORMAT = Format("suite", 1)
 GROUPS = ("goat_placement", "goat_sliding", "tiger_placement", "tiger_sliding")
 _VALUES = {name: value for value, name in VALUE_NAMES.items()}
 _VERSION_LINE = re.compile(r"^\s*#\s*baghzero suite (\d{1,9})", re.IGNORECASE | re.MULTILINE)
@@ -54,8 +55,8 @@ def shipped_suite() -> tuple[Problem, ...]:
 def read_suite(path: str | Path, rules: Rules) -> list[Problem]:
     """Positions that come with no `value` or `optimal_moves` column are labelled from the solver's table."""
     text = read_text(path)
-    if (version := _VERSION_LINE.search(text)) and int(version[1]) > VERSION:
-        raise InputError(f"{path} has suite format {version[1]}, and this is {VERSION}. Upgrade baghzero.")
+    if version := _VERSION_LINE.search(text):
+        FORMAT.check(int(version[1]), path)
     rows = parse_position_rows(text, str(path), rules)
     if not any(_cell(row, "value") or _cell(row, "optimal_moves") for row in rows):
         positions = [row.game.position for row in rows if not row.game.outcome]
@@ -80,7 +81,8 @@ def _cell(row: PositionRow, name: str) -> str:
 
 
 def _parse_problem(row: PositionRow) -> Problem:
-    value, names = _cell(row, "value").lower(), re.findall(r"[^\s,;]+", _cell(row, "optimal_moves"))
+    value = _cell(row, "value").lower()
+    names = re.findall(r"[^\s,;]+", _cell(row, "optimal_moves"))
     if not value and not names:
         raise InputError("it has neither a value nor optimal moves. Fill one in, or remove the line.")
     if value and value not in _VALUES:
@@ -94,7 +96,7 @@ def _parse_problem(row: PositionRow) -> Problem:
 
 
 def format_suite(problems: Sequence[Problem], rules: Rules) -> str:
-    lines = [f"# baghzero suite {VERSION}", "position\tvalue\toptimal_moves"]
+    lines = [f"# baghzero suite {FORMAT.version}", "position\tvalue\toptimal_moves"]
     for position, value, optimal in problems:
         name = "" if value is None else VALUE_NAMES[value]
         lines.append(f"{format_position(position, rules)}\t{name}\t{' '.join(map(str, optimal))}")

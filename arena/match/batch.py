@@ -55,17 +55,17 @@ class PlayedGame:
 
 def play_batch(batch: MatchBatch) -> list[PlayedGame]:
     """The games by opening, then by side. The result depends on nothing but the batch."""
-    players = (batch.first, batch.second)
-    seeds = np.random.SeedSequence(batch.seed).generate_state(2).tolist()
-    agents = [player.load(batch.rules, seed) for player, seed in zip(players, seeds, strict=True)]
-    starts = [(opening, side) for opening in batch.openings for side in batch.sides]
-    games = [_begin(opening, batch.rules) for opening, _ in starts]
+    first_seed, second_seed = np.random.SeedSequence(batch.seed).generate_state(2).tolist()
+    agents = batch.first.load(batch.rules, first_seed), batch.second.load(batch.rules, second_seed)
+    openings = [opening for opening in batch.openings for _ in batch.sides]
+    sides = batch.sides * len(batch.openings)
+    games = [_begin(opening, batch.rules) for opening in openings]
     faults: dict[int, str] = {}
 
     # The agents take turns over the whole batch, so after the first turn each call holds every live game.
     mover = 0
     while live := [index for index, game in enumerate(games) if not game.outcome and index not in faults]:
-        due = [index for index in live if (games[index].turn == starts[index][1]) == (mover == 0)]
+        due = [index for index in live if (games[index].turn == sides[index]) == (mover == 0)]
         asked = [games[index] for index in due]
         agent = agents[mover]
         ask = agent.attempt if isinstance(agent, UserAgent) else agent.decide
@@ -77,7 +77,7 @@ def play_batch(batch: MatchBatch) -> list[PlayedGame]:
         mover = 1 - mover
 
     played = []
-    for index, (game, (opening, side)) in enumerate(zip(games, starts, strict=True)):
+    for index, (game, opening, side) in enumerate(zip(games, openings, sides, strict=True)):
         if outcome := game.outcome:
             winner, reason = outcome.winner, str(outcome.termination)
         else:

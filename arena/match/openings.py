@@ -1,5 +1,6 @@
 """Where the games of a match begin."""
 
+import csv
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,7 +45,8 @@ class OpeningBook:
             choice = "drawn" if rules.same_game(STANDARD) else "random"
         word = choice.lower() if isinstance(choice, str) else None
         self.name = str(choice)
-        self._rules, self._seed = rules, seed
+        self._rules = rules
+        self._seed = seed
         self._listed: Sequence[Opening]
         if word == "random":
             self._listed = ()
@@ -76,8 +78,8 @@ class OpeningBook:
 
 @cache
 def _shipped(name: str) -> tuple[Opening, ...]:
-    rows = (_DATA / f"{name}-openings.tsv").read_text(encoding="utf-8").splitlines()[1:]
-    return tuple(Opening(STANDARD.start, tuple(row.split("\t")[1].split())) for row in rows)
+    rows = csv.DictReader(read_text(_DATA / f"{name}-openings.tsv").splitlines(), delimiter="\t")
+    return tuple(Opening(STANDARD.start, tuple(row["moves"].split())) for row in rows)
 
 
 def _read_openings(path: str | Path, rules: Rules) -> list[Opening]:

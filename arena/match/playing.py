@@ -1,19 +1,18 @@
 """A match between two agents."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
 from ...agents.spec import resolve_rules
 from ...env.game import Side
 from ...env.rules import Rules
-from ...execution.executor import Executor, Pending
+from ...execution.executor import Executor, run_units
 from ...execution.workers import InlineExecutor
 from ...support.errors import InputError
 from ..stats.sprt import Sprt
-from .batch import BATCH_GAMES, MatchBatch, PlayedGame, play_batch
+from .batch import BATCH_GAMES, MatchBatch, play_batch
 from .entrant import Entrant
 from .openings import OpeningBook
 from .result import MatchResult
@@ -45,14 +44,14 @@ def play_match(
     rounds = count_rounds(games, len(sides))
     executor = executor or InlineExecutor()
     rules = resolve_rules([first, second], rules)
-    players = Entrant.named(first).portable(executor), Entrant.named(second).portable(executor)
+    agents = Entrant.named(first).portable(executor), Entrant.named(second).portable(executor)
     book = OpeningBook(openings, rules, seed)
     batches = (
-        MatchBatch(*players, rules, tuple(book[number] for number in numbers), sides, (seed, index))
+        MatchBatch(*agents, rules, tuple(book[number] for number in numbers), sides, (seed, index))
         for index, numbers in enumerate(_split(rounds, BATCH_GAMES // len(sides)))
     )
     result = MatchResult(first, second, rules, seed, book.name, sides, sprt)
-    for played in _play_in_order(batches, executor, ahead=2 if sprt else 8):
+    for _, played in run_units(executor, play_batch, batches, ahead=2 if sprt else 8):
         for start in range(0, len(played), len(sides)):
             result.add_round(played[start : start + len(sides)])
             if on_round:
@@ -74,16 +73,3 @@ def _split(rounds: int, most: int) -> list[range]:
     """An even number of nearly equal parts where there can be, so that two cores finish together."""
     parts = min(rounds, 2 * math.ceil(rounds / (2 * most)))
     return [range(*ends) for ends in pairwise(rounds * part // parts for part in range(parts + 1))]
-
-
-def _play_in_order(
-    batches: Iterable[MatchBatch], executor: Executor, ahead: int
-) -> Iterator[list[PlayedGame]]:
-    """Keep only `ahead` batches a worker in the queue, because the caller may stop early."""
-    queue: deque[Pending[list[PlayedGame]]] = deque()
-    for batch in batches:
-        queue.append(executor.submit(play_batch, batch))
-        if len(queue) > ahead * (executor.workers - 1):
-            yield queue.popleft().result()
-    while queue:
-        yield queue.popleft().result()

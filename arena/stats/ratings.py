@@ -91,7 +91,8 @@ def _shares(logits: np.ndarray, log_draw_odds: float) -> np.ndarray:
     """(tiger wins, draws, goat wins) for each logit. `log_draw_odds` is log(ν / 2)."""
     odds = np.exp(log_draw_odds)
     logits = np.clip(logits, -30, 30)
-    lead, room = np.tanh(logits / 2), np.cosh(logits / 2) ** -2  # lead is wins - losses; room is 1 - lead²
+    lead = np.tanh(logits / 2)  # wins - losses
+    room = np.cosh(logits / 2) ** -2  # 1 - lead²
     draws = odds * room / (odds + np.sqrt(room + (odds * lead) ** 2))
     likelier = (1 - draws + np.abs(lead)) / 2
     rarer = (draws / (2 * odds)) ** 2 / likelier  # a subtraction would cancel to nothing
@@ -101,7 +102,9 @@ def _shares(logits: np.ndarray, log_draw_odds: float) -> np.ndarray:
 def _fit(design: np.ndarray, counts: np.ndarray, prior: np.ndarray) -> _Fit:
     """Fisher scoring. The mean and ν are orthogonal parameters, so each takes a step of its own."""
     games = counts.sum(axis=1)
-    parameters, log_draw_odds = np.zeros(design.shape[1]), 0.0
+    won, drawn, lost = counts.T
+    parameters = np.zeros(design.shape[1])
+    log_draw_odds = 0.0
 
     def log_posterior(parameters: np.ndarray, log_draw_odds: float) -> float:
         shares = _shares(design @ parameters, log_draw_odds)
@@ -112,14 +115,15 @@ def _fit(design: np.ndarray, counts: np.ndarray, prior: np.ndarray) -> _Fit:
         lead = wins - losses
         variance = 4 * wins * losses + draws * (wins + losses)
         slope = (2 * wins + draws) * (2 * losses + draws) / 2
-        surprise = counts[:, 0] - counts[:, 2] - games * lead
+        surprise = won - lost - games * lead
         information = design.T * (games * slope**2 / variance) @ design + np.diag(prior)
         step = np.linalg.solve(information, design.T @ (surprise * slope / variance) - prior * parameters)
-        draw_surprise = counts[:, 1] - games * draws + draws * lead / variance * surprise
+        draw_surprise = drawn - games * draws + draws * lead / variance * surprise
         draw_step = draw_surprise.sum() / (games * 4 * wins * draws * losses / variance).sum()
 
         size = max(np.abs(step).max(), abs(draw_step))
-        scale, before = 1 / max(size, 1), log_posterior(parameters, log_draw_odds)
+        scale = 1 / max(size, 1)
+        before = log_posterior(parameters, log_draw_odds)
         while scale * size > 1e-7 and (
             log_posterior(parameters + scale * step, log_draw_odds + scale * draw_step) < before
         ):

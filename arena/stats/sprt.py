@@ -43,7 +43,7 @@ class Sprt:
         return Sprt(elo0, elo1, model.lower().replace("normalised", "normalized"))
 
     def log_likelihood_ratio(self, counts: Sequence[float]) -> float:
-        """Positive when `counts` (see `statistics`) favour H1."""
+        """Positive when `counts` (see `intervals`) favour H1."""
         observed = np.maximum(np.array(counts, float), _UNSEEN)
         return self._evidence_against(observed, self.elo0) - self._evidence_against(observed, self.elo1)
 

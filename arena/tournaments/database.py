@@ -7,16 +7,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
-
 from ...env.game import Side
 from ...env.notation import format_position, parse_position
 from ...env.rules import Rules
 from ...support.errors import InputError
+from ...support.locks import locked
+from ...support.versions import Format
 from ..match.batch import PlayedGame
 from ..match.openings import Opening
 
-FORMAT_VERSION = 1
+FORMAT = Format("results database", 1)
 _APPLICATION_ID = int.from_bytes(b"BgZr")
 _SCHEMA = f"""
 BEGIN;
@@ -34,7 +34,7 @@ CREATE TABLE games (
     PRIMARY KEY (conditions, tiger, goat, opening)
 );
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = {FORMAT.version};
 COMMIT;
 """
 
@@ -51,7 +51,8 @@ class ResultStore:
     """The games played under one set of conditions: rules, openings and seed."""
 
     def __init__(self, database: sqlite3.Connection, rules: Rules, conditions: dict[str, Any]) -> None:
-        self._database, self._rules = database, rules
+        self._database = database
+        self._rules = rules
         description = (json.dumps({**conditions, "rules": rules.to_dict()}, sort_keys=True),)
         with database:
             database.execute("INSERT OR IGNORE INTO conditions (description) VALUES (?)", description)
@@ -97,13 +98,12 @@ class ResultStore:
 @contextmanager
 def open_store(path: Path, rules: Rules, conditions: dict[str, Any]) -> Iterator[ResultStore]:
     """Create or open the file, for this process alone."""
-    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
+    refusal = f"Another tournament is using {path}. Wait for it, or give another --out."
     try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another tournament is using {path}. Wait for it, or give another --out.") from None
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as database:
+        with (
+            locked(path.with_name(f".{path.name}.lock"), refusal),
+            closing(sqlite3.connect(path, timeout=60)) as database,
+        ):
             _prepare(database, path)
             yield ResultStore(database, rules, conditions)
     except sqlite3.OperationalError as error:
@@ -112,8 +112,6 @@ def open_store(path: Path, rules: Rules, conditions: dict[str, Any]) -> Iterator
         raise InputError(
             f"{path} is damaged, or is not a tournament ({error}). Give another --out."
         ) from error
-    finally:
-        lock.release()
 
 
 def _prepare(database: sqlite3.Connection, path: Path) -> None:
@@ -125,8 +123,5 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
         database.executescript(_SCHEMA)
     elif application != _APPLICATION_ID:
         raise InputError(f"{path} is another program's database. Give another --out.")
-    elif version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} is a tournament of format {version}, and this baghzero reads format {FORMAT_VERSION}. "
-            "Upgrade baghzero."
-        )
+    else:
+        FORMAT.check(version, path)

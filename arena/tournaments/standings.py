@@ -5,7 +5,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -133,13 +133,10 @@ class Standings:
         """Wins, draws and losses, by agent and opponent."""
         results: list[dict[int, Counter[str]]] = [{} for _ in self.entrants]
         for tally in (pairing.tally for pairing in self.pairings):
-            mirror = replace(tally, tiger_wins=tally.goat_wins, goat_wins=tally.tiger_wins)
-            for agent, opponent, view in (
-                (tally.tiger, tally.goat, tally),
-                (tally.goat, tally.tiger, mirror),
-            ):
-                counts = results[agent].setdefault(opponent, Counter())
-                counts.update(wins=view.tiger_wins, draws=view.draws, losses=view.goat_wins)
+            as_tiger = results[tally.tiger].setdefault(tally.goat, Counter())
+            as_tiger.update(wins=tally.tiger_wins, draws=tally.draws, losses=tally.goat_wins)
+            as_goat = results[tally.goat].setdefault(tally.tiger, Counter())
+            as_goat.update(wins=tally.goat_wins, draws=tally.draws, losses=tally.tiger_wins)
         return results
 
     def _row(self, rank: int, agent: int) -> dict[str, Any]:
@@ -177,9 +174,8 @@ def _interval(row: dict[str, Any], key: str) -> str:
 def _short_names(names: list[str]) -> list[str]:
     """Leave out what all checkpoints' paths have in common, as long as the names still differ."""
     paths = [name for name in names if os.sep in name]
-    common = os.path.commonprefix(paths).rpartition(f"{os.sep}checkpoints{os.sep}")[
-        0
-    ] or os.path.commonprefix(paths)
+    prefix = os.path.commonprefix(paths)
+    common = prefix.rpartition(f"{os.sep}checkpoints{os.sep}")[0] or prefix
     folder = common[: common.rfind(os.sep) + 1]
     short = [
         name.removeprefix(folder).replace(f"checkpoints{os.sep}", "").replace(".safetensors", "")

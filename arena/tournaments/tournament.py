@@ -1,7 +1,5 @@
 """A round robin or a gauntlet, which plays only the games that its database lacks."""
 
-import queue
-import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations, groupby
@@ -11,10 +9,10 @@ from typing import NamedTuple
 from ...agents.spec import resolve_rules
 from ...env.game import Side
 from ...env.rules import Rules
-from ...execution.executor import Executor, Pending
+from ...execution.executor import Executor, run_units
 from ...execution.workers import InlineExecutor
 from ...support.errors import InputError
-from ..match.batch import BATCH_GAMES, MatchBatch, PlayedGame, play_batch
+from ..match.batch import BATCH_GAMES, MatchBatch, play_batch
 from ..match.entrant import Entrant, PortableAgent
 from ..match.openings import OpeningBook
 from ..match.playing import BOTH_SIDES, count_rounds
@@ -76,8 +74,10 @@ def play_tournament(
         batches = [batch for a, b in pairs for batch in _missing(store, entrants[a], entrants[b], rounds)]
         done = reused = total - sum(len(batch.openings) for batch in batches) * len(BOTH_SIDES)
         executor = executor or InlineExecutor()
-        for batch, played in _as_they_end(batches, executor, rules, book, seed):
-            store.add(list(zip(_keys(batch), played, strict=True)))
+        units = _portable(batches, executor, rules, book, seed)
+        # A finished batch never waits behind a slower one, where a crash would lose it.
+        for index, played in run_units(executor, play_batch, units, ahead=2, in_order=False):
+            store.add(list(zip(_keys(batches[index]), played, strict=True)))
             done += len(played)
             if on_progress:
                 on_progress(done, total)
@@ -123,48 +123,14 @@ def _keys(batch: _Batch) -> Iterator[GameKey]:
             yield GameKey(first, second, number) if side == Side.TIGER else GameKey(second, first, number)
 
 
-def _as_they_end(
+def _portable(
     batches: Iterable[_Batch], executor: Executor, rules: Rules, book: OpeningBook, seed: int
-) -> Iterator[tuple[_Batch, list[PlayedGame]]]:
-    """A finished batch never waits behind a slower one, where a crash would lose it."""
-    ended: queue.SimpleQueue[tuple[_Batch, list[PlayedGame] | Exception]] = queue.SimpleQueue()
-
-    def watch(batch: _Batch, pending: Pending[list[PlayedGame]]) -> None:
-        try:
-            ended.put((batch, pending.result()))
-        except Exception as error:
-            ended.put((batch, error))
-
-    def take() -> tuple[_Batch, list[PlayedGame]]:
-        while True:
-            try:
-                batch, outcome = ended.get(timeout=0.5)  # on Windows, Ctrl-C cannot end an endless wait
-            except queue.Empty:
-                continue
-            if isinstance(outcome, Exception):
-                raise outcome
-            return batch, outcome
-
+) -> Iterator[MatchBatch]:
     shared: dict[str, PortableAgent] = {}  # so that each checkpoint is read and sent once
-    running = 0
-    for batch in batches:
-        agents = batch.first, batch.second
-        seeds = (seed, batch.openings[0], *(zlib.crc32(agent.identity.encode()) for agent in agents))
-        shared |= {
-            agent.identity: agent.portable(executor) for agent in agents if agent.identity not in shared
-        }
-        players = shared[batch.first.identity], shared[batch.second.identity]
-        shard = MatchBatch(
-            *players, rules, tuple(book[number] for number in batch.openings), BOTH_SIDES, seeds
-        )
-        pending = executor.submit(play_batch, shard)
-        if isinstance(executor, InlineExecutor):
-            yield batch, pending.result()
-            continue
-        threading.Thread(target=watch, args=(batch, pending), daemon=True).start()
-        running += 1
-        while running > executor.workers:
-            yield take()
-            running -= 1
-    for _ in range(running):
-        yield take()
+    for first, second, numbers in batches:
+        for entrant in (first, second):
+            if entrant.identity not in shared:
+                shared[entrant.identity] = entrant.portable(executor)
+        seeds = (seed, numbers[0], *(zlib.crc32(entrant.identity.encode()) for entrant in (first, second)))
+        openings = tuple(book[number] for number in numbers)
+        yield MatchBatch(shared[first.identity], shared[second.identity], rules, openings, BOTH_SIDES, seeds)

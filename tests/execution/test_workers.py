@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count, islice
 from pathlib import Path
 
 import psutil
@@ -21,6 +22,7 @@ from executor_units import (
 from places import HELPERS
 
 from baghzero.env import InputError
+from baghzero.execution.executor import run_units
 from baghzero.execution.units import Unit
 from baghzero.execution.workers import InlineExecutor, open_executor
 from baghzero.support.machine import core_count
@@ -110,6 +112,21 @@ def test_workers_run_at_once_and_closing_does_not_wait_for_them(tmp_path):
             unit.result()
 
 
+def test_results_come_in_order_or_as_they_end_and_few_units_run_ahead(tmp_path):
+    slow, quick = tmp_path / "slow", tmp_path / "quick"
+    slow.mkdir()
+    quick.mkdir()
+    (quick / "go").touch()
+    with open_executor(2) as executor:
+        ending = run_units(executor, hold, [slow, quick], in_order=False)
+        assert next(ending) == (1, None)
+        (slow / "go").touch()
+        assert list(ending) == [(0, None)]
+        numbers = count()
+        assert list(islice(run_units(executor, str, numbers, ahead=2), 5)) == list(enumerate("01234"))
+        assert next(numbers) == 7
+
+
 def test_a_busy_worker_ends_when_its_parent_is_killed(tmp_path):
     script = (
         "import sys, executor_units; from baghzero.execution.workers import LocalExecutor\n"
@@ -141,9 +158,9 @@ def test_the_inline_executor_runs_each_unit_once():
     check_sharing(executor)
 
 
-@pytest.mark.parametrize("count", [0, -1, 10**6])
-def test_an_impossible_number_of_workers_is_refused(count):
-    with pytest.raises(InputError, match="from 1 to 1024"), open_executor(count):
+@pytest.mark.parametrize("workers", [0, -1, 10**6])
+def test_an_impossible_number_of_workers_is_refused(workers):
+    with pytest.raises(InputError, match="1024"), open_executor(workers):
         pass
 
 

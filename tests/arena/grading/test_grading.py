@@ -86,7 +86,7 @@ def test_a_suite_from_a_spreadsheet_reads_the_same(tmp_path):
         (f"position\toptimal_moves\n{POSITION}\tA1A2", "line 2.*not legal"),
         (f"position\toptimal_moves\n{POSITION}\tC5D5\n{POSITION}\t", "line 3.*neither"),
         (f"position\tvalue\n{POSITION}\tdraw", "nothing to grade"),
-        (f"# baghzero suite 2\n{POSITION}", "suite format 2"),
+        (f"# baghzero suite 2\n{POSITION}", "version 2"),
         (POSITION, "baghzero solve"),
         ("", "no positions"),
     ],

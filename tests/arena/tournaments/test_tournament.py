@@ -130,7 +130,7 @@ def test_the_first_database_format_opens_and_a_newer_or_foreign_one_is_refused(t
     path = shutil.copy(FIXTURE, tmp_path / "results.sqlite")
     report = play_tournament(FIELD[:2], tmp_path, games=4).report()
     assert (report["games"], report["new_games"]) == (4, 0)
-    for change, message in (("user_version = 2", "format 2"), ("application_id = 0", "another program")):
+    for change, message in (("user_version = 2", "version 2"), ("application_id = 0", "another program")):
         with closing(sqlite3.connect(path)) as database:
             database.execute(f"PRAGMA {change}")
         with pytest.raises(InputError, match=message):
