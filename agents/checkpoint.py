@@ -9,14 +9,13 @@ import numpy as np
 from .. import __version__
 from ..env.rules import Rules
 from ..support.errors import InputError
-from ..support.files import read_text, user_path
 from ..support.tensor_file import TensorFormat
 from .features import FEATURES
-from .inference.sparse_mlp import mlp_shapes
+from .mlp_weights import mlp_shapes
+from .run_layout import find_checkpoint
 from .settings import NetworkSettings, SearchSettings, validate
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
-BEST = "best"  # in a run folder: a line of text with the path, from there, of the highest-rated checkpoint
 _FORMAT = TensorFormat("checkpoint", 1)
 
 
@@ -34,28 +33,6 @@ class CheckpointInfo:
 class Checkpoint:
     info: CheckpointInfo
     weights: dict[str, np.ndarray]
-
-
-def list_checkpoints(run: str | Path) -> list[Path]:
-    """A run folder's checkpoints in training order. Its `checkpoints` folder will do too."""
-    run = Path(run)
-    if (run / "checkpoints").is_dir():
-        run /= "checkpoints"
-    return sorted(path for path in run.glob("*.safetensors") if not path.name.startswith("."))
-
-
-def find_checkpoint(path: str | Path) -> Path:
-    """The file that `path` stands for: itself, a run folder's latest, or the one that `RUN/best` names."""
-    path = user_path(path)
-    if path.is_dir():
-        if not (found := list_checkpoints(path)):
-            raise InputError(f"{path} holds no checkpoint. Name a run folder or a .safetensors file.")
-        return found[-1]
-    if path.name == BEST and path.is_file() and path.stat().st_size < 1000:
-        path = path.parent / "checkpoints" / Path(read_text(path).strip()).name
-    if not path.is_file():
-        raise InputError(f"There is no checkpoint at {path}.")
-    return path
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
@@ -98,7 +75,8 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
 def _parse_info(description: dict[str, Any], file: Path) -> CheckpointInfo:
     features_version = FEATURES.check(description.get("features_version"), file)
     try:
-        rules, iteration = Rules.from_dict(description["rules"]), int(description["iteration"])
+        rules = Rules.from_dict(description["rules"])
+        iteration = int(description["iteration"])
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{file} is damaged: its description is wrong ({error}).") from error
     network = validate(NetworkSettings, description.get("network"), str(file))

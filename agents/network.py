@@ -31,7 +31,10 @@ def _start_as_identity(layers: nn.ModuleList) -> None:
 
 
 class MlpTrunk(nn.Module):
-    """`sparse_mlp` computes this same function."""
+    """Training runs this with shared layers, whose units are (batch, parts, units): see `shared_layers`.
+
+    The compiled kernel in `sparse_mlp` computes the same function, and is tested against it.
+    """
 
     def __init__(self, layout: InputLayout, width: int, blocks: int) -> None:
         super().__init__()
@@ -40,7 +43,7 @@ class MlpTrunk(nn.Module):
         _start_as_identity(self.layers)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return _residual(self.layers, self.stem(inputs))
+        return _residual(self.layers, self.stem(inputs)).flatten(1)
 
 
 class ConvTrunk(nn.Module):
@@ -49,7 +52,8 @@ class ConvTrunk(nn.Module):
     def __init__(self, layout: InputLayout, width: int, blocks: int) -> None:
         super().__init__()
         rows = layout.rules.board.rows
-        self.plane_bits, self.grid = layout.plane_bits, (len(rows), max(rows))
+        self.plane_bits = layout.plane_bits
+        self.grid = (len(rows), max(rows))
         cells = [
             y * max(rows) + (max(rows) - size) // 2 + x for y, size in enumerate(rows) for x in range(size)
         ]
@@ -107,7 +111,9 @@ class Network(nn.Module):
                 f"The architecture {settings.architecture!r} is not registered. {hint}\n"
                 "For one of your own, name the module that registers it in BAGHZERO_PLUGINS."
             )
-        self.layout, board = InputLayout(rules), rules.board
+        board = rules.board
+        self.settings = settings
+        self.layout = InputLayout(rules)
         self.placements = board.points
         self.jumps = sum(move.over is not None for move in board.moves)
         self.tiger_bit = self.layout.plane_bits + 1

@@ -22,7 +22,7 @@ _MOST_GAMES = 512
 class NeuralAgent:
     """Searches with the checkpoint's own settings, or `options`, and with no noise: it is deterministic."""
 
-    def __init__(self, path: str | Path, rules: Rules | None = None, **options: object) -> None:
+    def __init__(self, path: str | Path, rules: Rules | None = None, /, **options: object) -> None:
         checkpoint = load_checkpoint(path, rules)
         info = checkpoint.info
         self.rules = info.rules

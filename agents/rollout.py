@@ -14,7 +14,6 @@ from ..env.kernels import ONGOING, Position, final_value, judge, load, play, rep
 from ..env.tables import Tables
 from ..support.compiled import inline, kernel
 from .base import Decision, require_unfinished
-from .spec import check_options
 
 EXPLORATION = math.sqrt(2)
 _SIMULATIONS_BETWEEN_CHECKS = 2048  # for Ctrl-C
@@ -43,7 +42,6 @@ class RolloutAgent:
     """Runs `sims` simulations a move, or fewer once the result is proven, and plays the most visited move."""
 
     def __init__(self, sims: int = 800, seed: int = 0) -> None:
-        check_options("mcts", {"sims": sims})
         self._simulations = sims
         self._random_state = np.random.default_rng(seed).integers(2**63, size=1)
 

@@ -2,9 +2,9 @@
 
 import hashlib
 import os
+import pkgutil
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,27 +12,48 @@ from typing import Any
 from ..env.rules import STANDARD, Rules
 from ..env.rules_spec import load_rules
 from ..support.errors import InputError, suggestion
+from ..support.options import number_or_text, parse_options
 from .base import Agent
+from .checkpoint import PRETRAINED, read_info
+from .run_layout import find_checkpoint
+from .user_agent import UserAgent, source_digest
 
-# Each built-in agent's options with their highest values, and what its bare name stands for.
-_LIMITS: dict[str, dict[str, int]] = {
-    "random": {},
-    "minimax": {"depth": 64, "ms": 3_600_000},
-    "mcts": {"sims": 1_000_000},
-    "perfect": {},
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """An agent without a checkpoint. Its class is imported on use, as it may bring in kernels or a table."""
+
+    factory: str
+    """`module:Class`, which is called with the options and `seed`, and with `rules` if it `needs_rules`."""
+    limits: dict[str, int] = field(default_factory=dict)
+    """Its options, each a whole number from 1 to this."""
+    defaults: dict[str, int] = field(default_factory=dict)
+    """What its bare name stands for."""
+    needs_rules: bool = False
+
+
+BUILT_IN = {
+    "random": BuiltIn("random_agent:RandomAgent"),
+    "minimax": BuiltIn("minimax.agent:MinimaxAgent", {"depth": 64, "ms": 3_600_000}, {"depth": 4}),
+    "mcts": BuiltIn("rollout:RolloutAgent", {"sims": 1_000_000}, {"sims": 800}),
+    "perfect": BuiltIn("perfect:PerfectAgent", needs_rules=True),
 }
-_DEFAULTS: dict[str, dict[str, Any]] = {"minimax": {"depth": 4}, "mcts": {"sims": 800}}
-_NAMES = (*_LIMITS, "pretrained", "python")
+_NAMES = (*BUILT_IN, "pretrained", "python")
+_SELF_PLAY_ONLY = {"noise_alpha", "noise_share"}
 
 
 @dataclass(frozen=True)
 class AgentSpec:
     kind: str
-    """random, minimax, mcts, perfect, pretrained, checkpoint or python."""
+    """A name in BUILT_IN, or pretrained, checkpoint or python."""
     path: Path | None = None
     """For `checkpoint`: the file or run folder, as it was given."""
     options: dict[str, Any] = field(default_factory=dict)
     """For `python`: `module` and `callable`."""
+
+    @property
+    def is_network(self) -> bool:
+        return self.kind in ("checkpoint", "pretrained")
 
     def __str__(self) -> str:
         """Text that parses back to the same agent."""
@@ -58,15 +79,15 @@ def parse_spec(text: str) -> AgentSpec:
         return _parse_path(text)
     if name == "python":
         return _parse_python(rest)
-    options = _parse_options(rest, text)
-    if name in _LIMITS:
-        check_options(name, options)
-    return AgentSpec(name, options=options or dict(_DEFAULTS.get(name, {})))
+    options = _parse_options(rest)
+    if name in BUILT_IN:
+        _check_options(name, options)
+        options = options or dict(BUILT_IN[name].defaults)
+    return AgentSpec(name, options=options)
 
 
-def check_options(kind: str, options: dict[str, Any]) -> None:
-    """Refuse the options that a built-in agent without a network does not have, or cannot take."""
-    limits = _LIMITS[kind]
+def _check_options(kind: str, options: dict[str, Any]) -> None:
+    limits = BUILT_IN[kind].limits
     for key, value in options.items():
         if key not in limits:
             hint = suggestion(key, limits) if limits else "It takes none."
@@ -85,40 +106,17 @@ def load_agent(spec: str, rules: Rules | str | None = None, seed: int = 0) -> Ag
     """
     parsed = parse_spec(spec)
     rules = None if rules is None else load_rules(rules)
-    # Each is imported only when it is asked for: they bring in torch, the solver or more kernels.
-    match parsed.kind:
-        case "random":
-            from .random_agent import RandomAgent
+    if built_in := BUILT_IN.get(parsed.kind):
+        factory = pkgutil.resolve_name(f"{__package__}.{built_in.factory}")
+        given_rules = {"rules": rules or STANDARD} if built_in.needs_rules else {}
+        return factory(**parsed.options, **given_rules, seed=seed)
+    if parsed.kind == "python":
+        return UserAgent(parsed.options["module"], parsed.options["callable"], seed)
+    from .neural import NeuralAgent  # its kernels take a while to load
 
-            return RandomAgent(seed)
-        case "minimax":
-            from .minimax.agent import MinimaxAgent
-
-            return MinimaxAgent(**parsed.options, seed=seed)
-        case "mcts":
-            from .rollout import RolloutAgent
-
-            return RolloutAgent(**parsed.options, seed=seed)
-        case "perfect":
-            from .perfect import PerfectAgent
-
-            return PerfectAgent(rules or STANDARD, seed=seed)
-        case "python":
-            from .user_agent import UserAgent
-
-            return UserAgent(parsed.options["module"], parsed.options["callable"], seed)
-    checkpoint = checkpoint_of(parsed)
-    from .neural import NeuralAgent
-
-    for key in parsed.options.keys() & {
-        "self",
-        "path",
-        "rules",
-        "noise_alpha",
-        "noise_share",
-    }:  # play has no noise
+    for key in parsed.options.keys() & _SELF_PLAY_ONLY:
         raise InputError(f"A checkpoint has no option {key!r}. Remove it from {spec!r}.")
-    return NeuralAgent(checkpoint, rules, **parsed.options)
+    return NeuralAgent(checkpoint_of(parsed), rules, **parsed.options)
 
 
 def resolve_rules(specs: Sequence[str], rules: str | Rules | None) -> Rules:
@@ -128,20 +126,16 @@ def resolve_rules(specs: Sequence[str], rules: str | Rules | None) -> Rules:
     """
     chosen = None if rules is None else load_rules(rules)
     for spec in specs:
-        parsed = parse_spec(spec)
-        if parsed.kind in ("checkpoint", "pretrained"):
-            from .checkpoint import read_info
-
-            own = read_info(checkpoint_of(parsed)).rules
-            if chosen is None or (
-                rules is None and own.same_game(chosen) and own.move_limit > chosen.move_limit
-            ):
-                chosen = own
-            if not own.same_game(chosen):
-                raise InputError(
-                    f"{spec} was trained under other rules ({own.name}) than these ({chosen.name}). "
-                    "Use agents and --rules for one and the same game."
-                )
+        if not (parsed := parse_spec(spec)).is_network:
+            continue
+        own = read_info(checkpoint_of(parsed)).rules
+        if chosen is not None and not own.same_game(chosen):
+            raise InputError(
+                f"{spec} was trained under other rules ({own.name}) than these ({chosen.name}). "
+                "Use agents and --rules for one and the same game."
+            )
+        if chosen is None or (rules is None and own.move_limit > chosen.move_limit):
+            chosen = own
     return chosen or STANDARD
 
 
@@ -150,12 +144,8 @@ def agent_identity(spec: str) -> str:
     parsed = parse_spec(spec)
     name, options = parsed.kind, parsed.options
     if name == "python":
-        from .user_agent import source_digest
-
         return f"{parsed}@{source_digest(options['module'])[:16]}"
-    if name in ("checkpoint", "pretrained"):
-        from .checkpoint import read_info
-
+    if parsed.is_network:
         checkpoint = checkpoint_of(parsed)
         stored = read_info(checkpoint).search.model_dump()
         options = {key: value for key, value in options.items() if stored.get(key) != value}
@@ -171,8 +161,6 @@ def _with_options(name: str, options: dict[str, Any]) -> str:
 
 def checkpoint_of(spec: AgentSpec) -> Path:
     """The file behind a `checkpoint` or `pretrained` agent."""
-    from .checkpoint import PRETRAINED, find_checkpoint
-
     return find_checkpoint(spec.path or PRETRAINED)
 
 
@@ -183,7 +171,7 @@ def _parse_path(text: str) -> AgentSpec:
     if head and not _exists(text) and (_exists(head) or re.fullmatch(r"\s*[\w.-]+\s*=[^/\\]*", tail)):
         place, options = head, tail
     if _exists(place):
-        return AgentSpec("checkpoint", Path(os.path.expanduser(place)), _parse_options(options, text))
+        return AgentSpec("checkpoint", Path(os.path.expanduser(place)), _parse_options(options))
     if re.search(r"[/\\.]", place):
         raise InputError(f"There is no checkpoint or run folder at {place}. Check the path.")
     hint = suggestion(place.partition(":")[0].lower(), _NAMES)
@@ -204,20 +192,6 @@ def _parse_python(rest: str) -> AgentSpec:
     return AgentSpec("python", options={"module": module, "callable": attribute})
 
 
-def _parse_options(listed: str, text: str) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    for item in filter(str.strip, listed.split(",")):
-        key, _, value = (part.strip() for part in item.lower().partition("="))
-        if not key or not value or "=" in value:
-            raise InputError(f"Cannot read {item!r} in {text!r}. Write options as name=value,name=value.")
-        if key in options:
-            raise InputError(f"{text!r} sets {key} twice. Keep one.")
-        options[key] = _typed(value)
-    return options
-
-
-def _typed(value: str) -> int | float | str:
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(value)
-    return value
+def _parse_options(listed: str) -> dict[str, Any]:
+    options = parse_options(listed.lower().split(","), "name=value,name=value")
+    return {key: number_or_text(value) for key, value in options.items()}

@@ -7,7 +7,7 @@ import sys
 
 from matplotlib.figure import Figure
 
-from baghzero.agents.checkpoint import list_checkpoints
+from baghzero.agents.run_layout import list_checkpoints
 from baghzero.arena.grading.grades import grade
 from baghzero.execution.workers import open_executor
 from baghzero.training.run_folder import RunFolder

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..agents.checkpoint import PRETRAINED, read_info
+from ..agents.run_layout import CHECKPOINTS, CONFIG, RESUME, SUFFIX
 from ..env.rules import RULE_SETS, STANDARD, Rules
 from ..solver import find_table
 from ..support.errors import InputError
@@ -118,8 +119,8 @@ class Catalog:
         solved = tuple(rules for rules in {*RULE_SETS.values(), self.default_rules} if find_table(rules))
         if solved:
             entries.append(Entry("perfect", "Perfect", "perfect", rules=solved))
-        for key, (name, path) in self._files(".safetensors").items():
-            run = "/".join(part for part in name.parts[:-1] if part != "checkpoints")
+        for key, (name, path) in self._files(SUFFIX).items():
+            run = "/".join(part for part in name.parts[:-1] if part != CHECKPOINTS)
             entries += _network(key, f"{run} {name.stem}".strip(), path, run or "Checkpoints")
         return entries
 
@@ -152,8 +153,8 @@ def _walk(folder: Path, suffix: str) -> Iterator[Path]:
     for place, folders, files in os.walk(folder):
         deep = len(Path(place).relative_to(folder).parts) >= _FOLDER_DEPTH
         folders[:] = [] if deep else sorted(name for name in folders if not name.startswith("."))
-        if "config.toml" in files and "resume" in folders:  # a run's working files are no players
-            folders.remove("resume")
+        if CONFIG in files and RESUME in folders:  # a run's working files are no players
+            folders.remove(RESUME)
         for name in sorted(files, reverse=True):
             if name.lower().endswith(suffix) and not name.startswith("."):
                 yield Path(place, name)

@@ -10,7 +10,8 @@ import torch
 from places import ROOT
 
 from baghzero.agents import network
-from baghzero.agents.checkpoint import find_checkpoint, load_checkpoint
+from baghzero.agents.checkpoint import load_checkpoint
+from baghzero.agents.run_layout import find_checkpoint
 from baghzero.env import load_rules
 
 EXAMPLES = ROOT / "examples"

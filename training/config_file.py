@@ -11,6 +11,7 @@ import tomli_w
 from ..agents.settings import validate
 from ..support.errors import InputError, suggestion
 from ..support.files import read_text, user_path
+from ..support.options import parse_options
 from .config import CONFIG, LIMITS, TrainConfig
 
 PRESETS = Path(__file__).parents[1] / "configs"
@@ -24,7 +25,8 @@ def load_config(
 
     Overriding one of `minutes` and `iterations` lifts the other limit.
     """
-    data, name = TrainConfig().model_dump(), "The config" if isinstance(source, TrainConfig) else str(source)
+    data = TrainConfig().model_dump()
+    name = "The config" if isinstance(source, TrainConfig) else str(source)
     _apply(data, named_settings(source))
     if overrides:
         validate(TrainConfig, data, name)
@@ -43,9 +45,8 @@ def named_settings(source: TrainConfig | str | Path) -> dict[str, Any]:
         return flatten(source.model_dump())
     path = _find(source)
     named = flatten(_read(path))
-    if os.path.isfile(
-        beside := path.parent / str(named.get("rules", ""))
-    ):  # a rules file goes with its config
+    beside = path.parent / str(named.get("rules", ""))
+    if os.path.isfile(beside):  # a rules file goes with its config
         named["rules"] = str(beside)
     return named
 
@@ -56,13 +57,8 @@ def is_preset(source: TrainConfig | str | Path) -> bool:
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """`a.b=value` texts as overrides."""
-    overrides = {}
-    for assignment in assignments:
-        key, _, value = (part.strip() for part in assignment.partition("="))
-        if not key or not value:
-            raise InputError(f"Cannot read the setting {assignment!r}. Write it like network.width=256.")
-        overrides[key.lower()] = parse_value(value)
-    return overrides
+    options = parse_options(assignments, "network.width=256", last_wins=True)
+    return {key: parse_value(value) for key, value in options.items()}
 
 
 def parse_value(text: str) -> Any:

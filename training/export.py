@@ -12,6 +12,7 @@ import numpy as np
 
 from ..agents.checkpoint import CheckpointInfo, load_checkpoint
 from ..agents.features import PLANES, InputLayout
+from ..agents.search.tree import DRAW, VALUE
 from ..agents.spec import checkpoint_of, parse_spec
 from ..env.game import Game, batch_games
 from ..env.kernels import Position, canonical, load, store
@@ -33,7 +34,8 @@ def encode_games(games: Sequence[Game]) -> tuple[np.ndarray, np.ndarray]:
     The network sees a canonical image of each position, so the logit of action a in game g is
     `policy_logits[g, columns[g, a]]`.
     """
-    rules, positions = games[0].rules, batch_games(games).positions
+    rules = games[0].rules
+    positions = batch_games(games).positions
     symmetries = np.empty(len(games), np.int64)
     _orient(rules.tables, positions, symmetries)
     columns = rules.tables["action_image"][symmetries, : len(rules.board.moves)]
@@ -50,7 +52,7 @@ def _orient(tables: Tables, positions: np.ndarray, symmetries: np.ndarray) -> No
 def export_onnx(source: str | Path, path: str | Path) -> Path:
     """Write a checkpoint's network to `path`. Returns the JSON file, beside it, that specifies it."""
     spec = parse_spec(str(source))
-    if spec.kind not in ("checkpoint", "pretrained"):
+    if not spec.is_network:
         raise InputError(f"{source} has no network. Name a checkpoint, a run folder or pretrained.")
     checkpoint = load_checkpoint(checkpoint_of(spec))
     try:
@@ -87,7 +89,8 @@ def export_onnx(source: str | Path, path: str | Path) -> Path:
 
 def specification(info: CheckpointInfo) -> dict[str, Any]:
     """What another program has to know to feed the network and to read its answer."""
-    rules, board, layout = info.rules, info.rules.board, InputLayout(info.rules)
+    rules, board = info.rules, info.rules.board
+    layout = InputLayout(rules)
     blocks = [(name, "plane", board.points) for name in PLANES]
     blocks += [(name, "count", size) for name, size in layout.counts.items()]
     offsets = accumulate((size for _, _, size in blocks), initial=0)
@@ -136,7 +139,8 @@ def export_replay(run: str | Path, path: str | Path) -> int:
     chunks = list(folder.replay_chunks()) if folder.config.is_file() else []
     if not chunks:
         raise InputError(f"{run} holds no replay data. Name the folder of a run that has trained.")
-    rules, samples = folder.rules(), Samples.join(chunks)
+    rules = folder.rules()
+    samples = Samples.join(chunks)
     archive = io.BytesIO()
     np.savez_compressed(
         archive,
@@ -147,8 +151,8 @@ def export_replay(run: str | Path, path: str | Path) -> int:
         positions=samples.positions,
         actions=samples.actions,
         policy=samples.policy,
-        value=samples.outcome[:, 0],
-        draw=samples.outcome[:, 1],
+        value=samples.outcome[:, VALUE],
+        draw=samples.outcome[:, DRAW],
     )
     write_atomically(Path(path), archive.getvalue())
     return samples.size

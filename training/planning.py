@@ -1,32 +1,29 @@
-"""From a user's arguments to what a run will do. Whatever can be refused without a folder is refused here."""
+"""From a user's arguments to a `Plan`. Every setting is decided here, once, and then handed down."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..agents.checkpoint import Checkpoint, load_checkpoint
 from ..agents.inference.devices import resolve_device
-from ..agents.search.batched import most_moves
-from ..agents.search.tree import EDGE
-from ..agents.spec import checkpoint_of, load_agent, parse_spec
-from ..env.game import Game
+from ..agents.mlp_weights import is_equivariant
+from ..agents.spec import checkpoint_of, parse_spec
 from ..env.rules import Rules
 from ..env.rules_spec import load_rules
 from ..support.errors import InputError
-from ..support.machine import core_count, memory_limit
+from ..support.machine import core_count
 from .config import TrainConfig
 from .config_file import flatten, is_preset, load_config, named_settings
 from .run_folder import RunFolder
-from .selfplay.samples import Samples
 
 Source = TrainConfig | str | Path
-_LONGEST_OPENING = 12
 
 
 @dataclass(frozen=True)
 class Plan:
     config: TrainConfig
+    """As it is stored. It leaves devices and threads open, so that a run can move between machines."""
     rules: Rules
     initial: Checkpoint | None = None
     notes: tuple[str, ...] = ()
@@ -34,18 +31,38 @@ class Plan:
     @property
     def fixed(self) -> dict[str, Any]:
         """What the stored weights and samples depend on, in a form that survives JSON."""
-        rules, settings = self.rules, flatten(self.config.model_dump())
-        board = rules.board
+        rules, board = self.rules, self.rules.board
+        settings = flatten(self.config.model_dump())
         game = (board.lines, board.tiger_starts, board.goats, rules.captures_to_win, rules.repetition)
         keys = ("seed", "learner.share_weights", "search.discount", "network.")
         return {"rules": repr(game)} | {key: value for key, value in settings.items() if key.startswith(keys)}
+
+    def for_workers(self, workers: int) -> "Plan":
+        """With the number of shards decided, which only a cluster's size can leave open until now."""
+        shards = self.config.selfplay.shards or self.config.workers or workers
+        return replace(self, config=load_config(self.config, {"selfplay.shards": shards}))
+
+    def for_this_machine(self, remote_workers: bool) -> TrainConfig:
+        """The config with its devices and threads decided."""
+        config, selfplay = self.config, self.config.selfplay
+        device = resolve_device(config.device)
+        playing_on = selfplay.device or "cpu" if remote_workers else resolve_device(selfplay.device or device)
+        cores_a_worker = max(1, core_count() // (config.workers or core_count()))
+        threads = selfplay.threads or (1 if remote_workers or playing_on == "cpu" else cores_a_worker)
+        return load_config(config, {"device": device, "selfplay": {"device": playing_on, "threads": threads}})
+
+    def require_unchanged(self, fixed: Mapping[str, Any]) -> None:
+        for key, value in fixed.items():
+            if self.fixed[key] != value:
+                change = "" if key == "rules" else f" from {value} to {self.fixed[key]}"
+                raise InputError(f"A resumed run cannot change {key}{change}. Leave it as the run had it.")
 
 
 def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path | None) -> Plan:
     config = load_config(source, overrides)
     if init_from is None:
         return Plan(config, load_rules(config.rules))
-    if (spec := parse_spec(str(init_from))).kind not in ("checkpoint", "pretrained"):
+    if not (spec := parse_spec(str(init_from))).is_network:
         raise InputError(f"{init_from} is not a checkpoint. Give --init-from a file or a run folder.")
     chosen = load_rules(config.rules) if config.rules != "standard" or "rules" in overrides else None
     initial = load_checkpoint(checkpoint_of(spec), chosen)
@@ -55,11 +72,8 @@ def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path
             raise InputError(f"{init_from} has {key} = {followed[key]}, not {value}. Leave that setting out.")
     if chosen is None:
         followed["rules"] = initial.info.rules.name
-
-    from .learning.symmetry import is_symmetric
-
-    if not is_symmetric(initial):  # sharing would overwrite most of its weights
-        followed["learner.share_weights"] = False
+    if not is_equivariant(initial.info.rules, initial.info.network, initial.weights):
+        followed["learner.share_weights"] = False  # sharing would overwrite most of its weights
     return Plan(load_config(config, followed), chosen or initial.info.rules, initial)
 
 
@@ -78,59 +92,3 @@ def plan_resumed(folder: RunFolder, source: Source | None, overrides: Mapping[st
     before, after = flatten(stored.model_dump()), flatten(config.model_dump())
     notes = (f"{key}: {before[key]} is now {value}." for key, value in after.items() if before[key] != value)
     return Plan(config, rules, notes=tuple(notes))
-
-
-def for_this_machine(config: TrainConfig, remote_workers: bool) -> TrainConfig:
-    """With its devices and threads decided. These are not stored, so a run can move between machines."""
-    device, selfplay = resolve_device(config.device), config.selfplay
-    playing_on: str
-    if remote_workers:
-        playing_on, threads = selfplay.device or "cpu", 1
-    else:
-        playing_on = resolve_device(selfplay.device or device)
-        threads = 1 if playing_on == "cpu" else max(1, core_count() // (config.workers or core_count()))
-    changes = {
-        "device": device,
-        "selfplay.device": playing_on,
-        "selfplay.threads": selfplay.threads or threads,
-    }
-    return load_config(config, changes)
-
-
-def check(config: TrainConfig, rules: Rules, local_workers: int) -> None:
-    """Refuse a run that cannot work here, before it takes memory."""
-    if Game(rules=rules).outcome:
-        raise InputError("Under these rules the game is over before it starts, so there is nothing to learn.")
-    require_memory(config, rules, local_workers)
-    if config.evaluation.games:
-        if rules.move_limit <= _LONGEST_OPENING:
-            raise InputError("The move limit ends matches within their openings. Set evaluation.games=0.")
-        load_agent(config.evaluation.opponent, rules)
-    if config.network != TrainConfig().network:
-        from ..agents.network import build_network
-
-        build_network(rules, config.network)
-
-
-def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> None:
-    selfplay, network = config.selfplay, config.network
-    sample_bytes = sum(array.nbytes for array in Samples.allocate(1))
-    shard_games = selfplay.games * (selfplay.threads or 1)
-    # A tree seldom uses a quarter of its room; each of a game's plies is held twice over while it is packed.
-    game_bytes = most_moves(rules) * (config.search.sims * EDGE.itemsize // 4 + 20 * selfplay.max_plies)
-    searching = shard_games * game_bytes * min(local_workers, (selfplay.shards or 1) * (selfplay.lag + 1))
-    arriving = shard_games * (selfplay.shards or 1) * selfplay.max_plies * sample_bytes
-    # Float32 copies of the weights: the learner's and its optimiser's, each order's, and each worker's.
-    copies = 12 + 3 * (selfplay.lag + 1) + 3 * local_workers
-    taps = 9 if network.architecture == "conv" else 1
-    needs = {
-        "network.width or network.blocks": 4 * copies * 2 * network.blocks * taps * network.width**2,
-        "learner.buffer": config.learner.buffer * sample_bytes,
-        "selfplay.games, selfplay.max_plies or search.sims": searching + arriving,
-        "learner.batch_size": config.learner.batch_size * network.width * (network.blocks + 1) * 32,
-    }
-    if (needed := sum(needs.values())) > memory_limit():
-        largest = max(needs, key=needs.__getitem__)
-        raise InputError(
-            f"This needs about {needed / 1e9:,.0f} GB, more memory than there is. Lower {largest}."
-        )

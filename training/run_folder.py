@@ -5,22 +5,24 @@ import os
 import platform
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from importlib import metadata
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from .. import __version__
-from ..agents.checkpoint import BEST, Checkpoint, list_checkpoints, load_checkpoint, save_checkpoint
+from ..agents.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from ..agents.run_layout import BEST, CHECKPOINTS, CONFIG, RESUME, SUFFIX, list_checkpoints
 from ..env.rules import Rules
 from ..support.errors import InputError
 from ..support.files import PARTIAL_SUFFIX, read_text, user_path, write_atomically
+from ..support.locks import locked
 from ..support.tensor_file import TensorFormat
 from ..support.versions import Format
 from .config import TrainConfig, progress_of
@@ -31,7 +33,8 @@ from .selfplay.samples import Samples
 RUNS = Path("runs")
 METRICS = Format("log of metrics", 1)
 _RULES = Format("copy of the rules", 1)
-_STATE, _REPLAY = TensorFormat("training state", 1), TensorFormat("replay chunk", 1)
+_STATE = TensorFormat("training state", 1)
+_REPLAY = TensorFormat("replay chunk", 1)
 _LOCK = ".lock"
 _LIBRARIES = ("torch", "numba", "numpy", "safetensors", "tensorboard")
 
@@ -54,6 +57,18 @@ class Ledger:
     rating_scale: str | None = None
     """The conditions under which those were measured."""
 
+    def add_iteration(self, counts: Counter[str], seconds: float, learner_core_seconds: float) -> None:
+        self.iteration += 1
+        self.samples += counts["samples"]
+        self.simulations += counts["simulations"]
+        self.games += counts["games"]
+        self.seconds += seconds
+        self.core_seconds += counts["microseconds"] / 1e6 + learner_core_seconds
+
+    @property
+    def totals(self) -> dict[str, float]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
+
     @property
     def best(self) -> str | None:
         """The highest-rated checkpoint, and the later of equals."""
@@ -62,18 +77,21 @@ class Ledger:
 
 def _numbered(folder: Path) -> dict[int, Path]:
     """The folder's own files by their numbers, in order. Files that a user put there are left alone."""
-    paths = (path for path in folder.glob("*.safetensors") if re.fullmatch(r"[0-9]{8,}", path.stem))
+    paths = (path for path in folder.glob(f"*{SUFFIX}") if re.fullmatch(r"[0-9]{8,}", path.stem))
     return dict(sorted((int(path.stem), path) for path in paths))
 
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path)
-        self.config = self.path / "config.toml"
-        self._versions, self._rules = self.path / "versions.json", self.path / "resume" / "rules.json"
-        self.initial_weights = self.path / "resume" / "initial.safetensors"
-        self._metrics, self._checkpoints = self.path / "metrics.jsonl", self.path / "checkpoints"
-        self._states, self._replay = self.path / "resume" / "state", self.path / "resume" / "replay"
+        self.config = self.path / CONFIG
+        self.initial_weights = self.path / RESUME / f"initial{SUFFIX}"
+        self._versions = self.path / "versions.json"
+        self._metrics = self.path / "metrics.jsonl"
+        self._checkpoints = self.path / CHECKPOINTS
+        self._rules = self.path / RESUME / "rules.json"
+        self._states = self.path / RESUME / "state"
+        self._replay = self.path / RESUME / "replay"
 
     @staticmethod
     def new(name: str) -> "RunFolder":
@@ -90,27 +108,20 @@ class RunFolder:
     @staticmethod
     def latest() -> "RunFolder":
         """The run under `runs` that was started or resumed last."""
-        if not (configs := list(RUNS.glob("*/config.toml"))):
+        if not (configs := list(RUNS.glob(f"*/{CONFIG}"))):
             raise InputError(f"There is no run under {RUNS} to resume. Name its folder with --run-dir.")
         return RunFolder(max(configs, key=os.path.getmtime).parent)
 
     @contextmanager
     def claimed(self, resume: bool) -> Iterator[None]:
-        """Hold the folder against other processes. The system frees the lock however this one ends."""
+        """Hold the folder against other processes."""
         if not resume:
             self._require_unused()
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / _LOCK)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"Another process is training in {self.path}. Stop it first.") from None
-        try:
+        with locked(self.path / _LOCK, f"Another process is training in {self.path}. Stop it first."):
             if not resume:
                 self._require_unused()
             yield
-        finally:
-            lock.release()
 
     def _require_unused(self) -> None:
         if self.config.exists():
@@ -144,32 +155,28 @@ class RunFolder:
             ) from error
 
     def checkpoint_path(self, iteration: int) -> Path:
-        return self._checkpoints / f"{iteration:08d}.safetensors"
+        return self._checkpoints / f"{iteration:08d}{SUFFIX}"
 
     def commit(
         self, ledger: Ledger, state: dict[str, np.ndarray], samples: Samples, metrics: dict[str, float]
     ) -> None:
         """Store a finished iteration."""
         first = ledger.samples - samples.size
-        _REPLAY.write(self._replay / f"{first:014d}.safetensors", samples._asdict(), {})
+        _REPLAY.write(self._replay / f"{first:014d}{SUFFIX}", samples._asdict(), {})
         with open(self._metrics, "a", encoding="utf-8") as file:
             file.write(json.dumps({"version": METRICS.version, **metrics}, allow_nan=False) + "\n")
-        _STATE.write(self._states / f"{ledger.iteration:08d}.safetensors", state, {"ledger": asdict(ledger)})
+        _STATE.write(self._states / f"{ledger.iteration:08d}{SUFFIX}", state, {"ledger": asdict(ledger)})
 
     def tidy(self, ledger: Ledger, config: TrainConfig) -> None:
         """Point at the best checkpoint, and delete what neither the user nor a resumed run can need."""
-        pointer = f"checkpoints/{ledger.best}\n"
+        pointer = f"{CHECKPOINTS}/{ledger.best}\n"
         if ledger.best and not ((best := self.path / BEST).is_file() and read_text(best) == pointer):
             write_atomically(best, pointer)
         stale = list(_numbered(self._states).values())[:-2]  # the one before last is the fallback
         stale += list(_numbered(self._checkpoints).values())[: -config.evaluation.keep]
         chunks = _numbered(self._replay)
-        firsts = list(chunks)
-        stale += [
-            chunks[first]
-            for first, end in zip(firsts, firsts[1:], strict=False)
-            if end <= firsts[-1] - config.learner.buffer
-        ]
+        oldest_needed = max(chunks, default=0) - config.learner.buffer
+        stale += [chunks[first] for first, end in pairwise(chunks) if end <= oldest_needed]
         for path in stale:
             if path.parent != self._checkpoints or path.name != ledger.best:
                 with suppress(PermissionError):  # Windows, while someone reads it: the next time will do

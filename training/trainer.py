@@ -1,7 +1,6 @@
 """The AlphaZero iteration: self-play into the replay buffer, then learning from it."""
 
 import time
-from collections import Counter
 from concurrent.futures import Future
 from dataclasses import dataclass
 
@@ -15,7 +14,6 @@ from ..execution.executor import Executor
 from .config import TrainConfig
 from .learning.learner import Learner
 from .selfplay.replay import ReplayBuffer
-from .selfplay.samples import Samples
 from .selfplay.shard import Shard, play_shard
 
 # Every random choice comes from (seed, iteration, stream), so there is no generator to save.
@@ -45,25 +43,26 @@ class Trainer:
         """Iterations finished."""
         self._orders: dict[int, _Order] = {}
 
-    def step(self, executor: Executor, progress: float) -> tuple[Samples, Counter[str], dict[str, float]]:
-        """One iteration. Returns its new samples, self-play's counts and the learner's metrics."""
-        config, iteration = self.config, self.iteration + 1
+    def step(self, executor: Executor, progress: float) -> tuple[Shard, dict[str, float]]:
+        """One iteration. Returns what self-play gave, and the learner's metrics."""
+        config = self.config
+        iteration = self.iteration + 1
         # The next iterations' games are ordered now, so the workers play while this one learns.
         for due in range(iteration, iteration + config.selfplay.lag + 1):
             self._order(executor, due)
         order = self._orders.pop(iteration)
         played = Shard.join([shard.result() for shard in order.shards or []])
-        samples = played.samples
-        self.replay.add(samples)
+        self.replay.add(played.samples)
 
         started = time.perf_counter()
         torch.manual_seed(config.seed << 30 | iteration)  # for a user's network with dropout
         rng = np.random.default_rng([config.seed, iteration, _LEARNER_STREAM])
-        metrics = self._learner.learn(self.replay, samples.size, progress, rng)
+        metrics = self._learner.learn(self.replay, played.samples.size, progress, rng)
         metrics["learner/seconds"] = time.perf_counter() - started
+        metrics["learner/window"] = len(self.replay)
         metrics["learner/lag"] = self.iteration - order.learned_iterations
         self.iteration = iteration
-        return samples, played.counts, metrics
+        return played, metrics
 
     def _order(self, executor: Executor, iteration: int) -> None:
         config, settings = self.config, self.config.selfplay
@@ -72,7 +71,7 @@ class Trainer:
             rng = np.random.default_rng([config.seed, iteration, _STARTS_STREAM])
             count = shards * (settings.threads or 1) * round(settings.replay_starts * settings.games)
             replayed = self.replay.restart_positions(count, settings.surprise_power, rng)
-            self._orders[iteration] = _Order(self._learner.averaged.weights(), self.iteration, replayed)
+            self._orders[iteration] = _Order(self._learner.weights(), self.iteration, replayed)
         order = self._orders[iteration]
         if order.shards is None:
             weights = executor.share(order.weights)
@@ -83,7 +82,7 @@ class Trainer:
 
     def checkpoint(self) -> Checkpoint:
         info = CheckpointInfo(self.rules, self.config.network, self.config.play, self.iteration)
-        return Checkpoint(info, self._learner.averaged.weights())
+        return Checkpoint(info, self._learner.weights())
 
     def state(self) -> dict[str, np.ndarray]:
         """Everything but the replay buffer."""
@@ -96,7 +95,8 @@ class Trainer:
 
     def restore(self, state: dict[str, np.ndarray], iteration: int) -> None:
         self._learner.restore(state)
-        self.iteration, names = iteration, list(self._learner.averaged.state_dict())
+        self.iteration = iteration
+        names = list(self._learner.network.state_dict())
         for due in (int(key.removeprefix("replayed/")) for key in state if key.startswith("replayed/")):
             weights = {name: state[f"order/{due}/{name}"] for name in names}
             self._orders[due] = _Order(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...env.kernels import TURN
 from ...env.rules import Rules
 from ...support.compiled import inline, kernel, lowest_point
 from ..features import InputLayout, encode_rows
@@ -31,22 +32,6 @@ class _Network(NamedTuple):
     units: np.ndarray  # scratch, (2, _CHUNK, width): the residual stream, and the inside of a block
     active: np.ndarray  # scratch, (2, _CHUNK, groups): a bit for each unit above zero
     listed: np.ndarray  # scratch, (_CHUNK, width + 1): how many of a layer's inputs are active, then which
-
-
-def mlp_shapes(rules: Rules, settings: NetworkSettings) -> dict[str, tuple[int, ...]]:
-    """The name and shape of each of an `mlp` network's tensors."""
-    width, board = settings.width, rules.board
-    linear = {
-        "trunk.stem": (width, InputLayout(rules).size),
-        **{f"trunk.layers.{layer}": (width, width) for layer in range(2 * settings.blocks)},
-        "goat_policy": (sum(move.over is None for move in board.moves), width),
-        "tiger_policy": (len(board.moves) - board.points, width),
-        "outcome": (3, width),
-    }
-    return {
-        **{f"{name}.weight": shape for name, shape in linear.items()},
-        **{f"{name}.bias": shape[:1] for name, shape in linear.items()},
-    }
 
 
 def _aligned_zeros(*shape: int) -> np.ndarray:
@@ -161,7 +146,7 @@ def _evaluate(rules: np.ndarray, network: _Network, leaves: Leaves, count: int) 
             write(network.units, offset, rectify(read(network.units, offset)))
         for row in range(rows):
             leaf = first + row
-            policy = leaves.positions[leaf, 4] * tables.actions
+            policy = leaves.positions[leaf, TURN] * tables.actions
             for index in range(leaves.action_counts[leaf]):
                 leaves.logits[leaf, index] = _head(network, row, policy + leaves.actions[leaf, index])
             for index in range(3):

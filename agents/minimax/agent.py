@@ -11,7 +11,6 @@ from ...env.board import Move
 from ...env.game import Game, batch_games
 from ...support.errors import IllegalMoveError
 from ..base import Decision, require_unfinished
-from ..spec import check_options
 from .alpha_beta import MAX_DEPTH, WIN, begin_iteration, new_workspace, search
 from .heuristic import CAPTURED_GOAT
 
@@ -27,8 +26,6 @@ class MinimaxAgent:
     """
 
     def __init__(self, depth: int | None = None, ms: int | None = None, seed: int = 0) -> None:
-        limits = {"depth": depth, "ms": ms}
-        check_options("minimax", {name: limit for name, limit in limits.items() if limit is not None})
         self._depth = depth or (MAX_DEPTH if ms else 4)
         self._seconds = ms / 1000 if ms else math.inf
         self._random = random.Random(int(seed))

@@ -97,6 +97,12 @@ def _set_outcome(node: Record, value: float, draw: float) -> None:
 
 
 @inline
+def _cache_key(image: Position) -> tuple[int, int]:
+    """The two words that tell positions apart: see CACHE_ENTRY. The captures follow from them."""
+    return image.tigers | image.goats << 32, image.in_hand * 2 + image.turn
+
+
+@inline
 def _expand(
     tables: Tables, forest: Forest, leaves: Leaves, row: int, node_index: int, position: Position, count: int
 ) -> bool:
@@ -115,7 +121,8 @@ def _expand(
     slot = -1
     # Where history can forbid moves, the same position does not always have the same priors.
     if count <= CACHED_MOVES and not (tables.repeats_forbidden and position.in_hand == 0):
-        pieces, counts = image.tigers | image.goats << 32, image.in_hand * 2 + image.turn
+        pieces, counts = _cache_key(image)
+        # Multiplicative hashing: the shifts put all of the key low enough to reach the product's top bits.
         mixed = (pieces ^ pieces >> 29 ^ counts << 26) * _HASH_MULTIPLIER
         slot = mixed >> 40 & len(forest.cache) - 1
         entry = forest.cache[slot]
@@ -189,7 +196,7 @@ def back_up(forest: Forest, leaves: Leaves, waiting: int) -> None:
             edge.prior = priors[index]
         if leaves.cache_slots[row] >= 0:
             entry, image = forest.cache[leaves.cache_slots[row]], load(leaves.positions[row])
-            entry.pieces, entry.counts = image.tigers | image.goats << 32, image.in_hand * 2 + image.turn
+            entry.pieces, entry.counts = _cache_key(image)
             entry.value, entry.draw = node.value, node.draw
             for index in range(count):
                 entry.actions[index], entry.priors[index] = leaves.actions[row, index], priors[index]

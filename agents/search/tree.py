@@ -6,6 +6,7 @@ import numpy as np
 
 Record: TypeAlias = Any
 NO_NODE = -1
+VALUE, DRAW = 0, 1  # the columns of an outcome
 WON, LOST = 1, -1  # proofs; 0 is unproven
 
 # Values run from -1 to 1, for the side to move at the node. `draw` is the probability of a draw.

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...agents.checkpoint import BEST, list_checkpoints
+from ...agents.run_layout import holds_a_checkpoint, list_checkpoints
 from ...agents.spec import AgentSpec, parse_spec
 from ...support.errors import InputError
 from ..match.entrant import Entrant
@@ -42,16 +42,10 @@ def _matches(text: str) -> list[str]:
     if not re.search(r"[*?[]", pattern) or os.path.exists(text) or os.path.exists(pattern):
         return [text]
     paths = sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
-    found = [path for path in paths if _holds_a_checkpoint(Path(path))]
+    found = [path for path in paths if holds_a_checkpoint(Path(path))]
     if not found:
         raise InputError(f"No checkpoint or run folder matches {pattern}. Check the pattern.")
     return [f"{AgentSpec('checkpoint', Path(path))}{options}" for path in found]
-
-
-def _holds_a_checkpoint(path: Path) -> bool:
-    return (
-        bool(list_checkpoints(path)) if path.is_dir() else path.suffix == ".safetensors" or path.name == BEST
-    )
 
 
 def _unfold(text: str, every: int) -> list[str]:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...agents.run_layout import CHECKPOINTS, SUFFIX
 from ...env.game import Side
 from ...env.rules import Rules
 from ...support.files import write_atomically
@@ -178,8 +179,7 @@ def _short_names(names: list[str]) -> list[str]:
     common = prefix.rpartition(f"{os.sep}checkpoints{os.sep}")[0] or prefix
     folder = common[: common.rfind(os.sep) + 1]
     short = [
-        name.removeprefix(folder).replace(f"checkpoints{os.sep}", "").replace(".safetensors", "")
-        for name in names
+        name.removeprefix(folder).replace(CHECKPOINTS + os.sep, "").replace(SUFFIX, "") for name in names
     ]
     return short if len(set(short)) == len(short) else names
 

@@ -11,7 +11,7 @@ import pytest
 
 from baghzero.agents import Agent, load_agent
 from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, save_checkpoint
-from baghzero.agents.inference.sparse_mlp import mlp_shapes
+from baghzero.agents.mlp_weights import mlp_shapes
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.agents.spec import AgentSpec, agent_identity, parse_spec, resolve_rules
 from baghzero.env import Game, InputError, Side
@@ -65,7 +65,7 @@ def test_paths_keep_their_odd_characters(name, folder):
         ("minmax:depth=3", "Did you mean 'minimax'"),
         ("minimax:dept=3", "Did you mean 'depth'"),
         ("minimax:6", "name=value"),
-        ("minimax:depth=2:ms=3", "name=value"),
+        ("minimax:depth=2:ms=3", "whole number"),
         ("minimax:depth=0", "from 1 to 64"),
         ("minimax:depth=2.5", "whole number"),
         ("minimax:ms=nan", "whole number"),

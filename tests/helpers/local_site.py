@@ -8,7 +8,7 @@ import httpx
 import numpy as np
 
 from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, save_checkpoint
-from baghzero.agents.inference.sparse_mlp import mlp_shapes
+from baghzero.agents.mlp_weights import mlp_shapes
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.env import Rules
 from baghzero.play.catalog import Catalog

@@ -10,13 +10,14 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from baghzero.agents.checkpoint import find_checkpoint, list_checkpoints, load_checkpoint
+from baghzero.agents.checkpoint import load_checkpoint
+from baghzero.agents.run_layout import find_checkpoint, list_checkpoints
 from baghzero.arena.grading.grades import grade
 from baghzero.env import InputError
 from baghzero.execution.workers import InlineExecutor
 from baghzero.training import load_config, run, train
 from baghzero.training.monitoring.dashboard import Dashboard
-from baghzero.training.planning import for_this_machine
+from baghzero.training.planning import plan_new
 from baghzero.training.run_folder import RunFolder
 
 TINY = {
@@ -230,7 +231,7 @@ def test_custom_rules_outlive_their_file_and_unshared_weights_survive_init_from(
 
 def test_a_cluster_s_workers_play_on_their_cpus_whatever_the_learner_has(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    devices = [for_this_machine(load_config("gpu"), remote).selfplay.device for remote in (False, True)]
+    devices = [plan_new("gpu", {}, None).for_this_machine(remote).selfplay.device for remote in (False, True)]
     assert devices == ["cuda", "cpu"]
 
 
@@ -249,7 +250,7 @@ def test_a_run_counts_as_finished_without_its_resume_folder(copy):
 
 
 def test_what_would_not_fit_or_could_not_be_evaluated_is_refused_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("baghzero.training.planning.memory_limit", lambda: 8e9)
+    monkeypatch.setattr("baghzero.training.preflight.memory_limit", lambda: 8e9)
     with pytest.raises(InputError, match="Lower network.width"):
         train_tiny(tmp_path / "run", {"network.width": 2048, "network.blocks": 23})
     with pytest.raises(InputError, match="evaluation.games=0"):

@@ -21,8 +21,9 @@ from ...execution.workers import open_executor
 from ...support.machine import core_count
 from ..config import TrainConfig
 from ..config_file import load_config
-from ..planning import require_memory
-from ..selfplay.shard import play_games, play_shard
+from ..preflight import require_memory
+from ..selfplay.games import play_games
+from ..selfplay.shard import play_shard
 from ..selfplay.starts import start_games
 
 YARDSTICK = NetworkSettings(architecture="mlp", width=256, blocks=1)  # three hidden layers of 256
@@ -118,18 +119,19 @@ def bench(
 
 def _network_rates(config: TrainConfig, loaded: Checkpoint, seconds: float) -> dict[str, float]:
     """The network alone, on leaves from real searches: as self-play runs it, and as torch on the CPU."""
-    rules, batch, rng = loaded.info.rules, config.selfplay.games, np.random.default_rng(0)
+    rules = loaded.info.rules
+    batch = config.selfplay.games
+    rng = np.random.default_rng(0)
     evaluator = make_evaluator(rules, config.network, loaded.weights, batch, config.device)
     selfplay_shard(load_config(config, {"selfplay.max_plies": 1}), loaded, 0)  # compiles
-    watched, started = _Watched(evaluator), time.perf_counter()
+    watched = _Watched(evaluator)
+    started = time.perf_counter()
     games = start_games(rules, config.selfplay, _NO_STARTS, rules.move_limit, rng)
     play_games(Search(rules, config.search, watched, batch), games, config.selfplay, rng)
     share = watched.seconds / (time.perf_counter() - started)
 
-    leaves, seen = (
-        Leaves.allocate(batch, most_moves(rules)),
-        list(map(np.concatenate, zip(*watched.seen, strict=True))),
-    )
+    leaves = Leaves.allocate(batch, most_moves(rules))
+    seen = list(map(np.concatenate, zip(*watched.seen, strict=True)))
     rows = rng.integers(len(seen[0]), size=batch)
     for array, source in zip(leaves, seen, strict=False):
         array[:] = source[rows]

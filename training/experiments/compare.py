@@ -3,6 +3,7 @@
 import glob
 import logging
 import math
+import warnings
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
+from scipy.stats import ttest_ind
 
+from ...agents.run_layout import runs_in
 from ...support.errors import InputError, suggestion
 from ...support.files import user_path
 from ...support.reporting import aligned
@@ -134,7 +137,7 @@ def _find_runs(folders: Sequence[str | Path]) -> list[Path]:
         path = user_path(folder)
         places = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path)))]
         runs = [place for place in places if RunFolder(place).config.is_file()]
-        runs += [file.parent for place in places if place not in runs for file in _configs_in(place)]
+        runs += [run for place in places if place not in runs for run in runs_in(place)]
         if not runs:
             raise InputError(f"There is no run at {folder}. Name a run's folder, or a sweep's.")
         for run in runs:
@@ -142,13 +145,10 @@ def _find_runs(folders: Sequence[str | Path]) -> list[Path]:
     return list(found.values())
 
 
-def _configs_in(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("*/config.toml") if file.with_name("checkpoints").is_dir())
-
-
 def _read_run(path: Path) -> Run | None:
     folder = RunFolder(path)
-    config, rows = load_config(folder.config), folder.read_metrics()
+    config = load_config(folder.config)
+    rows = folder.read_metrics()
     if not rows:
         _log.warning("%s has not finished an iteration, and is left out.", path)
         return None
@@ -186,14 +186,13 @@ def _difference(values: list[float], baseline: list[float]) -> dict[str, Any] | 
     if not values or not baseline:
         return None
     difference = float(np.mean(values) - np.mean(baseline))
-    sizes = np.array([len(values), len(baseline)])
-    if sizes.min() < 2:
+    if min(len(values), len(baseline)) < 2:
         return _interval(difference, None)
-    variances = np.array([np.var(values, ddof=1), np.var(baseline, ddof=1)]) / sizes
-    if not variances.any():
+    if len(set(values)) == len(set(baseline)) == 1:
         return _interval(difference, 0.0)
-    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
-    return _interval(difference, float(stdtrit(freedom, 0.975) * math.sqrt(variances.sum())))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one group may not vary at all
+        welch = ttest_ind(values, baseline, equal_var=False).confidence_interval()
+    return _interval(difference, float(welch.high - difference))
 
 
 def _cell(estimate: dict[str, Any] | None, sign: str = "") -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from ...env.rules_spec import load_rules
 from ...support.errors import InputError
+from ...support.options import parse_options
 from ..config import LIMITS, TrainConfig
 from ..config_file import flatten, load_config, parse_value
 from ..run import train
@@ -32,16 +33,13 @@ class SweepResult:
 def parse_grid(axes: Iterable[str]) -> dict[str, list[Any]]:
     """`a.b=1,2,3` texts as a grid. A value with a comma of its own goes in double quotes."""
     grid: dict[str, list[Any]] = {}
-    for axis in axes:
-        key, _, listed = (part.strip() for part in axis.partition("="))
+    for key, listed in parse_options(axes, "network.width=64,128").items():
         if listed.startswith("[") and listed.endswith("]"):
             listed = listed[1:-1]
         values = [value.strip() for value in re.findall(r'(?:"[^"]*"|[^,])+', listed) if value.strip()]
-        if not key or not values:
-            raise InputError(f"Cannot read --grid {axis!r}. Write it like network.width=64,128.")
-        if key.lower() in grid:
-            raise InputError(f"--grid gives {key} twice. List all its values at once.")
-        grid[key.lower()] = [parse_value(value) for value in values]
+        if not values:
+            raise InputError(f"--grid gives {key} no values. Write it like network.width=64,128.")
+        grid[key] = [parse_value(value) for value in values]
     return grid
 
 
@@ -96,7 +94,9 @@ def _plan(
         )
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give --out a folder.")
-    base, keys, runs = load_config(config), sorted(grid), {}
+    base = load_config(config)
+    keys = sorted(grid)
+    runs = {}
     for seed, values in itertools.product(seeds, itertools.product(*(grid[key] for key in keys))):
         point = {**dict(zip(keys, values, strict=True)), "seed": seed}
         settings = load_config(base, overrides | point)

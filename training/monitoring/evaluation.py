@@ -1,5 +1,6 @@
 """How good a checkpoint is. Nothing here flows back into training."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,43 @@ from ...arena.match.playing import play_match
 from ...arena.stats.intervals import performance_rating
 from ...env.rules import Rules
 from ...execution.executor import Executor
+from ...solver.storage import TableError
 from ...solver.table import find_table, values_hold
-from ..config import EvaluationSettings
+from ..config import EvaluationSettings, progress_of
+from ..planning import Plan
+from ..run_folder import Ledger
+from .dashboard import Dashboard
+
+_MOST_SHARE = 0.1  # of the run's time; beyond it, checkpoints are only rated until training has caught up
+
+
+def evaluate(
+    checkpoint: Path, plan: Plan, ledger: Ledger, executor: Executor, dashboard: Dashboard
+) -> dict[str, float]:
+    """Rate a new checkpoint in the ledger, and return all its metrics."""
+    started = time.perf_counter()
+    settings = plan.config.evaluation
+    evaluation = Evaluation(checkpoint, settings, plan.rules, executor)
+    scale = f"{settings.opponent} against {settings.sims} simulations"
+    if ledger.rating_scale not in (None, scale):  # the earlier ratings have another zero
+        ledger.ratings = {}
+    ledger.rating_scale = scale
+    rivals = {checkpoint.with_name(best): ledger.ratings[best]} if (best := ledger.best) else {}
+    if metrics := evaluation.matches({path: elo for path, elo in rivals.items() if path.exists()}):
+        ledger.ratings[checkpoint.name] = metrics["match/rating"]
+    last = progress_of(plan.config, ledger.iteration, ledger.seconds) == 1
+    if last or ledger.evaluation_seconds <= _MOST_SHARE * ledger.seconds:
+        metrics |= evaluation.grades(last)
+        dashboard.add_pictures(checkpoint, ledger.iteration)
+        try:
+            losses, lines = evaluation.against_perfect()
+        except TableError as error:  # damaged, or missing on a cluster's workers: no reason to stop training
+            losses, lines = {}, [str(error)]
+        metrics |= losses
+        if losses or lines:
+            dashboard.add_text("first_losing_moves", lines or ["No game was lost."], ledger.iteration)
+    ledger.evaluation_seconds += time.perf_counter() - started
+    return metrics
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...env.kernels import CAPTURED, IN_HAND
 from .samples import Samples
 
 _CANDIDATES = 64
@@ -50,10 +51,10 @@ class ReplayBuffer:
             return np.zeros((0, 5), np.int64)
         rows = self._rows(count * _CANDIDATES, rng)
         positions = self._ring.positions[rows].astype(np.int64)
-        stage = positions[:, 3] * 8 + -(-positions[:, 2] // _GOATS_A_STAGE)
+        stage = positions[:, CAPTURED] * 8 + -(-positions[:, IN_HAND] // _GOATS_A_STAGE)
         weights = (self._ring.surprise[rows] + 0.01) ** surprise_power
         weights /= np.bincount(stage, weights)[stage] + _RARE_STAGE * weights.sum()
-        weights /= 1 + positions[:, 3]
+        weights /= 1 + positions[:, CAPTURED]
         return positions[rng.choice(len(rows), count, replace=False, p=weights / weights.sum())]
 
     def _rows(self, count: int, rng: np.random.Generator) -> np.ndarray:

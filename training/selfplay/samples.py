@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...env.kernels import canonical, load, store
+from ...env.kernels import GOATS, TIGERS, canonical, load, store
+from ...env.rules import Rules
 from ...env.tables import Tables
 from ...support.compiled import kernel
 
@@ -59,11 +60,24 @@ def pack_samples(
     likeliest = np.argsort(-policy[crowded], axis=1, kind="stable")
     for array in (actions, policy):
         array[crowded] = np.take_along_axis(array[crowded], likeliest, axis=1)
-    samples, columns = Samples.allocate(len(positions)), min(STORED_MOVES, actions.shape[1])
+    samples = Samples.allocate(len(positions))
+    columns = min(STORED_MOVES, actions.shape[1])
     samples.actions[:] = -1
-    samples.actions[:, :columns], samples.policy[:, :columns] = actions[:, :columns], policy[:, :columns]
-    samples.positions[:], samples.outcome[:], samples.surprise[:] = positions, outcome, surprise
+    samples.actions[:, :columns] = actions[:, :columns]
+    samples.policy[:, :columns] = policy[:, :columns]
+    samples.positions[:] = positions
+    samples.outcome[:] = outcome
+    samples.surprise[:] = surprise
     return samples
+
+
+def augment(samples: Samples, rules: Rules, rng: np.random.Generator) -> None:
+    """Replace each sample by its image under a random symmetry."""
+    tables = rules.tables
+    symmetry = rng.integers(len(rules.board.symmetries), size=(samples.size, 1))
+    pieces = samples.positions[:, TIGERS : GOATS + 1]
+    pieces[:] = sum(tables["byte_image"][symmetry, byte, pieces >> 8 * byte & 255] for byte in range(4))
+    samples.actions[:] = np.where(samples.actions < 0, -1, tables["action_image"][symmetry, samples.actions])
 
 
 @kernel

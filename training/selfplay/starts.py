@@ -12,7 +12,8 @@ from ..config import SelfPlaySettings
 
 def scattered_positions(rules: Rules, count: int, rng: np.random.Generator) -> np.ndarray:
     """(count, 5) positions with the pieces anywhere. In half of them all goats have been placed."""
-    board, tigers = rules.board, len(rules.board.tiger_starts)
+    board = rules.board
+    tigers = len(board.tiger_starts)
     captured = rng.integers(rules.captures_to_win, size=count)
     in_hand = rng.integers(board.goats - captured) * rng.integers(2, size=count)
     in_hand = np.maximum(in_hand, board.goats - captured - (board.points - tigers))  # the rest must fit
@@ -35,10 +36,8 @@ def start_games(
     positions[count - scattered :] = scattered_positions(rules, scattered, rng)
     history = np.zeros((count, min(rules.move_limit, depth) + 1), np.int64)
     games = GameBatch(positions, history, np.zeros(count, np.int64))
-    moves, luck = (
-        rng.integers(settings.random_moves + 1, size=count),
-        rng.random((count, settings.random_moves)),
-    )
+    moves = rng.integers(settings.random_moves + 1, size=count)
+    luck = rng.random((count, settings.random_moves))
     _wander(rules.tables, games, np.array(rules.start, np.int64), moves, luck, action_buffer())
     return games
 

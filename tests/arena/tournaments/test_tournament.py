@@ -13,7 +13,7 @@ from PIL import Image
 from places import DATA
 
 from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, save_checkpoint
-from baghzero.agents.inference.sparse_mlp import mlp_shapes
+from baghzero.agents.mlp_weights import mlp_shapes
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.arena import play_tournament
 from baghzero.arena.records import read_games

@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 import torch
 
-from baghzero.agents.network import build_network
+from baghzero.agents.network import MlpTrunk, build_network
 from baghzero.agents.settings import NetworkSettings
 from baghzero.env import load_rules
 from baghzero.training import load_config
 from baghzero.training.learning.learner import Learner
+from baghzero.training.learning.losses import measure
 from baghzero.training.learning.optimizer import Soap
-from baghzero.training.learning.shared_mlp import SharedMlp
-from baghzero.training.learning.symmetry import SharedWeights, turn_at_random
+from baghzero.training.learning.shared_layers import share_weights
 from baghzero.training.selfplay.replay import ReplayBuffer
+from baghzero.training.selfplay.samples import augment
 from baghzero.training.selfplay.shard import play_shard
 
 NO_STARTS = np.zeros((0, 5), np.int64)
@@ -55,33 +56,39 @@ def test_shared_weights_give_every_image_of_a_position_the_same_answer(name):
         return torch.cat([legal * torch.from_numpy(samples.actions >= 0), outcome], dim=1)
 
     turned = samples.take(np.arange(samples.size))
-    turn_at_random(turned, rules, np.random.default_rng(0))
+    augment(turned, rules, np.random.default_rng(0))
     assert not torch.allclose(answers(turned), answers(samples), atol=0.01)
-    SharedWeights(network)
+    share_weights(network, len(rules.board.symmetries))
     torch.testing.assert_close(answers(turned), answers(samples), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("name", "symmetric"), [("standard", True), ("standard", False), ("aadu-puli", True)]
-)
-def test_the_transformed_pass_gives_the_dense_network_s_outputs_and_gradients(name, symmetric):
+@pytest.mark.parametrize(("name", "symmetries"), [("standard", 8), ("standard", 1), ("aadu-puli", 2)])
+def test_shared_layers_give_the_dense_network_s_outputs_and_gradients(name, symmetries):
     torch.manual_seed(0)
-    network = build_network(load_rules(name), NetworkSettings(width=24, blocks=2))
-    for parameter in network.parameters():
+    rules, settings = load_rules(name), NetworkSettings(width=24, blocks=2)
+    shared = build_network(rules, settings)
+    for parameter in shared.parameters():
         torch.nn.init.normal_(parameter, std=0.2)
-    shared = SharedWeights(network, symmetric)
-    model, inputs = SharedMlp(shared), (torch.rand(30, network.layout.size) < 0.2).float()
+    sharing = share_weights(shared, symmetries)
+    dense = build_network(rules, settings, {k: sharing[k].spread(v) for k, v in shared.weights().items()})
 
-    heads, features = ("goat_policy", "tiger_policy", "outcome"), model.trunk(inputs)[0]
-    ours = torch.cat([model.linear(head, features) for head in heads], dim=1)
-    dense = torch.cat([network.get_submodule(head)(network.trunk(inputs)) for head in heads], dim=1)
-    torch.testing.assert_close(ours, dense, atol=1e-4, rtol=1e-4)
-    (ours.sin().mean() + dense.sin().mean()).backward()
-    for key, parameter in network.named_parameters():
-        summed = np.bincount(
-            shared.sources[key].flatten(), parameter.grad.flatten(), minlength=shared.parameters[key].numel()
-        )
-        np.testing.assert_allclose(shared.parameters[key].grad.flatten(), summed, atol=1e-5)
+    inputs = (torch.rand(30, shared.layout.size) < 0.2).float()
+    ours, theirs = (torch.cat(network(inputs), dim=1) for network in (shared, dense))
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    (ours.sin().mean() + theirs.sin().mean()).backward()
+    for key, parameter in shared.named_parameters():
+        copies = dense.get_parameter(key).grad.flatten()
+        summed = np.bincount(sharing[key].sources.flatten(), copies, minlength=parameter.numel())
+        np.testing.assert_allclose(parameter.grad.flatten(), summed, atol=1e-5)
+
+
+def test_the_learner_trains_the_trunk_s_own_forward_pass(monkeypatch):
+    monkeypatch.setattr(MlpTrunk, "forward", lambda trunk, inputs: trunk.stem(inputs).relu().flatten(1))
+    learner, replay = learner_and_buffer()
+    before = learner.weights()
+    learner.learn(replay, 300, 0, np.random.default_rng(0))
+    changed = {name for name, array in learner.weights().items() if (array != before[name]).any()}
+    assert "trunk.stem.weight" in changed and not any("layers" in name for name in changed)
 
 
 def learner_and_buffer(architecture="mlp", **settings):
@@ -96,20 +103,20 @@ def learner_and_buffer(architecture="mlp", **settings):
 @pytest.mark.parametrize("architecture", ["mlp", "conv"])
 def test_the_learner_s_policy_loss_is_the_cross_entropy_of_the_network_s_legal_logits(architecture):
     learner, replay = learner_and_buffer(architecture)
-    network, samples = learner.averaged, replay.draw(50, np.random.default_rng(0))
+    network, samples = learner.network, replay.draw(50, np.random.default_rng(0))
     logits = network(torch.from_numpy(network.layout.encode(samples.positions.astype(np.int64))))[0].detach()
     losses = [
         -(policy[actions >= 0] * row[actions[actions >= 0].tolist()].log_softmax(0).numpy()).sum()
         for row, actions, policy in zip(logits, samples.actions, samples.policy, strict=True)
     ]
-    assert learner._measure(samples)[0][0].item() == pytest.approx(np.mean(losses), abs=1e-4)
+    assert measure(network, samples, "cpu").policy.item() == pytest.approx(np.mean(losses), abs=1e-4)
 
 
 def test_the_sparsity_penalty_leaves_fewer_units_active():
     def active_share(sparsity):
         learner, replay = learner_and_buffer(sparsity=sparsity)
         learner.learn(replay, 6000, 0, rng := np.random.default_rng(0))
-        network, positions = learner.averaged, replay.draw(200, rng).positions.astype(np.int64)
+        network, positions = learner.network, replay.draw(200, rng).positions.astype(np.int64)
         return (network.trunk.stem(torch.from_numpy(network.layout.encode(positions))) > 0).float().mean()
 
     assert active_share(2) < active_share(0) / 2

@@ -7,9 +7,11 @@ from baghzero.agents.search.tree import SearchResult
 from baghzero.env import Game, Position, load_rules
 from baghzero.env.kernels import CAPTURES, MOVE_LIMIT, ONGOING, canonical
 from baghzero.training import load_config
+from baghzero.training.selfplay.games import Ply
 from baghzero.training.selfplay.replay import ReplayBuffer
 from baghzero.training.selfplay.samples import STORED_MOVES, Samples
-from baghzero.training.selfplay.shard import Ply, play_shard, value_targets
+from baghzero.training.selfplay.shard import play_shard
+from baghzero.training.selfplay.targets import value_targets
 
 NO_STARTS = np.zeros((0, 5), np.int64)
 

@@ -1,0 +1,41 @@
+"""Where things lie in a run folder. Training writes there; agents, tournaments and the browser read."""
+
+from pathlib import Path
+
+from ..support.errors import InputError
+from ..support.files import read_text, user_path
+
+CHECKPOINTS, RESUME, CONFIG = "checkpoints", "resume", "config.toml"
+BEST = "best"  # a line of text with the path, from the run folder, of the highest-rated checkpoint
+SUFFIX = ".safetensors"
+
+
+def list_checkpoints(run: str | Path) -> list[Path]:
+    """A run folder's checkpoints in training order. Its `checkpoints` folder will do too."""
+    run = Path(run)
+    if (run / CHECKPOINTS).is_dir():
+        run /= CHECKPOINTS
+    return sorted(path for path in run.glob(f"*{SUFFIX}") if not path.name.startswith("."))
+
+
+def holds_a_checkpoint(path: Path) -> bool:
+    return bool(list_checkpoints(path)) if path.is_dir() else path.suffix == SUFFIX or path.name == BEST
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """The run folders directly inside `folder`."""
+    return sorted(file.parent for file in folder.glob(f"*/{CONFIG}") if file.with_name(CHECKPOINTS).is_dir())
+
+
+def find_checkpoint(path: str | Path) -> Path:
+    """The file that `path` stands for: itself, a run folder's latest, or the one that `RUN/best` names."""
+    path = user_path(path)
+    if path.is_dir():
+        if not (found := list_checkpoints(path)):
+            raise InputError(f"{path} holds no checkpoint. Name a run folder or a .safetensors file.")
+        return found[-1]
+    if path.name == BEST and path.is_file() and path.stat().st_size < 1000:
+        path = path.parent / CHECKPOINTS / Path(read_text(path).strip()).name
+    if not path.is_file():
+        raise InputError(f"There is no checkpoint at {path}.")
+    return path

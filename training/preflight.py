@@ -1,0 +1,51 @@
+"""Refusing a run that cannot work here, before it takes memory or makes a folder."""
+
+from ..agents.search.batched import most_moves
+from ..agents.search.tree import EDGE
+from ..agents.spec import load_agent
+from ..env.game import Game
+from ..env.rules import Rules
+from ..support.errors import InputError
+from ..support.machine import memory_limit
+from .config import TrainConfig
+from .selfplay.samples import Samples
+
+_LONGEST_OPENING = 12
+
+
+def check(config: TrainConfig, rules: Rules, local_workers: int) -> None:
+    if Game(rules=rules).outcome:
+        raise InputError("Under these rules the game is over before it starts, so there is nothing to learn.")
+    require_memory(config, rules, local_workers)
+    if config.evaluation.games:
+        if rules.move_limit <= _LONGEST_OPENING:
+            raise InputError("The move limit ends matches within their openings. Set evaluation.games=0.")
+        load_agent(config.evaluation.opponent, rules)
+    if config.network != TrainConfig().network:
+        from ..agents.network import build_network
+
+        build_network(rules, config.network)
+
+
+def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> None:
+    selfplay, network = config.selfplay, config.network
+    sample_bytes = sum(array.nbytes for array in Samples.allocate(1))
+    shard_games = selfplay.games * (selfplay.threads or 1)
+    # A tree seldom uses a quarter of its room; each of a game's plies is held twice over while it is packed.
+    game_bytes = most_moves(rules) * (config.search.sims * EDGE.itemsize // 4 + 20 * selfplay.max_plies)
+    searching = shard_games * game_bytes * min(local_workers, (selfplay.shards or 1) * (selfplay.lag + 1))
+    arriving = shard_games * (selfplay.shards or 1) * selfplay.max_plies * sample_bytes
+    # Float32 copies of the weights: the learner's and its optimiser's, each order's, and each worker's.
+    copies = 12 + 3 * (selfplay.lag + 1) + 3 * local_workers
+    taps = 9 if network.architecture == "conv" else 1
+    needs = {
+        "network.width or network.blocks": 4 * copies * 2 * network.blocks * taps * network.width**2,
+        "learner.buffer": config.learner.buffer * sample_bytes,
+        "selfplay.games, selfplay.max_plies or search.sims": searching + arriving,
+        "learner.batch_size": config.learner.batch_size * network.width * (network.blocks + 1) * 32,
+    }
+    if (needed := sum(needs.values())) > memory_limit():
+        largest = max(needs, key=needs.__getitem__)
+        raise InputError(
+            f"This needs about {needed / 1e9:,.0f} GB, more memory than there is. Lower {largest}."
+        )
