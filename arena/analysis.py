@@ -1,16 +1,14 @@
 """A game, move by move: what an agent thinks of each position, and what the solution knows."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from itertools import islice
+from typing import Any
 
 from ..agents.base import Agent, Decision
 from ..env.board import Move
-from ..env.game import Game, Side, Termination
-from ..solver.table import VALUE_NAMES
+from ..env.game import Game, Side, Termination, stages
+from ..solver.table import VALUE_NAMES, Table
 from .records.record import move_number
-
-if TYPE_CHECKING:
-    from ..solver import Table
 
 BATCH_SIZE = 64
 
@@ -59,22 +57,19 @@ class MoveAnalysis:
 
 
 def analyze_game(
-    game: Game, agent: Agent, table: "Table | None" = None, start: int = 0, stop: int | None = None
+    game: Game, agent: Agent, table: Table | None = None, start: int = 0, stop: int | None = None
 ) -> list[MoveAnalysis]:
     """An entry for each of `game.moves[start:stop]`. `table` is from `solver.find_table`."""
     plies = range(game.ply)[start:stop]
-    stages = [Game(game.positions[0], rules=game.rules, moves=game.moves[: plies.start])]
     analyses = []
     for first in range(plies.start, plies.stop, BATCH_SIZE):
         moves = game.moves[first : min(first + BATCH_SIZE, plies.stop)]
-        stages = stages[-1:]
-        for move in moves:
-            stages.append(stages[-1].after(move))
-        decisions = agent.decide([stage for stage in stages if not stage.outcome])
+        batch = list(islice(stages(game, first), len(moves) + 1))
+        decisions = agent.decide([stage for stage in batch if not stage.outcome])
         values = [decision.value for decision in decisions]
-        if outcome := stages[-1].outcome:
-            values.append(outcome.value(stages[-1].turn))
-        for stage, move, decision, reply in zip(stages, moves, decisions, values[1:], strict=False):
+        if outcome := batch[-1].outcome:
+            values.append(outcome.value(batch[-1].turn))
+        for stage, move, decision, reply in zip(batch, moves, decisions, values[1:], strict=False):
             after = None if reply is None else 0.0 - float(reply)  # plain negation would give -0.0
             number = move_number(game, stage.ply)
             entry = MoveAnalysis(stage.ply, number, stage.turn, str(stage), move, decision, after)
@@ -82,14 +77,12 @@ def analyze_game(
     return analyses
 
 
-def _with_exact_values(entry: MoveAnalysis, stage: Game, table: "Table") -> MoveAnalysis:
-    values = dict(table.move_values(stage.position))
+def _with_exact_values(entry: MoveAnalysis, stage: Game, table: Table) -> MoveAnalysis:
+    values = table.move_values(stage.position)
     before = max(values.values())
     # The table knows no history, so the move that ends a game by repetition is corrected here.
     outcome = stage.after(entry.move).outcome
     if outcome and outcome.termination == Termination.REPETITION:
         values[entry.move] = 0
     optimal = tuple(move for move, value in values.items() if value == max(values.values()))
-    return replace(
-        entry, exact_before=int(before), exact_after=int(values[entry.move]), optimal_moves=optimal
-    )
+    return replace(entry, exact_before=before, exact_after=values[entry.move], optimal_moves=optimal)

@@ -46,9 +46,8 @@ def _threw_away(entry: MoveAnalysis) -> bool:
 
 
 def _label(entry: MoveAnalysis) -> str:
-    return (
-        f"{entry.number}{'.' if entry.side == Side.GOAT else '...'} {entry.move}{'??' * _threw_away(entry)}"
-    )
+    dots = "." if entry.side == Side.GOAT else "..."
+    return f"{entry.number}{dots} {entry.move}{'??' * _threw_away(entry)}"
 
 
 def _change(entry: MoveAnalysis) -> str:

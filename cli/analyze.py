@@ -40,7 +40,8 @@ def command(
         default_rules = replace(default_rules, move_limit=STANDARD.move_limit)
     records = read_games(file, source, default_rules)
     chosen = dict(enumerate(records, 1)) if game is None else {game: pick_game(records, game)}
-    reports, table_would_help = [], False
+    reports = []
+    table_would_help = False
     for number, record in chosen.items():
         played = record.game
         with using_table(table):

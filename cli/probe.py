@@ -30,9 +30,8 @@ def command(
             for move, each in by_move.items()
         }
         if as_json:
-            reports.append(
-                {"position": str(game), "value": VALUE_NAMES[value]} | ({"moves": words} if moves else {})
-            )
+            report = {"position": str(game), "value": VALUE_NAMES[value]}
+            reports.append(report | {"moves": words} if moves else report)
         else:
             print(VALUE_NAMES[value], *(f"{name}={each['value']}" for name, each in words.items()))
     if as_json:

@@ -9,11 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..support.errors import InputError, suggestion
 from ..support.files import read_text
+from ..support.versions import Format
 from .board import MAX_MOVES, MAX_POINTS, Board
 from .notation import quoted
 from .rules import BOARDS, STANDARD, Rules
 
-FORMAT = 1
+FORMAT = Format("rules format", 1)
 
 Points = str | list[str]
 """Point names, as "A1 B1 C1" or ["A1", "B1", "C1"]."""
@@ -36,7 +37,7 @@ class _BoardTable(BaseModel):
 class _RulesFile(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    format: int = Field(FORMAT, ge=1)
+    format: int = FORMAT.version
     board: Any = STANDARD.board.name
     captures_to_win: int | None = None
     repetition: str = STANDARD.repetition
@@ -54,12 +55,9 @@ def read_rules_file(path: str | Path) -> Rules:
 
 
 def _parse(data: dict[str, Any]) -> Rules:
-    version = data.get("format")
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(f"It has format {version}, and this version reads up to {FORMAT}. Upgrade baghzero.")
     if not data:
         raise InputError("It sets nothing. Give a board, captures_to_win, repetition or move_limit.")
-    file = _validate(_RulesFile, data)
+    file = _validate(_RulesFile, FORMAT.upgrade(data, data.get("format", 1), "It"))
     if isinstance(file.board, dict):
         board = _build_board(_validate(_BoardTable, file.board, "board."))
     elif (name := str(file.board).strip().lower()) in BOARDS:

@@ -37,14 +37,16 @@ class Episodes:
     def __init__(self, count: int, rules: Rules, observation: str, illegal: str) -> None:
         if illegal not in ("lose", "raise"):
             raise InputError(f"illegal must be 'lose' or 'raise', not {illegal!r}.")
-        self.rules, self.illegal_raises = rules, illegal == "raise"
-        self.shape, self._offsets = layout_of(rules.board, observation)
+        self.rules = rules
+        self.illegal_raises = illegal == "raise"
+        self.shape, offsets = layout_of(rules.board, observation)
         self.action_count = len(rules.board.moves)
-        self._tables = np.array([rules.tables])  # Numba takes an array much faster than a bare record
         self.records = np.zeros(count, EPISODE)
         self.records["start"] = rules.start
-        self._history = np.zeros((count, rules.move_limit + 1), np.int64)
         self._played = np.zeros((count, rules.move_limit), np.int16)
+        tables = np.array([rules.tables])  # Numba takes an array much faster than a bare record
+        histories = np.zeros((count, rules.move_limit + 1), np.int64)
+        self._state = tables, offsets, self.records, histories, self._played
 
     def observation_space(self) -> spaces.Box:
         return spaces.Box(0, 1, self.shape, np.float32)
@@ -52,8 +54,7 @@ class Episodes:
     def step_first(self, action: int) -> tuple[np.ndarray, np.ndarray, int, int]:
         """Step the first game. Returns its observation, mask, ending and side to move."""
         observation, mask = np.zeros(self.shape, np.float32), np.zeros(self.action_count, np.int8)
-        state = self._tables, self._offsets, self.records, self._history, self._played
-        ending, turn = _step(*state, 0, action, observation.ravel(), mask)
+        ending, turn = _step(*self._state, 0, action, observation.ravel(), mask)
         return observation, mask, ending, turn
 
     def step_all(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,8 +62,7 @@ class Episodes:
         count = len(self.records)
         observations = np.zeros((count, *self.shape), np.float32)
         masks = np.zeros((count, self.action_count), np.int8)
-        state = self._tables, self._offsets, self.records, self._history, self._played
-        _step_all(*state, actions, observations.reshape(count, -1), masks)
+        _step_all(*self._state, actions, observations.reshape(count, -1), masks)
         return observations, masks
 
     def game(self, index: int, earlier: Game | None = None) -> Game:
@@ -93,9 +93,7 @@ class Episodes:
             raise InputError(f"Give the position as OBX text or a Position, not {type(position).__name__}.")
         game = Game(position, rules=self.rules)
         if game.outcome:
-            raise InputError(
-                f"Cannot start from {str(game)!r}: the game is over ({game.outcome.termination})."
-            )
+            raise InputError(f"Cannot start from '{game}': the game is over ({game.outcome.termination}).")
         return game.position
 
 
@@ -121,7 +119,8 @@ def _step(
     observation: np.ndarray,
     mask: np.ndarray,
 ) -> tuple[int, int]:
-    tables, episode, history = boxed_tables[0], records[index], histories[index]
+    tables = boxed_tables[0]
+    episode, history = records[index], histories[index]
     allowed = action == RESTART
     if allowed:
         store(episode.position, load(episode.start))

@@ -1,9 +1,10 @@
 """A game in progress: the readable face of the kernels."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+from itertools import accumulate
 
 import numpy as np
 
@@ -220,6 +221,12 @@ class Game:
         if move.over is not None and not position.goats >> move.over & 1:
             return f"there is no goat on {names[move.over]} to jump over"
         return "it would repeat an earlier position, which these rules forbid"
+
+
+def stages(game: Game, start: int = 0) -> Iterator[Game]:
+    """The game as it stood after `start` plies, and after each later move."""
+    first = Game(game.positions[0], rules=game.rules, moves=game.moves[:start])
+    return accumulate(game.moves[start:], Game.after, initial=first)
 
 
 def batch_games(games: Sequence[Game]) -> GameBatch:

@@ -111,7 +111,8 @@ class BaghChalEnv(gymnasium.Env):
 
     def _advance(self, action: int) -> Step:
         observation, mask, ending, turn = self._episodes.step_first(action)
-        self._legal, self._running = mask.tobytes(), ending == ONGOING  # the caller may write on `mask`
+        self._legal = mask.tobytes()  # the caller may write on `mask`
+        self._running = ending == ONGOING
         info = {"action_mask": mask, "turn": turn, "illegal_action": ending == ILLEGAL_ACTION}
         if self.render_mode == "human":
             self.render()

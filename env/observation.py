@@ -36,7 +36,8 @@ def layout_of(board: Board, kind: str) -> Layout:
 def observe(game: Game, kind: str = "flat") -> np.ndarray:
     """What an environment would show of `game`, so that a policy trained in one can be an agent."""
     shape, offsets = layout_of(game.rules.board, kind)
-    observation, repeats = np.zeros(shape, np.float32), game.positions.count(game.position) - 1
+    observation = np.zeros(shape, np.float32)
+    repeats = game.positions.count(game.position) - 1
     write_observation(game.rules.tables, offsets, game.position, repeats, observation.ravel())
     return observation
 

@@ -20,7 +20,8 @@ def perft(game: Game, depth: int) -> int:
     if depth > 6:  # come back to Python now and then, so that Ctrl-C works
         return sum(perft(game.after(move), depth - 1) for move in game.legal_moves())
     batch = batch_games([game])
-    rows, untried = np.repeat(batch.positions, depth, axis=0), np.zeros(depth, np.int64)
+    rows = np.repeat(batch.positions, depth, axis=0)
+    untried = np.zeros(depth, np.int64)
     return _count_leaves(game.rules.tables, rows, batch.history[0], game.ply, action_buffer(depth), untried)
 
 
@@ -28,7 +29,8 @@ def perft(game: Game, depth: int) -> int:
 def _count_leaves(
     tables: Tables, rows: np.ndarray, history: np.ndarray, ply: int, actions: np.ndarray, untried: np.ndarray
 ) -> int:
-    leaves, level = 0, 0
+    leaves = 0
+    level = 0
     untried[0] = advance(tables, rows[0], history, ply, -1, actions[0])[1]
     while level >= 0:
         if level == len(rows) - 1 or untried[level] == 0:

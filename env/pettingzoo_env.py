@@ -37,7 +37,8 @@ class raw_env(AECEnv):
         self._env = BaghChalEnv(illegal="raise", **options)
         self.render_mode = self._env.render_mode
         self.possible_agents = [f"{side}_0" for side in Side]
-        shape, actions = self._env.observation_space.shape, len(self._env.rules.board.moves)
+        shape = self._env.observation_space.shape
+        actions = len(self._env.rules.board.moves)
         self.action_spaces = {agent: spaces.Discrete(actions) for agent in self.possible_agents}
         self.observation_spaces = {
             agent: spaces.Dict(

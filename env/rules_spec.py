@@ -1,10 +1,12 @@
 """Rules as users name them: NAME or FILE, then optionally `:setting=value,...`."""
 
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
 from ..support.errors import InputError, suggestion
+from ..support.options import parse_options
 from .notation import quoted
 from .rules import RULE_SETS, Rules
 
@@ -49,15 +51,10 @@ def _load_base(text: str) -> Rules:
 
 def parse_settings(text: str) -> dict[str, Any]:
     settings: dict[str, Any] = {}
-    for item in filter(str.strip, text.lower().split(",")):
-        key, equals, value = (part.strip() for part in item.partition("="))
-        key = key.replace("-", "_")
-        if not equals:
-            raise InputError(f"{quoted(item)} is not a rule setting. Write it like move_limit=200.")
+    items = re.sub(r"(?<=[a-z])-(?=[a-z])", "_", text.lower()).split(",")  # move-limit will do
+    for key, value in parse_options(items, "move_limit=200").items():
         if key not in SETTINGS:
             raise InputError(f"Unknown rule setting {quoted(key)}. {suggestion(key, SETTINGS)}")
-        if key in settings:
-            raise InputError(f"The rule setting {key} is given twice. Keep one.")
         # `Rules` checks the values, and words the refusal of one that is not a number.
         settings[key] = int(value) if value.isdecimal() and len(value) < 20 else value[:70]
     return settings

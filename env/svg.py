@@ -134,7 +134,8 @@ def _geometry(board: Board) -> str:
     else:
         labels = set()
         for point, (name, (x, y)) in enumerate(named):
-            angle, reach = _clearest_direction(board, point), radius + 15
+            angle = _clearest_direction(board, point)
+            reach = radius + 15
             labels.add((name, x + reach * math.cos(angle), y + reach * math.sin(angle) + 7))
     texts = "".join(f'<text x="{x:.0f}" y="{y:.0f}">{text}</text>' for text, x, y in sorted(labels))
     return (

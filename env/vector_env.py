@@ -12,7 +12,7 @@ from ..support.errors import IllegalMoveError, InputError
 from .episodes import ILLEGAL_ACTION, RESTART, STAY, Episodes, final_info
 from .game import Game, Side
 from .gym_env import REWARDS
-from .kernels import MOVE_LIMIT, ONGOING, Position
+from .kernels import MOVE_LIMIT, ONGOING, TURN
 from .render import check_render_mode, render_in_mode
 from .rules import STANDARD, Rules
 from .rules_spec import load_rules
@@ -20,7 +20,6 @@ from .rules_spec import load_rules
 MAX_PLIES = 1 << 29  # of history, over all games: 10 bytes each
 MAX_ENVS = 1 << 20
 
-_TURN = Position._fields.index("turn")
 _ENDINGS = range(ILLEGAL_ACTION + 1)
 _REWARDS = np.array([REWARDS.get(ending, 0.0) for ending in _ENDINGS])
 _FINAL_INFO = {  # by ending and side to move
@@ -90,10 +89,12 @@ class BaghChalVectorEnv(VectorEnv):
         return observations, self._infos(masks, chosen)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        episodes, endings = self._episodes, self._episodes.records["ending"]
+        episodes = self._episodes
+        endings = episodes.records["ending"]
         actions = self._checked(actions, finished=endings != ONGOING)
         observations, masks = episodes.step_all(actions)
-        rewards, finished, truncated = _REWARDS[endings], endings != ONGOING, endings == MOVE_LIMIT
+        rewards = _REWARDS[endings]
+        finished, truncated = endings != ONGOING, endings == MOVE_LIMIT
         everyone = np.ones(self.num_envs, bool)
         if self.autoreset_mode == AutoresetMode.SAME_STEP and finished.any():
             last_observations = np.full(self.num_envs, None, object)
@@ -112,7 +113,8 @@ class BaghChalVectorEnv(VectorEnv):
 
     def _checked(self, actions: Any, finished: np.ndarray) -> np.ndarray:
         """The actions for the kernel, with finished games set to restart. A refusal changes no game."""
-        episodes, actions = self._episodes, np.asarray(actions)
+        episodes = self._episodes
+        actions = np.asarray(actions)
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             raise InputError(f"Give {self.num_envs} integer actions, not {actions.dtype} {actions.shape}.")
         if self.autoreset_mode == AutoresetMode.DISABLED and finished.any():
@@ -129,7 +131,7 @@ class BaghChalVectorEnv(VectorEnv):
         return actions
 
     def _infos(self, masks: np.ndarray, shown: np.ndarray, actions: Any = None) -> dict[str, Any]:
-        endings, turns = self._episodes.records["ending"], self._episodes.records["position"][:, _TURN]
+        endings, turns = self._episodes.records["ending"], self._episodes.records["position"][:, TURN]
         illegal, finished = shown & (endings == ILLEGAL_ACTION), shown & (endings != ONGOING)
         masks[np.flatnonzero(~shown)] = 0
         infos = _present({"action_mask": masks, "turn": turns * shown, "illegal_action": illegal}, shown)

@@ -84,7 +84,8 @@ def game_id(rules: Rules) -> str:
 
 class Catalog:
     def __init__(self, folders: Sequence[Path], default_rules: Rules = STANDARD) -> None:
-        self.folders, self.default_rules = [folder.resolve() for folder in folders], default_rules
+        self.folders = [folder.resolve() for folder in folders]
+        self.default_rules = default_rules
         self._imported: dict[str, Rules] = {}
         self._lock = threading.Lock()
 

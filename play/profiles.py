@@ -6,25 +6,25 @@ import re
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from filelock import FileLock
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from ..arena.records.headers import one_line
 from ..env.game import Side
 from ..env.svg import DESIGNS
-from ..support.errors import InputError
+from ..support.errors import InputError, MissingError
 from ..support.files import read_text, user_path, write_atomically
+from ..support.locks import locked
+from ..support.versions import Format
 from .accuracy import Judge
-from .errors import MissingError
 from .ladder import FIRST_RATING, LADDER, next_rating, rung_of
 
-FORMAT_VERSION = 1
+FORMAT = Format("profile", 1)
 LONGEST_NAME = 40
 AVATARS = tuple(f"{design}-{side}" for side in (Side.TIGER, Side.GOAT) for design in DESIGNS)
 _SCORES = {"win": 1.0, "draw": 0.5, "loss": 0.0}
@@ -125,15 +125,14 @@ class ProfileStore:
     """A folder of profiles, which several servers may share. A profile's id is its file's name."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder = (
-            user_path(folder) if folder else user_data_path("baghzero", appauthor=False) / "profiles"
-        )
+        self.folder = user_path(folder or user_data_path("baghzero", appauthor=False) / "profiles")
         with suppress(FileNotFoundError):  # it is made when first needed; any other fault shows before a game
             os.listdir(self.folder)
 
     def everyone(self) -> tuple[dict[str, Profile], list[str]]:
         """The profiles by id, and why any other file could not be read."""
-        profiles, problems = {}, []
+        profiles = {}
+        problems = []
         for key, path in self._files().items():
             try:
                 profiles[key] = _read(path)
@@ -184,22 +183,17 @@ class ProfileStore:
             raise MissingError("That profile no longer exists. Choose another under Profile.")
         return path
 
-    def _lock(self) -> FileLock:
+    def _lock(self) -> AbstractContextManager[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.folder / "profiles.lock")
+        return locked(self.folder / "profiles.lock", f"Another program is holding {self.folder}.", 60)
 
 
 def _read(path: Path) -> Profile:
     try:
         data = json.loads(read_text(path))
-        if not isinstance(version := data["version"], int) or version <= FORMAT_VERSION:
-            return Profile.model_validate(data)
+        return Profile.model_validate(FORMAT.upgrade(data, data["version"], path))
     except (json.JSONDecodeError, ValidationError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} is not a profile, or is damaged. Repair it or move it away.") from None
-    raise InputError(
-        f"{path} is a profile of version {version}, and this baghzero reads up to {FORMAT_VERSION}. "
-        "Upgrade baghzero."
-    )
 
 
 def _write(path: Path, profile: Profile) -> None:

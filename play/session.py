@@ -4,7 +4,7 @@ import random
 import re
 import secrets
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -24,11 +24,15 @@ _HINT_WITHOUT_TABLE = "minimax:depth=6,ms=2000"
 _RESIGNATION = "resignation"
 
 
-@dataclass(frozen=True)
-class Player:
+class Player(NamedTuple):
     name: str
     spec: str | None = None
     """An AGENT, or None for a person."""
+
+
+class Owner(NamedTuple):
+    store: ProfileStore
+    key: str
 
 
 class Ending(NamedTuple):
@@ -41,7 +45,8 @@ def ending_of(record: GameRecord) -> Ending | None:
     if record.result == "*":
         return None
     headline = "A draw" if record.result == "draw" else f"{record.result.title()}s win"
-    rules, loser = record.game.rules, "goat" if record.result == "tiger" else "tiger"
+    rules = record.game.rules
+    loser = "goat" if record.result == "tiger" else "tiger"
     goats = f"{rules.captures_to_win} goat{'s' * (rules.captures_to_win > 1)}"
     reasons: dict[str, str] = {
         Termination.CAPTURES: f"The tigers have captured {goats}.",
@@ -64,29 +69,26 @@ def choose_side(chosen: Side | None, previous: Side | None, coin: random.Random)
     return coin.choice(list(Side)), "Coin flip"
 
 
+@dataclass(eq=False)
 class Session:
     """Safe to use from several threads. Agents think on a copy of the game, and hold no lock meanwhile."""
 
-    def __init__(
-        self,
-        game: Game,
-        players: dict[Side, Player],
-        seed: int,
-        first_side: Side = Side.GOAT,
-        sides: str = "",
-        profile: tuple[ProfileStore, str] | None = None,
-    ) -> None:
-        """`profile` is that of the person on `first_side`, and `sides` tells how they came by it."""
-        self.id = secrets.token_hex(12)
-        self.game, self.players, self.first_side, self.sides = game, players, first_side, sides
-        self.lock = threading.RLock()
-        self.revision = 0
-        self.reward = ""
-        """What the result did to the profile."""
-        self._seed, self.profile = seed, profile
-        self._agents: dict[str, Agent] = {}
-        self._assisted = False
-        self._resigned: Side | None = None
+    game: Game
+    players: dict[Side, Player]
+    seed: int
+    first_side: Side = Side.GOAT
+    sides: str = ""
+    """How the person on `first_side` came by it."""
+    profile: Owner | None = None
+    """That person's."""
+    id: str = field(default_factory=lambda: secrets.token_hex(12))
+    lock: threading.RLock = field(default_factory=threading.RLock)
+    revision: int = 0
+    reward: str = ""
+    """What the result did to the profile."""
+    _agents: dict[str, Agent] = field(default_factory=dict)
+    _assisted: bool = False
+    _resigned: Side | None = None
 
     @property
     def people(self) -> list[Side]:
@@ -135,7 +137,8 @@ class Session:
     def reply(self) -> Move | None:
         """Let the agent move. None if it is not its turn, or if the game changed while it thought."""
         with self.lock:
-            spec, game, revision = self.players[self.game.turn].spec, self.game.copy(), self.revision
+            spec = self.players[self.game.turn].spec
+            game, revision = self.game.copy(), self.revision
             if self.over or spec is None:
                 return None
         move = self._think(spec, game)
@@ -178,7 +181,7 @@ class Session:
 
     def _think(self, spec: str, game: Game) -> Move:
         # An agent is kept, since training may prune its file, and taken out while a thread uses it.
-        agent = self._agents.pop(spec, None) or load_agent(spec, game.rules, self._seed)
+        agent = self._agents.pop(spec, None) or load_agent(spec, game.rules, self.seed)
         try:
             return agent.decide([game])[0].move
         finally:
@@ -204,7 +207,8 @@ class Session:
                 self.reward = f"The result was not saved. {error}"
 
     def _enter_result(self, store: ProfileStore, key: str) -> str:
-        record, side = self.record, self.first_side
+        record = self.record
+        side = self.first_side
         results: dict[str, Result] = {str(side): "win", "draw": "draw", str(side.opponent): "loss"}
         share, judge = accuracy(self.game, side)
         rung = None if self._assisted else self._rung

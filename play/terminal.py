@@ -11,7 +11,7 @@ from ..support.errors import InputError
 from .catalog import BUILT_IN
 from .ladder import LADDER
 from .profiles import Identity, ProfileStore, checked_name
-from .session import Player, Session, choose_side, ending_of
+from .session import Owner, Player, Session, choose_side, ending_of
 
 SECOND_PERSON = "human"
 _HELP = "Type a move (C3 places a goat, A1B1 steps or jumps), or: moves, hint, undo, resign, quit."
@@ -34,13 +34,16 @@ def play(
     if record:
         record.open("a").close()
     opponent = Player("Second player") if two_people else _player(agent)
-    owner, person = None, Player("First player" if two_people else "You")
+    owner = None
+    person = Player("First player" if two_people else "You")
     if profile is not None:
         key = store.key_of(profile) or store.create(Identity(name=checked_name(profile)))
-        owner, person = (store, key), Player(store.load(key).name)
+        owner = Owner(store, key)
+        person = Player(store.load(key).name)
 
     print(_HELP)
-    chance, previous = random.Random(seed), None
+    chance = random.Random(seed)
+    previous = None
     while True:
         mine, how = choose_side(side, previous, chance)
         players = {mine: person, mine.opponent: opponent}

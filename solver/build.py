@@ -1,20 +1,20 @@
 """Building a table: the sliding phase, then one layer for each goat in hand, each saved as it is finished."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import psutil
-from filelock import FileLock, Timeout
 
 from ..env.kernels import TIGER
 from ..env.rules import STANDARD, Rules
 from ..support.errors import InputError
 from ..support.files import PARTIAL_SUFFIX
+from ..support.locks import locked
+from ..support.machine import free_memory
 from . import cubes
 from .layout import build_layout, row_subsets
 from .sliding import entry_values, solve_sliding
@@ -49,7 +49,9 @@ def solve(
     if rules.repetition == "forbidden" or rules.board.points - len(rules.board.tiger_starts) < cubes.BIT_AXES:
         raise InputError("The solver needs rules that allow repeats, and six points besides the tigers'.")
     folder = table_folder(folder)
-    with _sole_use(folder):
+    with _sole_use(folder) as cleanup:
+        for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
+            leftover.unlink()
         manifest = _intact_part(folder, rules)
         missing = [in_hand for in_hand in range(rules.board.goats + 1) if in_hand not in manifest.layers]
         if not missing:
@@ -64,33 +66,25 @@ def solve(
             progress(done, len(missing))
 
         pool = ThreadPoolExecutor(threads)
-        try:
-            builder = _Builder(folder, manifest, pool, advance)
-            for finished, in_hand in enumerate(missing, 1):
-                rows = builder.placement_rows(in_hand) if in_hand else builder.sliding_rows()
-                manifest.layers[in_hand] = write_layer(folder, in_hand, rows)
-                manifest.save(folder)
-                advance(finished - done)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        cleanup.callback(pool.shutdown, cancel_futures=True)
+        builder = _Builder(folder, manifest, pool, advance)
+        for finished, in_hand in enumerate(missing, 1):
+            rows = builder.placement_rows(in_hand) if in_hand else builder.sliding_rows()
+            manifest.layers[in_hand] = write_layer(folder, in_hand, rows)
+            manifest.save(folder)
+            advance(finished - done)
     return missing
 
 
-@contextmanager
-def _sole_use(folder: Path) -> Iterator[None]:
+def _sole_use(folder: Path) -> ExitStack:
+    held = ExitStack()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / "solve.lock").acquire(timeout=0)
-    except Timeout as error:
-        raise InputError(f"Another solve is writing to {folder}. Wait for it to end.") from error
+        refusal = f"Another solve is writing to {folder}. Wait for it to end."
+        held.enter_context(locked(folder / "solve.lock", refusal))
     except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder}: {error.strerror}. Choose a folder with --table."
-        ) from error
-    with lock:
-        for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
-            leftover.unlink()
-        yield
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --table.") from error
+    return held
 
 
 def _intact_part(folder: Path, rules: Rules) -> Manifest:
@@ -98,9 +92,7 @@ def _intact_part(folder: Path, rules: Rules) -> Manifest:
         found = Manifest.load(folder)
     except TableError:
         if (folder / MANIFEST).exists() and not layer_path(folder, 0).exists():
-            raise InputError(
-                f"{folder / MANIFEST} is not part of a table. Move it, or use --table."
-            ) from None
+            raise InputError(f"{folder / MANIFEST} is not part of a table. Choose another --table.") from None
         return Manifest(rules, {})
     if not found.rules.same_game(rules):
         raise InputError(f"{folder} holds a table for other rules. Choose another folder with --table.")
@@ -109,14 +101,15 @@ def _intact_part(folder: Path, rules: Rules) -> Manifest:
 
 def _check_room(folder: Path, rules: Rules, missing: list[int]) -> None:
     layout = build_layout(rules)
-    classes, entries = len(layout.leaders), layout.section_start[:, -1].tolist()
+    classes = len(layout.leaders)
+    entries = layout.section_start[:, -1].tolist()
     row_bytes = [2 * entries[0], *(count // cubes.ENTRIES_PER_BYTE for count in entries[1:])]
     stored = [classes * max(size, BLOCK_BYTES) // _COMPRESSION for size in row_bytes]
     cube_bytes = classes * (1 << layout.axes) // 4
     memory = max(2 * cube_bytes + 2 * max(stored), 3 * classes * row_bytes[0]) + _OVERHEAD_BYTES
     disk = sum(stored[in_hand] for in_hand in missing)
     for need, free, what, fix in (
-        (memory, psutil.virtual_memory().available, "memory", "Close other programs"),
+        (memory, free_memory(), "memory", "Close other programs"),
         (disk, shutil.disk_usage(folder).free, f"disk in {folder}", "Make room, or move it with --table"),
     ):
         if need > free:
@@ -150,7 +143,9 @@ class _Builder:
     def placement_rows(self, in_hand: int) -> list[list[bytes]]:
         if self._cubes_in_hand != in_hand:
             self._restore_cubes(in_hand)
-        axes, goat_layer, moves = self._layout.axes, self._goat_layers[in_hand % 2], self._tiger_moves
+        axes = self._layout.axes
+        goat_layer = self._goat_layers[in_hand % 2]
+        moves = self._tiger_moves  # planned here, and not once in each thread
         subsets = row_subsets(self._rules, in_hand)
         subsets = np.pad(subsets, (0, -len(subsets) % cubes.ENTRIES_PER_BYTE))
 
@@ -162,7 +157,10 @@ class _Builder:
             cubes.pack(tiger_cubes, subsets, row)
             return compress_row(row)
 
-        rows = list(self._counted(self._pool.map(solve_class, range(self._classes))))
+        rows = []
+        for row in self._pool.map(solve_class, range(self._classes)):
+            rows.append(row)
+            self._advance(1 / self._classes)
         self._cubes_in_hand = in_hand + 1
         return rows
 
@@ -175,7 +173,7 @@ class _Builder:
             row = layer.row(tiger_class)
             if in_hand == 1:
                 values = entry_values(row[TIGER * len(subsets) :])
-            else:
+            else:  # two bits an entry: see ENTRIES_PER_BYTE
                 values = (row[:, None] >> np.arange(0, 8, 2, dtype=np.uint8) & 3).astype(np.int8).ravel() - 1
             tiger_cubes = cubes.new_cubes(self._layout.axes)
             cubes.spread(values, subsets, tiger_cubes)
@@ -187,8 +185,3 @@ class _Builder:
         axes = self._layout.axes
         lost_from = axes - (self._rules.board.goats - in_hand - self._rules.captures_to_win)
         cubes.place_goat(axes, tiger_cubes, self._goat_layers[in_hand % 2, tiger_class], lost_from)
-
-    def _counted(self, rows: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
-        for row in rows:
-            self._advance(1 / self._classes)
-            yield row

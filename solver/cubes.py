@@ -57,7 +57,8 @@ def new_scratch(axes: int) -> Scratch:
 
 def plan_tiger_moves(rules: Rules) -> list[np.ndarray]:
     """For each class, the moves that some arrangement of goats would allow its tigers."""
-    layout, board = build_layout(rules), rules.board
+    layout = build_layout(rules)
+    board = rules.board
     class_led_by = {leader: number for number, leader in enumerate(layout.leaders.tolist())}
     axis_of = [{point: axis for axis, point in enumerate(points)} for points in layout.axis_points.tolist()]
     plans = []
@@ -69,10 +70,12 @@ def plan_tiger_moves(rules: Rules) -> list[np.ndarray]:
                 continue
             after = tigers ^ {move.origin, move.target}
             leaders = [sum(1 << image[point] for point in after) for image in board.symmetries]
-            image, successor = board.symmetries[leaders.index(max(leaders))], class_led_by[max(leaders)]
+            image = board.symmetries[leaders.index(max(leaders))]
+            successor = class_led_by[max(leaders)]
             # The target is empty before the move and the origin after it, so they count as one axis.
             wanted = [axis_of[successor][image[move.origin if p == move.target else p]] for p in axes]
-            order, swaps = list(range(layout.axes)), []
+            order = list(range(layout.axes))
+            swaps = []
             for axis in range(BIT_AXES):
                 other = order.index(wanted[axis])
                 order[axis], order[other] = order[other], order[axis]
@@ -143,7 +146,8 @@ def _swap_axes(source: np.ndarray, cube: np.ndarray, bit_axis: int, higher_axis:
             change = (cube[word] >> shift ^ cube[word]) & mask
             cube[word] ^= change | change << shift
         return
-    shift, mask, stride = 1 << bit_axis, ~_EMPTY[bit_axis], 1 << higher_axis - BIT_AXES
+    shift, mask = 1 << bit_axis, ~_EMPTY[bit_axis]
+    stride = 1 << higher_axis - BIT_AXES
     if stride < 16:  # too short for vectors
         for offset in range(stride):
             _exchange(cube[offset :: 2 * stride], cube[offset + stride :: 2 * stride], shift, mask)

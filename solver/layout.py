@@ -66,10 +66,12 @@ def row_subsets(rules: Rules, in_hand: int) -> np.ndarray:
 @inline
 def rank(layout: Layout, points: int, among: int) -> int:
     """How many sets of as many of the points `among` are numerically lower than `points`."""
-    lower, size = 0, 0
+    lower = 0
+    size = 0
     while points:
         size += 1
-        lower += layout.binomial[popcount(among & (points ^ points - 1)) - 1, size]
+        up_to_lowest = points ^ points - 1  # the lowest point's bit, and all below it
+        lower += layout.binomial[popcount(among & up_to_lowest) - 1, size]
         points &= points - 1
     return lower
 
@@ -86,7 +88,8 @@ def turned_entry(tables: Tables, layout: Layout, position: Position, tiger_class
 def locate(tables: Tables, layout: Layout, position: Position) -> tuple[int, int]:
     """A position's class, and its entry in that class's row."""
     tiger_set = rank(layout, position.tigers, -1)
-    tiger_class, symmetry = layout.class_of[tiger_set], lowest_point(layout.turnings[tiger_set])
+    tiger_class = layout.class_of[tiger_set]
+    symmetry = lowest_point(layout.turnings[tiger_set])
     return tiger_class, turned_entry(tables, layout, position, tiger_class, symmetry)
 
 

@@ -33,7 +33,8 @@ class _Pass(NamedTuple):
 
 def solve_sliding(rules: Rules, threads: Executor, on_pass: Callable[[int], None]) -> np.ndarray:
     """Every entry of the layer with no goats in hand. `on_pass` hears how many more have been settled."""
-    layout, subsets = build_layout(rules), row_subsets(rules, 0)
+    layout = build_layout(rules)
+    subsets = row_subsets(rules, 0)
     entries = np.zeros((len(layout.leaders), 2, len(subsets)), np.uint8)
     due, due_next = np.ones_like(entries), np.zeros_like(entries)
 
@@ -71,14 +72,13 @@ def _settle_classes(
                 if entries[entry]:
                     continue
                 goats = goats_of(tables, layout, tiger_class, int(np.int64(work.subsets[entry])))
-                position = Position(
-                    layout.leaders[tiger_class], goats, 0, tables.goats - popcount(goats), turn
-                )
+                captured = tables.goats - popcount(goats)
+                position = Position(layout.leaders[tiger_class], goats, 0, captured, turn)
                 if _ends_now(tables, layout, work, position, actions):
                     entries[entry] = work.distance + 1
                     settled += 1
                     _mark_predecessors(tables, layout, work.due_next, position, actions)
-                elif work.distance == 0 and turn == TIGER and position.captured == tables.captures_to_win - 1:
+                elif work.distance == 0 and turn == TIGER and captured == tables.captures_to_win - 1:
                     work.due_next[tiger_class, turn, entry] = 1  # the last capture leads to no entry
     return settled
 

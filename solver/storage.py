@@ -19,8 +19,10 @@ import numpy as np
 from ..env.rules import Rules
 from ..support.errors import InputError
 from ..support.files import cache_folder, user_path, write_atomically
+from ..support.versions import Format, NewerFormatError
 
-FORMAT, VERSION = "baghzero-table", 1
+FORMAT = Format("table format", 1)
+_KIND = "baghzero-table"
 MANIFEST = "table.json"
 BLOCK_BYTES = 4096
 HOW_TO_BUILD = "`baghzero solve` (about 4 minutes on 2 cores, 3 GB of memory and 1.1 GB of disk)"
@@ -61,7 +63,8 @@ class Manifest:
 
     def save(self, folder: Path) -> None:
         layers = {in_hand: asdict(info) for in_hand, info in sorted(self.layers.items())}
-        content = {"format": FORMAT, "version": VERSION, "rules": self.rules.to_dict(), "layers": layers}
+        rules = self.rules.to_dict()
+        content = {"format": _KIND, "version": FORMAT.version, "rules": rules, "layers": layers}
         write_atomically(folder / MANIFEST, json.dumps({**content, "crc32": _checksum(content)}, indent=1))
 
     @staticmethod
@@ -71,14 +74,14 @@ class Manifest:
             raise table_error(folder, "missing", "Build")
         try:
             content = json.loads(path.read_bytes())
-            ours, version = content["format"] == FORMAT, int(content["version"])
-            if ours and version == VERSION and content.pop("crc32") == _checksum(content):
+            version = content["format"] == _KIND and FORMAT.check(content["version"], path)
+            if version and content.pop("crc32") == _checksum(content):
+                content = FORMAT.upgrade(content, version, path)
                 layers = {int(in_hand): LayerInfo(**info) for in_hand, info in content["layers"].items()}
                 return Manifest(Rules.from_dict(content["rules"]), layers)
-        except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
-            ours, version = False, 0
-        if ours and version > VERSION:
-            raise InputError(f"{path} has table format {version}, and this is {VERSION}. Upgrade baghzero.")
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            if isinstance(error, NewerFormatError):
+                raise
         raise table_error(folder, f"damaged ({MANIFEST})", "Rebuild")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..env.board import Move
 from ..env.game import action_buffer
-from ..env.kernels import GOAT, Position, board_actions, load, play, store
+from ..env.kernels import GOAT, IN_HAND, Position, board_actions, load, play, store
 from ..env.rules import STANDARD, Rules
 from ..env.tables import Tables
 from ..support.compiled import kernel, popcount
@@ -51,7 +51,8 @@ class Table:
 
     def __init__(self, folder: Path) -> None:
         manifest = Manifest.load(folder)
-        self.folder, self.rules = folder, manifest.rules
+        self.folder = folder
+        self.rules = manifest.rules
         count = self.rules.board.goats + 1
         if len(manifest.layers) < count:
             raise table_error(folder, f"partial ({len(manifest.layers)} of {count} layers)", "Finish")
@@ -63,7 +64,7 @@ class Table:
         """An int8 for each position, finished or not: 1 a win, 0 a draw, -1 a loss."""
         rows = self._rows(positions)
         values = np.empty(len(rows), np.int8)
-        order = np.argsort(rows[:, 2], kind="stable")  # so that one part reads few layers
+        order = np.argsort(rows[:, IN_HAND], kind="stable")  # so that one part reads few layers
         for start in range(0, len(rows), _POSITIONS_AT_ONCE):
             part = order[start : start + _POSITIONS_AT_ONCE]
             values[part] = self._look_up(rows[part])[0]
@@ -75,7 +76,8 @@ class Table:
 
     def solve_moves(self, positions: Sequence[Position] | np.ndarray) -> list[dict[Move, Solution]]:
         """For each position, the value of each move and its distance to the end."""
-        rows, moves = self._rows(positions), self.rules.board.moves
+        rows = self._rows(positions)
+        moves = self.rules.board.moves
         solved: list[dict[Move, Solution]] = [{} for _ in rows]
         step = _POSITIONS_AT_ONCE // 16
         for start in range(0, len(rows), step):
@@ -100,7 +102,8 @@ class Table:
         values, plies = np.full(len(rows), -1, np.int8), np.full(len(rows), -1, np.int16)
         _, _, in_hand, captured, turn = rows.T
         over = captured >= self.rules.captures_to_win
-        values[over & (turn != GOAT)], plies[over] = 1, 0
+        values[over & (turn != GOAT)] = 1
+        plies[over] = 0
         placing = np.flatnonzero(~over & (in_hand > 0) & (turn == GOAT))
         if len(placing):
             children = expand(self.rules, rows[placing])
@@ -114,7 +117,7 @@ class Table:
             if layer == 0:
                 found = self._read(layer, classes, turn[chosen] * self._layout.section_start[0, -1] + entries)
                 values[chosen], plies[chosen] = entry_values(found), found.astype(np.int16) - 1
-            else:
+            else:  # two bits an entry: see ENTRIES_PER_BYTE
                 byte, place = np.divmod(entries, ENTRIES_PER_BYTE)
                 values[chosen] = (self._read(layer, classes, byte) >> 2 * place & 3) - 1
         return values, plies
@@ -213,9 +216,8 @@ def _first_impossible(tables: Tables, tiger_count: int, rows: np.ndarray) -> int
             tigers & goats
             or (tigers | goats) & ~tables.all_points
             or popcount(tigers) != tiger_count
-            or not (
-                0 <= in_hand <= tables.goats and 0 <= captured <= tables.captures_to_win and 0 <= turn <= 1
-            )
+            or not (0 <= in_hand <= tables.goats and 0 <= captured <= tables.captures_to_win)
+            or not 0 <= turn <= 1
             or popcount(goats) + in_hand + captured != tables.goats
         ):
             return index

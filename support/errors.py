@@ -16,6 +16,10 @@ class IllegalMoveError(InputError):
     """A well-formed move that the rules forbid in this position."""
 
 
+class MissingError(InputError):
+    """An id that names nothing, or no longer does."""
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or all of them when none is near."""
     choices = list(choices)

@@ -1,6 +1,7 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
 import codecs
+import json
 import os
 import sys
 import time
@@ -14,6 +15,7 @@ from .errors import InputError
 
 MAX_TEXT_BYTES = 256 << 20
 PARTIAL_SUFFIX = ".partial"
+_EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # UnicodeDammit warns of these
 
 
 def cache_folder() -> Path:
@@ -28,6 +30,8 @@ def user_path(path: str | Path) -> Path:
 
 def read_text(path: str | Path) -> str:
     """A user's text file ("-" is standard input), without its byte-order mark and with plain newlines."""
+    from bs4 import UnicodeDammit  # slow to import
+
     try:
         if str(path) == "-":
             data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
@@ -38,21 +42,12 @@ def read_text(path: str | Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB. Split it.")
-    try:
-        text = data.decode(_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # what older Windows editors save
+    # The first that fits is taken. Detectors that guess from statistics misread short files.
+    encodings = [json.detect_encoding(data), "cp1252", "latin-1"]
+    text = "" if data in _EMPTY else str(UnicodeDammit(data, user_encodings=encodings).unicode_markup)
     if "\0" in text:
         raise InputError(f"{path} is not a text file.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
 
 
 def write_atomically(path: Path, data: bytes | str) -> None:

@@ -19,6 +19,11 @@ def core_count() -> int:
     return cores
 
 
+def free_memory() -> int:
+    """In bytes."""
+    return min(psutil.virtual_memory().available, memory_limit())
+
+
 def memory_limit() -> int:
     """In bytes."""
     limit = psutil.virtual_memory().total

@@ -28,7 +28,8 @@ WIN = 30_000
 """A win `level` plies from the root scores WIN - level: the quickest win and the slowest loss are best."""
 _INFINITY = WIN + 1
 
-# Move ordering: the table's move, then captures, the level's last refutation, and the counts of cutoffs.
+# A move's priority, from the high bits down: the table's move, a capture, the level's last refutation,
+# and the count of its cutoffs.
 _HINT_FIRST, _CAPTURE_NEXT, _KILLER_NEXT = 1 << 62, 1 << 61, 1 << 60
 
 Record: TypeAlias = Any
@@ -86,7 +87,8 @@ def begin_iteration(space: Workspace, row: np.ndarray, actions: np.ndarray, dept
     store(root.position, load(row))
     for rank in range(len(actions)):
         action = actions[rank]
-        root.actions[rank], space.rank[action] = action, rank
+        root.actions[rank] = action
+        space.rank[action] = rank
         root.priorities[rank] = _HINT_FIRST if depth > 1 and action == root.line[0] else -rank
     _open(root, len(actions), -_INFINITY, _INFINITY)
 
@@ -95,7 +97,8 @@ def begin_iteration(space: Workspace, row: np.ndarray, actions: np.ndarray, dept
 def search(tables: Tables, space: Workspace, history: np.ndarray, ply: int, nodes: int) -> bool:
     """Go on for at most `nodes` positions. True once the root's `best` and `line` are final."""
     frames, progress = space.frames, space.progress[0]
-    level, last_node = progress.level, progress.nodes + nodes
+    level = progress.level
+    last_node = progress.nodes + nodes
     while progress.nodes < last_node:
         frame = frames[level]
         if frame.tried < frame.count and frame.alpha < frame.beta:
@@ -118,7 +121,8 @@ def search(tables: Tables, space: Workspace, history: np.ndarray, ply: int, node
 
 @inline
 def _open(frame: Record, count: int, alpha: int, beta: int) -> None:
-    frame.count, frame.tried, frame.best = count, 0, -_INFINITY
+    frame.count, frame.tried = count, 0
+    frame.best = -_INFINITY
     frame.first_alpha, frame.alpha, frame.beta = alpha, alpha, beta
 
 
@@ -145,7 +149,7 @@ def _enter(
         return False
 
     # The board and the level fix the rest of a position. Only the move of an entry outlives its iteration.
-    board = _scramble(position.tigers | position.goats << 32)
+    board = _scramble(position.tigers | position.goats << 32)  # tigers in the low half, goats in the high
     place = _scramble(board + level)
     path = space.frames[level - 1].path
     frame.slot = place & (len(space.table) - 1)
@@ -220,7 +224,8 @@ def _back_up(space: Workspace, level: int) -> None:
     score, action = -child.best, frame.actions[frame.tried - 1]
     if score + _wins_ties(space, level, action) <= frame.best:
         return
-    frame.best, frame.line[0], frame.line_length = score, action, 1
+    frame.best = score
+    frame.line[0], frame.line_length = action, 1
     if score >= frame.beta:
         frame.killer = action
         space.cutoffs[load(frame.position).turn, action] += (space.progress[0].depth - level) ** 2

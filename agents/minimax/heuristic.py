@@ -16,7 +16,7 @@ def evaluate(tables: Tables, position: Position) -> int:
     """The score for the side to move, in hundredths of a goat. The weights are from the tigers' view."""
     empty = empty_points(tables, position)
     score = CAPTURED_GOAT * position.captured
-    threatened, reached = 0, 0
+    threatened = reached = 0  # bitboards
     tigers = position.tigers
     while tigers:
         origin = lowest_point(tigers)

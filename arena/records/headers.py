@@ -9,9 +9,11 @@ from ...env.notation import format_position, quoted
 from ...env.rules import RULE_SETS, Rules
 from ...env.rules_spec import SETTINGS, parse_settings
 from ...support.errors import InputError, NotationError, suggestion
+from ...support.versions import Format
 from .record import GameRecord
 
-FORMAT_VERSION = 1
+FORMAT = Format("record format", 1)
+_WRITTEN = f"baghzero {FORMAT.version}"
 HEADER_NAME = r"[A-Za-z][A-Za-z0-9_]*"
 BOARD_HEADERS = ("Board", "BoardRows", "BoardLines", "BoardTigers", "BoardGoats", "BoardCoordinates")
 # These describe the game itself: they are written from it, and used up in reading it.
@@ -28,7 +30,7 @@ def header_name(name: str) -> str:
 def header_lines(record: GameRecord) -> list[str]:
     game = record.game
     given = {header_name(name): str(value) for name, value in record.headers.items()}
-    headers = {"Format": f"baghzero {FORMAT_VERSION}"}
+    headers = {"Format": _WRITTEN}
     headers |= {name: given[name] for name in given if name not in (*GAME_HEADERS, "Result", "Reason")}
     headers |= _rules_headers(game.rules)
     if game.positions[0] != game.rules.start:
@@ -56,13 +58,11 @@ def check_format(headers: dict[str, str]) -> None:
     """Refuse a record of ours that is too new, or that has lost its rules."""
     match = re.fullmatch(r"baghzero\s+([1-9][0-9]{0,5})", headers["Format"].strip().lower())
     if not match:
-        expected = f"baghzero {FORMAT_VERSION}"
-        raise NotationError(f"Unknown format {quoted(headers['Format'])}: expected {expected!r}.")
-    if int(match[1]) > FORMAT_VERSION:
-        raise NotationError(
-            f"The record has format version {match[1]}, and this baghzero reads up to {FORMAT_VERSION}. "
-            "Upgrade baghzero."
-        )
+        raise NotationError(f"Unknown format {quoted(headers['Format'])}: expected {_WRITTEN!r}.")
+    try:
+        FORMAT.check(int(match[1]), "The game")
+    except InputError as error:
+        raise NotationError(str(error)) from None
     if "Rules" not in headers:
         raise NotationError('The Rules header is missing. Add one, such as [Rules "standard"].')
 
@@ -73,7 +73,8 @@ def _rules_headers(rules: Rules) -> dict[str, str]:
         name = rules.name if rules.name in named else named[0]
         settings = [key for key in SETTINGS if getattr(rules, key) != getattr(RULE_SETS[name], key)]
     else:
-        name, settings = "custom", list(SETTINGS)
+        name = "custom"
+        settings = list(SETTINGS)
     spec = ",".join(f"{key}={getattr(rules, key)}" for key in settings)
     return {"Rules": f"{name}:{spec}" if spec else name} | ({} if named else _board_headers(rules.board))
 

@@ -151,7 +151,8 @@ def conversion_warnings(records: Sequence[GameRecord], to: str) -> list[str]:
     """What a reader of these games in the notation `to` would get wrong, a line for each kind."""
     games: dict[str, list[int]] = {}
     for number, record in enumerate(records, 1):
-        game, problems = record.game, []
+        game = record.game
+        problems = []
         if to != "pgn" and not game.rules.same_game(STANDARD):
             problems.append(f"{to} does not record the rules ({game.rules.name}); read it back with --rules")
         if to not in ("pgn", "baghchal") and record.result != "*" and not game.outcome:

@@ -27,14 +27,14 @@ class _Layout(Enum):
 def read_records(text: str, source: str | None, rules: Rules) -> list[GameRecord]:
     """The one legal reading of `text`. If none is legal, the error is from the reading that got furthest."""
     readings: dict[str | None, list[GameRecord]] = {}
-    failures: list[tuple[int, InputError]] = []
+    failures: dict[int, InputError] = {}  # by how far the reading got
     for spelling in _spellings(text, source):
         for layout in {"moves": [_Layout.LINES], "pgn": list(_Layout)[1:]}.get(source or "", list(_Layout)):
             reader = _Reader(rules, spelling, layout)
             try:
                 records = reader.read(text)
             except InputError as error:
-                failures.append((reader.progress, error))
+                failures.setdefault(reader.progress, error)
             else:
                 if spelling not in readings:
                     readings[spelling] = records
@@ -48,7 +48,7 @@ def read_records(text: str, source: str | None, rules: Rules) -> list[GameRecord
             if not reader.relied_on_layout:
                 break
     if not readings:
-        raise max(failures, key=lambda failure: failure[0])[1]
+        raise failures[max(failures)]
     first, *others = readings.values()
     if any(_plays(other) != _plays(first) for other in others):
         raise NotationError(
@@ -93,21 +93,24 @@ class _Draft:
     """The kind of the last token."""
 
 
+@dataclass
 class _Reader:
     """One reading of a text. There is a method for each kind of token."""
 
-    def __init__(self, rules: Rules, spelling: str | None, layout: _Layout) -> None:
-        self.rules, self.spelling, self.layout = rules, spelling, layout
-        self.records: list[GameRecord] = []
-        self.draft = _Draft()
-        self.progress = 0
-        self.relied_on_layout = False
+    rules: Rules
+    spelling: str | None
+    layout: _Layout
+    records: list[GameRecord] = field(default_factory=list)
+    draft: _Draft = field(default_factory=_Draft)
+    progress: int = 0
+    relied_on_layout: bool = False
 
     def read(self, text: str) -> list[GameRecord]:
         line = 1
         try:
             for token in tokenize(text):
-                self.progress, line = self.progress + 1, token.line
+                self.progress += 1
+                line = token.line
                 if token.kind == "title" and self.draft.previous == "position":
                     continue  # the next position shows whether the game goes on
                 if self._ends_at_line_break(token):
@@ -117,7 +120,8 @@ class _Reader:
             self.progress += 1
             self._close()
         except InputError as error:
-            game, offset = self.draft.game, self.draft.number_offset or 0
+            game = self.draft.game
+            offset = self.draft.number_offset or 0
             move = f", move {move_number(game, game.ply) + offset} ({game.turn})" if game else ""
             raise type(error)(f"Game {len(self.records) + 1}{move}, line {line}: {error}") from error
         return self.records
@@ -149,7 +153,8 @@ class _Reader:
         self.draft.headers[name] = one_line(re.sub(r'\\(["\\])', r"\1", value))
 
     def _number(self, token: Token) -> None:
-        number, game = int(token.match["count"]), self.draft.game
+        number = int(token.match["count"])
+        game = self.draft.game
         for_tiger = token.match["dots"] not in (".", ")")
         if game and game.ply and number == 1 and not for_tiger and (token.breaks or game.outcome):
             self._close()
@@ -166,7 +171,8 @@ class _Reader:
     def _result(self, token: Token) -> None:
         if not self.draft.game and not self.draft.headers:
             raise NotationError(f"The result {quoted(token.match[0])} follows no game. Remove it.")
-        game, headers, result = self._game(), self.draft.headers, result_named(token.match["score"])
+        game, headers = self._game(), self.draft.headers
+        result = result_named(token.match["score"])
         if result != "*" and result_named(headers.get("Result", "*")) not in ("*", result):
             raise NotationError(f"The Result header and {token.match['score']} disagree. Correct one.")
         if result != "*":
@@ -190,11 +196,8 @@ class _Reader:
         if self.draft.game and self._starts_a_game(token, position, last):
             self._close()
         rules = self._rules()
-        if (
-            self.draft.game
-            or "Position" in self.draft.headers
-            or (last and _after_first_move(position, rules))
-        ):
+        under_way = self.draft.game or "Position" in self.draft.headers
+        if under_way or (last and _after_first_move(position, rules)):
             self._continue_to(position, written, marker)
             return
         self.draft.game = Game(position, rules=rules)
@@ -221,7 +224,8 @@ class _Reader:
             raise NotationError(f"{last} leads to {reached!r}, not to the position given. Correct one.")
 
     def _starts_a_game(self, token: Token, position: Position, last: str | None) -> bool:
-        game, after_blank_line = self._game(), token.breaks > 1
+        game = self._game()
+        after_blank_line = token.breaks > 1
         if last:
             return _after_first_move(position, game.rules) and game.position.in_hand < position.in_hand
         if position == game.position and not after_blank_line:
@@ -301,10 +305,8 @@ class _Reader:
             raise NotationError("The move is missing after its number. Add it, or remove the number.")
         if "Format" in headers and not has_result:
             raise NotationError("The moves stop without 1-0, 0-1, 1/2-1/2 or *. Was the record cut short?")
-        if (
-            "FinalPosition" in headers
-            and parse_position(headers["FinalPosition"], game.rules) != game.position
-        ):
+        final = headers.get("FinalPosition")
+        if final is not None and parse_position(final, game.rules) != game.position:
             raise NotationError(
                 f"The moves lead to {str(game)!r}, not to the FinalPosition header. "
                 "Correct the moves, or remove that header."

@@ -41,7 +41,8 @@ class GameRecord:
 
     def check_result(self) -> None:
         """Raise `NotationError` if the headers claim an ending that the moves contradict."""
-        claimed, outcome = result_named(self.headers.get("Result", "*")), self.game.outcome
+        claimed = result_named(self.headers.get("Result", "*"))
+        outcome = self.game.outcome
         actual = f"end in {self.result!r} ({outcome.termination})" if outcome else "leave the game unfinished"
         if claimed not in ("*", self.result):
             raise NotationError(f"The result is given as {claimed!r}, but the moves {actual}. Correct one.")

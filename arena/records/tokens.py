@@ -58,7 +58,9 @@ def tokenize(text: str) -> Iterator[Token]:
     # libbaghchal has no spaces, so an editor may have wrapped it in the middle of a move.
     text = _BROKEN_MOVE.sub(lambda m: m[1] + m[2] + "-\n" if len(m[1] + m[2]) == 4 else m[0], text)
     text = _mend_dashes(text)
-    at, line, breaks, line_start = 0, 1, 2, 0
+    at, line = 0, 1
+    breaks = 2  # the text starts as if after a blank line
+    line_start = 0  # -1 once the line is known to be no remark or title
     while at < len(text):
         match = _TOKEN.match(text, at)
         assert match and match.lastgroup  # "gap" and "unknown" between them match any character
@@ -66,12 +68,14 @@ def tokenize(text: str) -> Iterator[Token]:
         if line_start >= 0 and (kind != "gap" or "\n" not in match[0]):
             end = text.find("\n", line_start)
             content = text[line_start : len(text) if end < 0 else end]
-            remark, after = _REMARK.match(content), line_start + len(content)
+            remark = _REMARK.match(content)
+            after = line_start + len(content)
             line_start = -1
             if remark or (_PROSE.search(content) and not _PART_OF_A_GAME.search(content)):
                 if not remark:
                     yield Token("title", match, line, breaks)
-                at, breaks = after, breaks - 1
+                at = after
+                breaks -= 1
                 continue
         ends = match[0].count("\n")
         if kind == "gap":

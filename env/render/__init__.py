@@ -48,7 +48,8 @@ def render_image(game: Game, size: int = 480, weights: np.ndarray | None = None)
     if not 64 <= size <= 2048:
         raise InputError(f"A picture's size must be from 64 to 2048 pixels, not {size}.")
     if weights is not None:
-        weights, actions = np.asarray(weights, np.float64), len(game.rules.board.moves)
+        weights = np.asarray(weights, np.float64)
+        actions = len(game.rules.board.moves)
         if weights.shape != (actions,) or not np.isfinite(weights).all():
             raise InputError(f"The weights must be {actions} finite numbers, one for each action.")
     return draw_game(game, size, weights, status_line(game))

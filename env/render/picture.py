@@ -14,7 +14,8 @@ _FAINTEST_WEIGHT = 0.02  # of the largest; any less would be clutter
 
 
 def draw_game(game: Game, size: int, weights: np.ndarray | None, caption: str) -> Image.Image:
-    board, position, side = game.rules.board, game.position, size * _OVERSAMPLING
+    board, position = game.rules.board, game.position
+    side = size * _OVERSAMPLING
     image = Image.new("RGB", (side, side), _PAPER)
     pen = ImageDraw.Draw(image, "RGBA")
     places = [side * (0.11 + 0.08j + 0.78 * complex(x, y)) for x, y in board.coordinates]
@@ -78,18 +79,22 @@ def _draw_weights(
     pen: ImageDraw.ImageDraw, game: Game, places: list[complex], radius: float, weights: np.ndarray
 ) -> None:
     """A disc for a placement and an arrow for a step or jump, sized by weight and labelled in percent."""
-    font, largest = ImageFont.load_default(max(1, 0.55 * radius)), weights.max()
+    font = ImageFont.load_default(max(1, 0.55 * radius))
+    largest = weights.max()
     for action in np.argsort(weights):
-        move, share = game.rules.board.moves[action], weights[action] / largest
+        move = game.rules.board.moves[action]
+        share = weights[action] / largest
         if share < _FAINTEST_WEIGHT:
             continue
-        colour, label_at = (*_POLICY, round(110 + 120 * share)), places[move.target]
+        colour = (*_POLICY, round(110 + 120 * share))
+        label_at = places[move.target]
         if move.origin is None:
             pen.circle(_xy(label_at), radius * (0.45 + 0.6 * share), colour)
         else:
             tip, tail = label_at, places[move.origin]
             along = radius * (tip - tail) / (abs(tip - tail) or 1)
-            across, neck = along * 1j * (0.07 + 0.18 * share), tip - 0.8 * along
+            across = along * 1j * (0.07 + 0.18 * share)
+            neck = tip - 0.8 * along
             left = [tail + along + across, neck + across, neck + 2.4 * across]
             right = [neck - 2.4 * across, neck - across, tail + along - across]
             pen.polygon([_xy(corner) for corner in (*left, tip, *right)], colour)

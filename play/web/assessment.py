@@ -6,22 +6,22 @@ from ...agents.base import Decision
 from ...agents.random_agent import RandomAgent
 from ...agents.spec import load_agent
 from ...arena.analysis import analyze_game
-from ...env.game import Game
+from ...env.game import Game, stages
 from ...solver import Table, find_table
 from ...solver.table import VALUE_NAMES
 from ...support.errors import InputError
 from .views import View, move_view
 
 
-def evaluate(game: Game, plies: Sequence[int], spec: str) -> list[View]:
+def assess(game: Game, plies: Sequence[int], spec: str) -> list[View]:
     """A view of the position after each of `plies`. Values are for the side to move in it."""
     if not all(0 <= ply <= game.ply for ply in plies):
         raise InputError(f"This game has positions 0 to {game.ply}.")
-    stages = [Game(game.positions[0], rules=game.rules, moves=game.moves[:ply]) for ply in plies]
-    decisions = iter(load_agent(spec, game.rules).decide([stage for stage in stages if not stage.outcome]))
+    asked = [next(stages(game, ply)) for ply in plies]
+    decisions = iter(load_agent(spec, game.rules).decide([stage for stage in asked if not stage.outcome]))
     table = find_table(game.rules)
     views: list[View] = []
-    for stage in stages:
+    for stage in asked:
         if stage.outcome:
             value = stage.outcome.value(stage.turn)
             views.append({"value": value, "exact": value if table else None, "line": [], "moves": []})

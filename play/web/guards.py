@@ -10,6 +10,7 @@ from ..limits import MOST_REQUEST_BYTES
 
 # Any port will do, so that an SSH tunnel works. It is the name that gives away a rebound DNS record.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+_TOO_LARGE = f"A request may hold {MOST_REQUEST_BYTES >> 10} KiB at most. Split the text."
 _RESPONSE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'",
@@ -35,26 +36,25 @@ class Guards:
             await send(message)
 
         refusal = _refusal(scope["method"], scope["path"], Headers(scope=scope))
-        app = JSONResponse({"error": refusal[1]}, refusal[0]) if refusal else self.app
-        return await app(scope, receive, send_with_headers)
+        return await (refusal or self.app)(scope, receive, send_with_headers)
 
 
-def _refusal(method: str, path: str, headers: Headers) -> tuple[int, str] | None:
+def _refusal(method: str, path: str, headers: Headers) -> JSONResponse | None:
     host = headers.get("host", "")
     if not _LOOPBACK.fullmatch(host):
-        return 403, "This server answers only to 127.0.0.1 and localhost."
+        return JSONResponse({"error": "This server answers only to 127.0.0.1 and localhost."}, 403)
     own_origin = headers.get("origin", f"http://{host}") == f"http://{host}"
     own_site = headers.get("sec-fetch-site", "none") in ("none", "same-origin")
     if not own_origin or (path.startswith("/api/") and not own_site):
-        return 403, "This server answers only to its own page."
+        return JSONResponse({"error": "This server answers only to its own page."}, 403)
     if method in ("GET", "HEAD"):
         return None
     # Another site's form cannot send this type, and its scripts cannot without asking first.
     if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        return 415, "Send the request as application/json."
+        return JSONResponse({"error": "Send the request as application/json."}, 415)
     length = headers.get("content-length", "0")
     if "transfer-encoding" in headers or not length.isdecimal():
-        return 411, "Send the request with a Content-Length."
+        return JSONResponse({"error": "Send the request with a Content-Length."}, 411)
     if len(length) > 9 or int(length) > MOST_REQUEST_BYTES:
-        return 413, f"A request may hold {MOST_REQUEST_BYTES >> 10} KiB at most. Split the text."
+        return JSONResponse({"error": _TOO_LARGE}, 413)
     return None

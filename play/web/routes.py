@@ -1,12 +1,11 @@
-"""The page's API. It is private to the page, which ships with it."""
+"""The page's API. Other programs use it too, so a route never changes and its answer only gains keys."""
 
 import random
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
-from typing import TypeVar
 
-import anyio
+from anyio import CapacityLimiter
+from anyio.to_thread import run_sync
 from fastapi import APIRouter
 
 from ...arena.match.openings import OpeningBook
@@ -14,28 +13,14 @@ from ...arena.records import GameRecord, format_games, parse_games, read_games
 from ...arena.records.headers import one_line
 from ...env.game import Game, Side
 from ...env.rules import Rules
-from ...support.errors import InputError
+from ...support.errors import InputError, MissingError
 from ..catalog import Catalog
-from ..errors import MissingError
-from ..limits import MOST_GAMES, MOST_RECORD_FILE_BYTES, MOST_THINKERS
+from ..limits import MOST_GAMES, MOST_RECORD_FILE_BYTES
 from ..profiles import Identity, ProfileStore
-from ..session import Player, Session, choose_side
-from .assessment import evaluate
+from ..session import Owner, Player, Session, choose_side
+from .assessment import assess
 from .messages import Analysis, Attempt, Choice, Export, Import, NewGame, NewMatch, Source, Variation
 from .views import View, catalog_view, move_view, records_view, session_view, source_view, timeline_view
-
-Answer = TypeVar("Answer")
-
-
-class Thinkers:
-    """Threads for searches alone, so that no number of searches holds up another kind of request."""
-
-    def __init__(self) -> None:
-        self._limiter: anyio.CapacityLimiter | None = None
-
-    async def run(self, work: Callable[[], Answer]) -> Answer:
-        self._limiter = self._limiter or anyio.CapacityLimiter(MOST_THINKERS)  # it needs a running loop
-        return await anyio.to_thread.run_sync(work, limiter=self._limiter)
 
 
 class Sessions:
@@ -60,8 +45,12 @@ class Sessions:
             return self._sessions[key]
 
 
-def game_routes(catalog: Catalog, store: ProfileStore, thinkers: Thinkers, seed: int | None) -> APIRouter:
-    router, sessions, chance = APIRouter(), Sessions(), random.Random(seed)
+def game_routes(
+    catalog: Catalog, store: ProfileStore, thinkers: CapacityLimiter, seed: int | None
+) -> APIRouter:
+    router = APIRouter()
+    sessions = Sessions()
+    chance = random.Random(seed)
 
     def agent(choice: Choice, rules: Rules) -> Player:
         return catalog.player(choice.id, choice.budget, rules)
@@ -86,13 +75,14 @@ def game_routes(catalog: Catalog, store: ProfileStore, thinkers: Thinkers, seed:
             chance.getrandbits(31),
             side,
             f"{how}: {'you have' if request.opponent else f'{person.name} has'} the {side}s.",
-            (store, request.profile) if known and request.profile else None,
+            Owner(store, request.profile) if known and request.profile else None,
         )
         return session_view(sessions.add(session), catalog)
 
     @router.post("/matches")
     def new_match(request: NewMatch) -> View:
-        rules, match_seed = catalog.rules(request.rules), chance.getrandbits(31)
+        rules = catalog.rules(request.rules)
+        match_seed = chance.getrandbits(31)
         players = {Side.GOAT: agent(request.goat, rules), Side.TIGER: agent(request.tiger, rules)}
         opening = OpeningBook(None if request.vary_opening else "none", rules, match_seed)[0]
         game = Game(opening.start, rules=rules)
@@ -122,18 +112,18 @@ def game_routes(catalog: Catalog, store: ProfileStore, thinkers: Thinkers, seed:
 
     @router.post("/games/{key}/reply")
     async def reply(key: str) -> View:
-        await thinkers.run(sessions[key].reply)
-        return await anyio.to_thread.run_sync(game, key)
+        await run_sync(sessions[key].reply, limiter=thinkers)
+        return await run_sync(game, key)
 
     @router.post("/games/{key}/hint")
     async def hint(key: str) -> View:
-        advice = await thinkers.run(sessions[key].hint)
-        return await anyio.to_thread.run_sync(game, key) | {"hint": advice and move_view(advice)}
+        advice = await run_sync(sessions[key].hint, limiter=thinkers)
+        return await run_sync(game, key) | {"hint": advice and move_view(advice)}
 
     return router
 
 
-def record_routes(catalog: Catalog, thinkers: Thinkers) -> APIRouter:
+def record_routes(catalog: Catalog, thinkers: CapacityLimiter) -> APIRouter:
     router = APIRouter()
 
     def record_of(source: Source) -> GameRecord:
@@ -172,9 +162,9 @@ def record_routes(catalog: Catalog, thinkers: Thinkers) -> APIRouter:
         def work() -> list[View]:
             game = record_of(request.source).game
             analyst = catalog.player(request.agent.id, request.agent.budget, game.rules)
-            return evaluate(game, request.plies, str(analyst.spec))
+            return assess(game, request.plies, str(analyst.spec))
 
-        return await thinkers.run(work)
+        return await run_sync(work, limiter=thinkers)
 
     return router
 

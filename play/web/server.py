@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
+from anyio import CapacityLimiter
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, Response
@@ -19,13 +20,13 @@ from fastapi.staticfiles import StaticFiles
 from ...arena.records.headers import one_line
 from ...env.game import Side
 from ...env.svg import board_svg, piece_svg
-from ...support.errors import InputError
+from ...support.errors import InputError, MissingError
 from ..catalog import Catalog
-from ..errors import MissingError
+from ..limits import MOST_THINKERS
 from ..profiles import ProfileStore
 from .guards import Guards
 from .messages import SideName
-from .routes import Thinkers, game_routes, profile_routes, record_routes
+from .routes import game_routes, profile_routes, record_routes
 
 LOOPBACK = "127.0.0.1"
 _STATIC = Path(__file__).with_name("static")
@@ -38,7 +39,9 @@ def create_app(catalog: Catalog, store: ProfileStore, seed: int | None = None) -
     app.add_middleware(Guards)
     for kind in (InputError, OSError, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
-    thinkers = Thinkers()
+    thinkers = CapacityLimiter(
+        MOST_THINKERS
+    )  # searches have threads of their own, so they hold up nothing else
     app.include_router(game_routes(catalog, store, thinkers, seed), prefix="/api")
     app.include_router(record_routes(catalog, thinkers), prefix="/api")
     app.include_router(profile_routes(catalog, store), prefix="/api")

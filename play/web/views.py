@@ -34,7 +34,8 @@ def move_view(move: Move) -> View:
 
 
 def rules_view(rules: Rules) -> View:
-    board, (places, radius) = rules.board, lay_out(rules.board)
+    board = rules.board
+    places, radius = lay_out(board)
     custom = f"Custom: {board.name} board, {rules.captures_to_win} captures, {rules.move_limit} plies"
     return {
         "id": rules_id(rules),
@@ -63,7 +64,8 @@ def source_view(record: GameRecord, catalog: Catalog) -> View:
 
 
 def timeline_view(record: GameRecord, catalog: Catalog) -> View:
-    game, ending = record.game, ending_of(record)
+    game = record.game
+    ending = ending_of(record)
     points = range(game.rules.board.points)
     frames = [
         {
@@ -97,7 +99,7 @@ def session_view(session: Session, catalog: Catalog) -> View:
             "can_undo": session.can_undo,
             "first_side": str(session.first_side),
             "sides": session.sides,
-            "profile": session.profile and session.profile[1],
+            "profile": session.profile and session.profile.key,
             "standing": session.standing,
             "reward": session.reward,
         }
@@ -116,7 +118,8 @@ def records_view(records: list[GameRecord], catalog: Catalog) -> list[View]:
 
 
 def catalog_view(catalog: Catalog) -> View:
-    agents, ladder = catalog.agents(), []
+    agents = catalog.agents()
+    ladder = []
     for rung in LADDER:
         entry = BUILT_IN[rung.kind]
         opponent = {"id": entry.id, "budget": rung.depth}

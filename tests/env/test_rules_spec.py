@@ -85,7 +85,7 @@ def test_files_as_people_save_and_name_them(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("format = 1", "format = 2\nnovelty = true", "format 2.*Upgrade"),
+        ("format = 1", "format = 2\nnovelty = true", "version 2.*Upgrade"),
         (TEXT, "", "sets nothing"),
         (TEXT, "board = 'adu-puli'", "Did you mean 'aadu-puli'"),
         ("[board]", "[board", "not valid TOML"),

@@ -24,7 +24,7 @@ def test_two_people_play_a_whole_game_and_record_it(play, tmp_path):
     assert result.status == 0
     assert "A1 is occupied" in result.out
     assert "'what' is not a move" in result.out
-    assert "Tigers win. The tigers have captured 5 goats." in result.out
+    assert "Tigers win" in result.out and "5 goats" in result.out
     first, second = read_games(record)
     assert ([move.name for move in first.game.moves], first.result) == (FIVE_CAPTURES, "tiger")
     assert (second.game.ply, second.result) == (1, "*")

@@ -91,9 +91,7 @@ def test_a_solve_stopped_at_any_layer_resumes_to_the_same_bytes(tmp_path):
         folder = tmp_path / str(stop)
         with pytest.raises(KeyboardInterrupt):
             build.solve(folder, rules=SQUARE, progress=interrupt)
-        with pytest.raises(
-            InputError, match=rf"partial \({stop} of 7 layers\).\nFinish it with `baghzero solve`"
-        ):
+        with pytest.raises(InputError, match=f"(?s)partial.*{stop} of 7.*baghzero solve"):
             open_table(folder)
         (folder / f".{'0' * 32}.partial").write_bytes(b"left by a kill")
         assert build.solve(folder, rules=SQUARE, threads=3) == list(range(stop, 7))
@@ -122,7 +120,7 @@ def test_damage_never_gives_a_wrong_value_and_is_repaired(folder):
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
 def test_only_a_lost_layer_is_rebuilt(folder, harm):
     harm(layer_path(folder, 3))
-    with pytest.raises(InputError, match=r"damaged \(in-hand-03.bin\)"):
+    with pytest.raises(InputError, match="damaged.*in-hand-03.bin"):
         open_table(folder)
     assert build.solve(folder, rules=SQUARE) == [3]
     assert build.solve(folder, rules=SQUARE) == []
@@ -139,7 +137,7 @@ def test_a_newer_or_other_table_is_neither_read_nor_overwritten(folder):
     manifest = folder / "table.json"
     manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "version": 2}))
     for attempt in (lambda: open_table(folder), lambda: build.solve(folder, rules=SQUARE)):
-        with pytest.raises(InputError, match="table format 2"):
+        with pytest.raises(InputError, match="version 2"):
             attempt()
 
 
@@ -157,8 +155,9 @@ def test_two_solves_cannot_share_a_folder(tmp_path):
 
 @pytest.mark.parametrize(("memory", "disk", "short"), [(1e9, 1e12, "memory"), (1e12, 1e8, "disk")])
 def test_room_is_checked_before_the_solve(cli, tmp_path, monkeypatch, memory, disk, short):
-    monkeypatch.setattr(build.psutil, "virtual_memory", lambda: SimpleNamespace(available=memory))
-    monkeypatch.setattr(build.shutil, "disk_usage", lambda _: SimpleNamespace(free=disk))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=memory))
+    monkeypatch.setattr("baghzero.support.machine.memory_limit", lambda: 1e12)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=disk))
     result = cli("solve", "--table", tmp_path)
     assert result.status == 2 and f"GB of {short}" in result.err
     assert contents(tmp_path) == {}

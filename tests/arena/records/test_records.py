@@ -150,7 +150,7 @@ def test_an_illegal_move_is_refused_with_its_place_and_reason(text, message):
         ("TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4 A1C1 1-0", "end in 'tiger'"),
         ('[Goat "a"]\n[goat "b"]\n1. C3', "given twice"),
         ('[Rules "no-repeat"\n1. C3', "Cannot read the header"),
-        ('[Format "baghzero 2"]\n[Rules "something new"]\n1. C3 *', "format version 2.*Upgrade"),
+        ('[Format "baghzero 2"]\n[Rules "something new"]\n1. C3 *', "version 2.*Upgrade"),
         ('[Format "baghzero 1"]\n1. C3 *', "Rules header is missing"),
         ('[Format "baghzero 1"]\n[Rules "standard"]\n1. C3', "cut short"),
         (f'[FinalPosition "{SLIDING}"]\n1. C3', "FinalPosition"),
