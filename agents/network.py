@@ -21,7 +21,7 @@ MAX_PARAMETERS = 200_000_000
 def _residual(layers: nn.ModuleList, stream: Tensor) -> Tensor:
     for index in range(0, len(layers), 2):
         stream = stream + layers[index + 1](layers[index](stream.relu()).relu())
-    return stream.relu()
+    return stream
 
 
 def _start_as_identity(layers: nn.ModuleList) -> None:
@@ -43,7 +43,7 @@ class MlpTrunk(nn.Module):
         _start_as_identity(self.layers)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return _residual(self.layers, self.stem(inputs)).flatten(1)
+        return _residual(self.layers, self.stem(inputs)).flatten(1).relu()
 
 
 class ConvTrunk(nn.Module):
@@ -70,7 +70,7 @@ class ConvTrunk(nn.Module):
         planes = inputs[:, : self.plane_bits].reshape(-1, len(PLANES), len(self.to_grid)) @ self.to_grid
         stream = self.stem(planes.reshape(-1, len(PLANES), *self.grid)) + self.place
         stream = stream + self.counts(inputs[:, self.plane_bits :])[:, :, None, None]
-        return self.squeeze(_residual(self.layers, stream)).relu().flatten(1)
+        return self.squeeze(_residual(self.layers, stream).relu()).relu().flatten(1)
 
 
 _ARCHITECTURES: dict[str, TrunkFactory] = {"mlp": MlpTrunk, "conv": ConvTrunk}

@@ -32,7 +32,7 @@ class SharedLinear(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.from_numpy(weight.fold(dense.state_dict()["weight"].numpy())))
         self.bias = nn.Parameter(torch.from_numpy(bias.fold(dense.state_dict()["bias"].numpy())))
-        self.register_buffer("weight_sources", torch.tensor(weight.sources[rows][:, columns]), False)
+        self.register_buffer("weight_sources", torch.tensor(weight.sources[rows][:, columns].copy()), False)
         self.register_buffer("bias_sources", torch.tensor(bias.sources[rows]), False)
 
     def dense(self) -> tuple[Tensor, Tensor]:
