@@ -15,6 +15,7 @@ from .mlp_weights import mlp_shapes
 from .run_layout import find_checkpoint
 from .settings import NetworkSettings, SearchSettings, validate
 
+Weights = dict[str, np.ndarray]
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 _FORMAT = TensorFormat("checkpoint", 1)
 
@@ -32,7 +33,7 @@ class CheckpointInfo:
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     info: CheckpointInfo
-    weights: dict[str, np.ndarray]
+    weights: Weights
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:

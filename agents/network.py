@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..env.observation import layout_of
 from ..env.rules import Rules
 from ..support.errors import InputError, suggestion
 from .features import PLANES, InputLayout
@@ -54,9 +55,7 @@ class ConvTrunk(nn.Module):
         rows = layout.rules.board.rows
         self.plane_bits = layout.plane_bits
         self.grid = (len(rows), max(rows))
-        cells = [
-            y * max(rows) + (max(rows) - size) // 2 + x for y, size in enumerate(rows) for x in range(size)
-        ]
+        cells = layout_of(layout.rules.board, "planes").offsets[: sum(rows)]
         self.to_grid: Tensor
         self.register_buffer("to_grid", torch.eye(len(rows) * max(rows))[cells], persistent=False)
         self.stem = nn.Conv2d(len(PLANES), width, 3, padding=1)

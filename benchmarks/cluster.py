@@ -8,6 +8,7 @@ import argparse
 import pickle
 import time
 from collections import deque
+from functools import partial
 
 import numpy as np
 
@@ -29,11 +30,8 @@ def samples_a_second(scheduler: str | None, weights: dict[str, np.ndarray], iter
         def play(iterations: int) -> float:
             started, samples, ordered = time.perf_counter(), 0, deque()
             for iteration in range(iterations):
-                shared = executor.share(weights)
-                for shard in range(executor.workers):
-                    ordered.append(
-                        executor.submit(play_shard, CONFIG, RULES, shared, NO_REPLAY, iteration, shard)
-                    )
+                shards = [(number, NO_REPLAY) for number in range(executor.workers)]
+                ordered += executor.submit_all(partial(play_shard, CONFIG, RULES, iteration), weights, shards)
                 while len(ordered) > CONFIG.selfplay.lag * executor.workers:
                     samples += ordered.popleft().result().samples.size
             samples += sum(unit.result().samples.size for unit in ordered)
@@ -67,7 +65,7 @@ def costs(iterations: int) -> None:
         samples, playing = samples + new.size, playing + counts["microseconds"] / 1e6
     learning = time.process_time() - started - playing
     weights = trainer.checkpoint().weights
-    shard = play_shard(CONFIG, RULES, weights, NO_REPLAY, 0, 0)
+    shard = play_shard(CONFIG, RULES, 0, weights, (0, NO_REPLAY))
     print(f"a shard: {samples / iterations:,.0f} samples")
     print(f"weights: {len(pickle.dumps(weights)):,} bytes a version")
     print(f"a sample: {len(pickle.dumps(shard)) / shard.samples.size:.1f} bytes")

@@ -1,14 +1,15 @@
 """What commands do around their work: check the files they will write, choose the table, show progress."""
 
 import codecs
-import os
+import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from ..support.errors import InputError
+from ..support.machine import environment
 
 LOG_SECONDS = 10
 
@@ -29,36 +30,41 @@ def check_record_file(path: Path | None) -> None:
                 raise InputError(f"{path} exists, and --record did not write it. Name another file.")
 
 
-@contextmanager
-def using_table(folder: Path | None) -> Iterator[None]:
+def using_table(folder: Path | None) -> AbstractContextManager[object]:
     """Make `folder` the default, for `perfect` too and in the worker processes that start meanwhile."""
-    before = os.environ.get("BAGHZERO_TABLE", "")
-    os.environ["BAGHZERO_TABLE"] = str(folder or before)
-    try:
-        yield
-    finally:
-        os.environ["BAGHZERO_TABLE"] = before
+    from ..solver import open_table
+
+    if folder:
+        open_table(folder)  # one that was asked for must not be missing in silence
+    return environment({"BAGHZERO_TABLE": str(folder)} if folder else {})
 
 
 @contextmanager
-def progress(unit: str) -> Iterator[Callable[[int, int, str], None]]:
-    """Gives `show(done, total, note)`: a bar on a terminal, and a line now and then in a log."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
+def progress(unit: str) -> Iterator[Callable[..., None]]:
+    """Gives `show(done, total, note="")`: a bar on a terminal, and a line now and then in a log."""
+    from rich.console import Console
+    from rich.progress import Progress
 
-        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task(unit, total=None)
-            yield lambda done, total, note: bar.update(
-                task, completed=done, total=total, description=f"{done}/{total} {unit} {note}"
-            )
-        return
-    last = time.monotonic()
+    logged = time.monotonic()
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task(unit, total=None)
 
-    def show(done: int, total: int, note: str) -> None:
-        nonlocal last
-        if time.monotonic() - last >= LOG_SECONDS:
-            last = time.monotonic()
-            print(f"{done}/{total} {unit} {note}".rstrip(), file=sys.stderr, flush=True)
+    def show(done: float, total: int, note: str = "") -> None:
+        nonlocal logged
+        line = f"{int(done)}/{total} {unit} {note}".rstrip()
+        bar.update(task, completed=done, total=total, description=line)
+        if not sys.stderr.isatty() and time.monotonic() - logged >= LOG_SECONDS:
+            logged = time.monotonic()
+            print(line, file=sys.stderr, flush=True)
 
-    yield show
+    with bar if sys.stderr.isatty() else nullcontext():
+        yield show
+
+
+def given(**flags: object) -> dict[str, object]:
+    """The flags that the user set."""
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def print_report(report: object, summary: str, as_json: bool) -> None:
+    print(json.dumps(report, indent=2, allow_nan=False) if as_json else summary)

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from ._options import JsonOption
+from ._running import print_report
 
 _LINES = {
     "selfplay_sims_per_s": "{:>12,.0f}  simulations/s in self-play on one core, with",
@@ -26,7 +27,6 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Measure the speed of self-play and of the network on this machine."""
-    import json
     import sys
 
     from ..training.experiments.bench import bench
@@ -34,4 +34,4 @@ def command(
     print("Measuring. Leave the machine idle for about a minute.", file=sys.stderr)
     report = bench(checkpoint, sims, batch, seconds, device)
     lines = (line.format(report[name]) for name, line in _LINES.items() if name in report)
-    print(json.dumps(report, indent=2, allow_nan=False) if as_json else "\n".join(lines))
+    print_report(report, "\n".join(lines), as_json)

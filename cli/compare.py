@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from ._options import JsonOption
+from ._running import print_report
 
 
 def command(
@@ -20,7 +21,6 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Set training runs side by side, grouped over seeds."""
-    import json
     import sys
 
     from ..training.experiments.compare import compare
@@ -28,5 +28,5 @@ def command(
 
     comparison = compare(runs, metrics or ())
     save_plot(comparison, plot)
-    print(json.dumps(comparison.report(), indent=2, allow_nan=False) if as_json else comparison.summary())
+    print_report(comparison.report(), comparison.summary(), as_json)
     print(f"Drew {comparison.metrics[0]} against core-seconds in {plot}.", file=sys.stderr)

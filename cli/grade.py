@@ -1,4 +1,3 @@
-import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ._options import JsonOption, RulesOption, SeedOption, TableOption, WorkersOption
-from ._running import check_new_file, progress, using_table
+from ._running import check_new_file, print_report, progress, using_table
 
 GAMES = 100
 LOSSES_SHOWN = 5
@@ -74,8 +73,7 @@ def command(
 
         def run(unit: str, stage: Callable[..., Any], subject: Any, **options: Any) -> Any:
             with progress(unit) as show:
-                options["progress"] = lambda done, total: show(done, total, "")
-                return stage(subject, rules=chosen, seed=seed, executor=executor, **options)
+                return stage(subject, rules=chosen, seed=seed, executor=executor, progress=show, **options)
 
         drawn = None if fresh is None else run("positions drawn", draw_suite, fresh)
         if drawn and save_suite:
@@ -87,7 +85,7 @@ def command(
                 start: run("games", play_perfect, spec, games=games, from_start=start == "from_start")
                 for start in _STARTS
             }
-    print(json.dumps(report, indent=2, allow_nan=False) if as_json else _summary(report))
+    print_report(report, _summary(report), as_json)
 
 
 def _summary(report: dict[str, Any]) -> str:

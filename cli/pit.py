@@ -12,7 +12,7 @@ from ._options import (
     SideName,
     WorkersOption,
 )
-from ._running import check_record_file, progress
+from ._running import check_record_file, print_report, progress
 
 GAMES, SPRT_GAMES = 100, 20_000
 
@@ -47,7 +47,6 @@ def command(
     An agent is random, minimax:depth=6, minimax:ms=100, mcts:sims=800, perfect, pretrained, a checkpoint
     or run folder as PATH[:sims=N], or python:module:callable.
     """
-    import json
 
     from ..arena.match.playing import play_match
     from ..arena.match.result import MatchResult, format_played
@@ -84,4 +83,4 @@ def command(
             sprt=test,
             on_round=on_round,
         )
-    print(json.dumps(result.report(), indent=2, allow_nan=False) if as_json else result.summary())
+    print_report(result.report(), result.summary(), as_json)

@@ -24,10 +24,7 @@ def command(
     from ..env import Side
     from ..play.profiles import ProfileStore
     from ..play.terminal import play
-    from ..solver import open_table
 
     check_record_file(record)
-    if table:
-        open_table(table)
     with using_table(table):
         play(agent, rules, Side[side.name] if side else None, seed, profile, ProfileStore(profiles), record)

@@ -23,13 +23,12 @@ def command(
     from importlib.util import find_spec
 
     from ..env import InputError, load_rules
+    from ..support.files import user_path
 
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise InputError(
             'The browser board needs the extra `web`. In the checkout, run: pip install ".[web]"'
         )
-    from ..support.files import user_path
-
     folders = [user_path(folder) for folder in runs or []]
     for folder in folders:
         if not folder.is_dir():
@@ -38,10 +37,7 @@ def command(
     from ..play.catalog import Catalog
     from ..play.profiles import ProfileStore
     from ..play.web.server import create_app, serve
-    from ..solver import open_table
 
-    if table:
-        open_table(table)  # one that was asked for must not be missing in silence
     catalog = Catalog(folders or [Path("runs")], load_rules(rules or "standard"))
     with using_table(table):
         serve(create_app(catalog, ProfileStore(profiles), seed), port, browser)

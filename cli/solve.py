@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from ._options import JsonOption, RulesOption, TableOption
+from ._running import progress
 
 
 def command(
@@ -15,9 +16,6 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Solve the game and save the table. Run it again to resume, or to check and repair a table."""
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
     from ..env import InputError, load_rules
     from ..solver.build import solve
     from ..solver.storage import layer_path
@@ -26,18 +24,8 @@ def command(
 
     if load_rules(rules or "standard").name != "standard":
         raise InputError("Only the standard rules can be solved. Leave out --rules.")
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Solving", total=None)
-
-        def show(done: float, total: int) -> None:
-            if not console.is_terminal and int(done) > int(bar.tasks[0].completed):
-                console.print(f"Solved {int(done)} of {total} layers")
-            bar.update(task, completed=done, total=total)
-
+    with progress("layers solved") as show:
         built = solve(table, threads=workers or core_count(), progress=show)
-
     solved = open_table(table)
     size = sum(layer_path(solved.folder, n).stat().st_size for n in range(solved.rules.board.goats + 1))
     start = VALUE_NAMES[solved.values([solved.rules.start])[0]]

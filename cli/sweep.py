@@ -5,6 +5,7 @@ import typer
 
 from . import compare
 from ._options import JsonOption, RulesOption, SchedulerOption, WorkersOption
+from ._running import given
 
 
 def command(
@@ -31,15 +32,8 @@ def command(
     from ..training.config_file import parse_assignments
     from ..training.experiments.sweep import parse_grid, sweep
 
-    flags = {
-        "minutes": minutes,
-        "iterations": iterations,
-        "device": device,
-        "rules": rules,
-        "workers": workers,
-    }
-    overrides = parse_assignments(assignments or [])
-    overrides |= {key: value for key, value in flags.items() if value is not None}
+    flags = given(minutes=minutes, iterations=iterations, device=device, rules=rules, workers=workers)
+    overrides = parse_assignments(assignments or []) | flags
     result = sweep(
         config,
         parse_grid(grid or []),

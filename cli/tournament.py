@@ -12,7 +12,7 @@ from ._options import (
     SeedOption,
     WorkersOption,
 )
-from ._running import check_record_file, progress
+from ._running import check_record_file, print_report, progress
 
 
 def command(
@@ -42,7 +42,6 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Rate several agents. Run it again to resume, or to add agents or games."""
-    import json
     import sys
 
     from ..arena.tournaments.tournament import play_tournament
@@ -62,8 +61,8 @@ def command(
             openings=openings,
             executor=executor,
             record=record,
-            on_progress=lambda done, total: show(done, total, ""),
+            on_progress=show,
         )
-    print(json.dumps(standings.report(), indent=2, allow_nan=False) if as_json else standings.summary())
+    print_report(standings.report(), standings.summary(), as_json)
     standings.save(out)
     print(f"Wrote results.json, ratings.csv, cross-table.csv and ratings.png in {out}.", file=sys.stderr)

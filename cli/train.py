@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ._options import RulesOption, SchedulerOption, WorkersOption
+from ._running import given
 
 
 def command(
@@ -36,11 +37,10 @@ def command(
     from ..training import train
     from ..training.config_file import parse_assignments
 
-    flags = {"minutes": minutes, "iterations": iterations, "seed": seed, "workers": workers}
-    given = {
-        key: value for key, value in {**flags, "device": device, "rules": rules}.items() if value is not None
-    }
-    overrides = parse_assignments(assignments or []) | given
+    flags = given(
+        minutes=minutes, iterations=iterations, seed=seed, workers=workers, device=device, rules=rules
+    )
+    overrides = parse_assignments(assignments or []) | flags
     folder = train(
         config, overrides=overrides, run_dir=run_dir, resume=resume, init_from=init_from, scheduler=scheduler
     )

@@ -7,12 +7,12 @@ version of this package.
 
 import asyncio
 import logging
+import pickle
 import pkgutil
 import re
 import tempfile
 import threading
-import weakref
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
 from multiprocessing.process import BaseProcess
@@ -25,8 +25,8 @@ from distributed.utils import silence_logging_cmgr
 
 from .. import __version__
 from ..support.errors import InputError
-from .executor import Result
-from .units import ATTEMPTS, Shared, Unit, run_unit, unpack, workers_keep_dying
+from .executor import Executor, Result
+from .units import ATTEMPTS, pack, run_unit, unpack, workers_keep_dying
 from .worker_process import failed_start, start_worker
 
 CONNECT_SECONDS = 10
@@ -50,7 +50,7 @@ _NO_PAGES_OR_PROFILER = {
 _log = logging.getLogger(__name__)
 
 
-class ClusterExecutor:
+class ClusterExecutor(Executor):
     """Runs units on the scheduler at `address`. For `local`, it starts one with `local_workers` workers.
 
     Dask's client has an event loop in a thread of its own, so that work goes on while the caller computes.
@@ -62,7 +62,6 @@ class ClusterExecutor:
         self._admitted: dict[str, bool | None] = {}  # each worker present; None until it gives its version
         self._idle: asyncio.Queue[str] = asyncio.Queue()
         self._turn = asyncio.Lock()  # fair, so that units start in order
-        self._uploads: weakref.WeakKeyDictionary[Shared, distributed.Future] = weakref.WeakKeyDictionary()
         self._failure: Exception | None = None
         self._ready = threading.Event()
         self._loop = asyncio.new_event_loop()
@@ -77,16 +76,20 @@ class ClusterExecutor:
             self.close()
             raise
 
-    @property
-    def workers(self) -> int:
-        return self._local_workers or max(list(self._admitted.values()).count(True), 1)
-
     def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
-        self._raise_failure()
-        return asyncio.run_coroutine_threadsafe(self._run(Unit(function, args)), self._loop)
+        return self._start(pack(function, *args))
 
-    def share(self, value: Any) -> Any:
-        return Shared(value)
+    def submit_all(
+        self, function: Callable[..., Result], shared: Any, parts: Iterable[Any]
+    ) -> list[Future[Result]]:
+        self._raise_failure()
+        # It is sent as a task, which unlike scattered data outlives its workers.
+        upload = self._client.submit(bytes, pickle.dumps(shared), pure=False)
+        return [self._start(pack(function, part), upload) for part in parts]
+
+    def _start(self, call: bytes, *shared: distributed.Future) -> Future[Any]:
+        self._raise_failure()
+        return asyncio.run_coroutine_threadsafe(self._run(call, *shared), self._loop)
 
     def close(self) -> None:
         if not self._loop.is_closed():
@@ -132,6 +135,7 @@ class ClusterExecutor:
                 asyncio.create_task(self._admit(worker))
             self._admitted = {worker: self._admitted.get(worker) for worker in present}
             verdicts = set(self._admitted.values())
+            self.workers = self._local_workers or max(list(self._admitted.values()).count(True), 1)
             if True in verdicts and (self._local_workers or None not in verdicts):
                 self._ready.set()
             if not self._local_workers and waiting != (verdicts <= {False}):
@@ -172,8 +176,7 @@ class ClusterExecutor:
                 f"Refused the worker {worker}: its baghzero is {version}. Install {__version__} there."
             )
 
-    async def _run(self, unit: Unit) -> Any:
-        keys = [shared.key for shared in unit.shared]
+    async def _run(self, call: bytes, *shared: distributed.Future) -> Any:
         for _ in range(ATTEMPTS):
             worker = ""
             async with self._turn:
@@ -181,7 +184,7 @@ class ClusterExecutor:
                     self._raise_failure()
                     worker = await self._idle.get()
             try:
-                outcome = await self._ask(worker, _run_unit, unit.call, keys, *map(self._upload, unit.shared))
+                outcome = await self._ask(worker, run_unit, call, *shared)
             except Exception:
                 self._admitted.pop(worker, None)  # `_follow_workers` finds the cause, or admits it again
             else:
@@ -200,16 +203,6 @@ class ClusterExecutor:
         finally:
             answer.cancel()
             task.release()
-
-    def _upload(self, shared: Shared) -> distributed.Future:
-        """Send each shared value once: as a task, which unlike scattered data outlives its workers."""
-        if shared not in self._uploads:
-            self._uploads[shared] = self._client.submit(bytes, shared.packed, key=f"shared-{shared.key}")
-        return self._uploads[shared]
-
-
-def _run_unit(call: bytes, keys: list[str], *values: bytes) -> bytes:
-    return run_unit(call, dict(zip(keys, values, strict=True)))
 
 
 def _checked_address(address: str) -> str:

@@ -9,22 +9,21 @@ Result = TypeVar("Result")
 
 
 class Executor(Protocol):
-    @property
-    def workers(self) -> int:
-        """How many units can run at once."""
-        ...
+    workers: int
+    """How many units can run at once."""
 
     def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
         """Queue `function(*args)`. A unit whose worker dies is run again."""
         ...
 
-    def share(self, value: Any) -> Any:
-        """A stand-in for a large argument of many units, so that it need not travel with each."""
-        ...
+    def submit_all(
+        self, function: Callable[..., Result], shared: Any, parts: Iterable[Any]
+    ) -> list[Future[Result]]:
+        """Queue `function(shared, part)` for each part. On a cluster, `shared` travels only once."""
+        return [self.submit(function, shared, part) for part in parts]
 
     def close(self) -> None:
         """Drop unfinished units and stop the workers that this executor started."""
-        ...
 
 
 def run_units(

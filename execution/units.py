@@ -1,54 +1,23 @@
 """Units of work as bytes. Every executor with other processes packs, runs and unpacks them this way."""
 
-import io
 import pickle
 import traceback
-import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 ATTEMPTS = 4
 """How many workers may die running one unit before the unit is blamed."""
 
 
-class Shared:
-    """Stands for a value, as it was when shared, anywhere in a unit's arguments."""
-
-    def __init__(self, value: Any) -> None:
-        self.key = uuid.uuid4().hex
-        self.packed = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+def pack(function: Callable[..., Any], *arguments: Any) -> bytes:
+    return pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL)
 
 
-class Unit:
-    """A packed `call`, and the `shared` values that it leaves out."""
-
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        call = io.BytesIO()
-        packer = _Packer(call)
-        packer.dump((function, arguments))
-        self.call = call.getvalue()
-        self.shared = list(packer.shared.values())
-
-
-class _Packer(pickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self.shared: dict[str, Shared] = {}
-
-    def persistent_id(self, value: Any) -> str | None:
-        return self.shared.setdefault(value.key, value).key if type(value) is Shared else None
-
-
-def run_unit(call: bytes, shared: Mapping[str, bytes]) -> bytes:
-    """Run a packed call, and pack what it returns or raises."""
-
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, key: str) -> Any:
-            return pickle.loads(shared[key])
-
+def run_unit(call: bytes, *shared: bytes) -> bytes:
+    """Run a packed call, with the `shared` values as its first arguments. Packs what it returns or raises."""
     try:
-        function, arguments = Unpacker(io.BytesIO(call)).load()
-        return pickle.dumps((function(*arguments), None), pickle.HIGHEST_PROTOCOL)
+        function, arguments = pickle.loads(call)
+        return pickle.dumps((function(*map(pickle.loads, shared), *arguments), None), pickle.HIGHEST_PROTOCOL)
     except (Exception, SystemExit) as error:
         return pickle.dumps((None, _portable(error)))
 

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 from ..support.errors import InputError
+from ..support.machine import environment
 
 ONE_THREAD = {
     f"{library}_THREADS": "1"
@@ -29,7 +30,7 @@ def start_worker(target: Callable[..., None], *arguments: Any) -> BaseProcess:
         target=_worker_main, args=(target, arguments), name="baghzero-worker", daemon=True
     )
     # A spawned process imports the user's script, and so NumPy, before any code of ours can run in it.
-    with _one_start_at_a_time, _environment({**ONE_THREAD, _STARTING: "1"}), _interrupts_held():
+    with _one_start_at_a_time, environment(ONE_THREAD | {_STARTING: "1"}), _interrupts_held():
         process.start()
     return process
 
@@ -45,18 +46,6 @@ def failed_start() -> InputError:
         "A worker process could not start. Workers import the script that starts them, so run it from a "
         'file, and put its work under `if __name__ == "__main__":`.'
     )
-
-
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
 
 
 @contextmanager

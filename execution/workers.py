@@ -1,19 +1,17 @@
 """The executors on this machine, and the choice between them and a cluster."""
 
-import copy
 import multiprocessing
 import threading
-import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import wait
 from typing import Any
 
 from ..support.errors import InputError
 from ..support.machine import core_count
 from .executor import Executor, Result
-from .units import ATTEMPTS, Shared, Unit, run_unit, unpack, workers_keep_dying
+from .units import ATTEMPTS, pack, run_unit, unpack, workers_keep_dying
 from .worker_process import failed_start, start_worker, stop_if_importing_script
 
 MAX_WORKERS = 1024
@@ -39,36 +37,15 @@ def open_executor(workers: int | None = None, scheduler: str | None = None) -> I
         yield executor
 
 
-class InlineExecutor:
-    """Runs each unit in this process, when its result is first asked for."""
+class InlineExecutor(Executor):
+    """Runs each unit in this process, as it is submitted."""
 
     workers = 1
 
-    def __init__(self) -> None:
-        self._turn = threading.RLock()  # one unit at a time, however many threads ask
-
     def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
-        return _Deferred(lambda: function(*args), self._turn)
-
-    def share(self, value: Any) -> Any:
-        return copy.deepcopy(value)  # as on other executors, later changes must not reach the units
-
-    def close(self) -> None:
-        """There is nothing to stop."""
-
-
-class _Deferred(Future[Result]):
-    def __init__(self, call: Callable[[], Result], turn: AbstractContextManager[Any]) -> None:
-        super().__init__()
-        self._call = call
-        self._turn = turn
-
-    def result(self, timeout: float | None = None) -> Result:
-        with self._turn:
-            if not self.done():
-                self.set_result(self._call())
-                del self._call  # frees the arguments
-        return super().result()
+        done: Future[Result] = Future()
+        done.set_result(function(*args))
+        return done
 
 
 class _Worker:
@@ -78,19 +55,16 @@ class _Worker:
         self._connection, theirs = multiprocessing.Pipe()
         with theirs:
             self.process = start_worker(_serve, theirs)
-        self._holds: weakref.WeakSet[Shared] = weakref.WeakSet()
         self._ready = False
 
-    def run(self, unit: Unit) -> bytes | None:
+    def run(self, unit: bytes) -> bytes | None:
         """The unit's packed result, or None if the process is dead."""
         try:
             # On Windows, the pipe of a process that dies while starting stays open.
             if not self._ready and self._connection not in wait([self._connection, self.process.sentinel]):
                 raise EOFError
             self._ready = self._ready or self._connection.recv()
-            new = {shared.key: shared.packed for shared in unit.shared if shared not in self._holds}
-            self._holds.update(unit.shared)
-            self._connection.send((unit.call, new, [shared.key for shared in self._holds]))
+            self._connection.send_bytes(unit)
             return self._connection.recv_bytes()
         except (EOFError, OSError):
             self.process.join(5)
@@ -105,16 +79,13 @@ class _Worker:
 
 
 def _serve(connection: Any) -> None:
-    held: dict[str, bytes] = {}
     with suppress(EOFError, OSError):
         connection.send(True)
         while True:
-            call, new, still_wanted = connection.recv()
-            held = {key: new.get(key) or held[key] for key in still_wanted}
-            connection.send_bytes(run_unit(call, held))
+            connection.send_bytes(run_unit(connection.recv_bytes()))
 
 
-class LocalExecutor:
+class LocalExecutor(Executor):
     """A pool of threads, each of which hands its units to a spawned process of its own."""
 
     def __init__(self, workers: int) -> None:
@@ -125,10 +96,7 @@ class LocalExecutor:
         self._closed = False
 
     def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
-        return self._threads.submit(self._run, Unit(function, args))
-
-    def share(self, value: Any) -> Any:
-        return Shared(value)
+        return self._threads.submit(self._run, pack(function, *args))
 
     def close(self) -> None:
         with self._lock:
@@ -139,7 +107,7 @@ class LocalExecutor:
         while self._by_thread:
             self._by_thread.popitem()[1].stop()
 
-    def _run(self, unit: Unit) -> Any:
+    def _run(self, unit: bytes) -> Any:
         thread = threading.get_ident()
         for _ in range(ATTEMPTS):
             with self._lock:

@@ -14,8 +14,7 @@ from ..agents.checkpoint import PRETRAINED, read_info
 from ..agents.run_layout import CHECKPOINTS, CONFIG, RESUME, SUFFIX
 from ..env.rules import RULE_SETS, STANDARD, Rules
 from ..solver import find_table
-from ..support.errors import InputError
-from .errors import MissingError
+from ..support.errors import InputError, MissingError
 from .limits import MOST_DEPTH, MOST_NETWORK_SIMULATIONS, MOST_ROLLOUTS, MOST_RULE_SETS
 from .session import Player
 

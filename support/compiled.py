@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from .files import cache_folder
@@ -109,14 +110,6 @@ def _popcount(_context: Any, _bits: Any) -> Any:
     return numba.int64(numba.int64), lambda _context, builder, _signature, args: builder.ctpop(args[0])
 
 
-@intrinsic
-def _lowest_point(_context: Any, _bits: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], context.get_constant(numba.boolean, False))
-
-    return numba.int64(numba.int64), emit
-
-
 # Callable from kernels only.
 popcount = cast(Callable[[int], int], _popcount)
-lowest_point = cast(Callable[[int], int], _lowest_point)
+lowest_point = cast(Callable[[int], int], trailing_zeros)

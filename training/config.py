@@ -52,7 +52,7 @@ class LearnerSettings(Settings):
     batch_size: int = Field(default=512, ge=2, le=262_144)
     """Samples in a gradient step."""
     reuse: float = Field(default=3.0, gt=0, le=1000)
-    """Samples drawn for learning, for each one that self-play adds."""
+    """The replay ratio: samples drawn for learning, for each one that self-play adds."""
     learning_rate: float = Field(default=0.003, gt=0, le=10)
     """The peak. It falls in a straight line to a twentieth of this by the end of the run."""
     weight_decay: float = Field(default=0.05, ge=0, le=10)
@@ -62,10 +62,10 @@ class LearnerSettings(Settings):
     sparsity: float = Field(default=0.12, ge=0, le=100)
     """The weight of a penalty on the share of an `mlp`'s units that are active. Inference skips the rest."""
     averaging: float = Field(default=0.95, ge=0, lt=1)
-    """Self-play and checkpoints use a moving average of the weights, which keeps this share at each step."""
+    """Self-play and checkpoints use an EMA of the weights, which keeps this share at each step."""
     share_weights: bool = True
-    """Make an `mlp` exactly symmetric, if the board's symmetries divide its width. Otherwise, and for other
-    architectures, each sample is turned at random."""
+    """Make an `mlp` equivariant, if the board's symmetries divide its width. Otherwise, and for other
+    architectures, augmentation shows each sample under a random symmetry."""
     buffer: int = Field(default=800_000, ge=1, le=1_000_000_000)
     """The most samples that the replay buffer holds, at 128 bytes each in memory and on disk."""
     window: float = Field(default=0.4, gt=0, le=1)

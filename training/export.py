@@ -15,13 +15,11 @@ from ..agents.features import PLANES, InputLayout
 from ..agents.search.tree import DRAW, VALUE
 from ..agents.spec import checkpoint_of, parse_spec
 from ..env.game import Game, batch_games
-from ..env.kernels import Position, canonical, load, store
-from ..env.tables import Tables
-from ..support.compiled import kernel
+from ..env.kernels import Position
 from ..support.errors import InputError
 from ..support.files import write_atomically
 from .run_folder import RunFolder
-from .selfplay.samples import Samples
+from .selfplay.samples import Samples, make_canonical
 
 FORMAT_VERSION = 1
 OPSET = 17
@@ -36,17 +34,9 @@ def encode_games(games: Sequence[Game]) -> tuple[np.ndarray, np.ndarray]:
     """
     rules = games[0].rules
     positions = batch_games(games).positions
-    symmetries = np.empty(len(games), np.int64)
-    _orient(rules.tables, positions, symmetries)
-    columns = rules.tables["action_image"][symmetries, : len(rules.board.moves)]
-    return InputLayout(rules).encode(positions), columns.astype(np.int64)
-
-
-@kernel
-def _orient(tables: Tables, positions: np.ndarray, symmetries: np.ndarray) -> None:
-    for row in range(len(positions)):
-        image, symmetries[row] = canonical(tables, load(positions[row]))
-        store(positions[row], image)
+    columns = np.tile(np.arange(len(rules.board.moves)), (len(games), 1))
+    make_canonical(rules.tables, positions, columns)
+    return InputLayout(rules).encode(positions), columns
 
 
 def export_onnx(source: str | Path, path: str | Path) -> Path:

@@ -87,7 +87,7 @@ class Run:
 
     def _save_last_checkpoint(self) -> None:
         """Make the last finished iteration playable. The trainer itself may be halfway through the next."""
-        if saved := self._folder.last_state(lambda _: None):
+        if saved := self._folder.last_state():
             ledger, state = saved
             if not (path := self._folder.checkpoint_path(ledger.iteration)).exists():
                 self._trainer.restore(state, ledger.iteration)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..agents.checkpoint import Checkpoint, load_checkpoint
-from ..agents.inference.devices import resolve_device
+from ..agents.inference.evaluators import resolve_device
 from ..agents.mlp_weights import is_equivariant
 from ..agents.spec import checkpoint_of, parse_spec
 from ..env.rules import Rules

@@ -30,6 +30,7 @@ from .config_file import format_config
 from .selfplay.replay import ReplayBuffer
 from .selfplay.samples import Samples
 
+Warn = Callable[[str], None]
 RUNS = Path("runs")
 METRICS = Format("log of metrics", 1)
 _RULES = Format("copy of the rules", 1)
@@ -182,7 +183,7 @@ class RunFolder:
                 with suppress(PermissionError):  # Windows, while someone reads it: the next time will do
                     path.unlink()
 
-    def last_state(self, warn: Callable[[str], None]) -> tuple[Ledger, dict[str, np.ndarray]] | None:
+    def last_state(self, warn: Warn = lambda _: None) -> tuple[Ledger, dict[str, np.ndarray]] | None:
         """The newest sound state, or None if no iteration has finished."""
         paths = list(_numbered(self._states).values())
         while paths:
@@ -199,12 +200,12 @@ class RunFolder:
 
     def is_finished(self, config: TrainConfig) -> bool:
         if self._states.exists():
-            saved = self.last_state(lambda _: None)
+            saved = self.last_state()
             return saved is not None and progress_of(config, saved[0].iteration, saved[0].seconds) == 1
         rows = self.read_metrics()  # the user may delete `resume`
         return bool(rows) and progress_of(config, rows[-1]["iteration"], rows[-1].get("seconds", 0)) == 1
 
-    def roll_back(self, ledger: Ledger, warn: Callable[[str], None]) -> None:
+    def roll_back(self, ledger: Ledger, warn: Warn) -> None:
         """Remove what an unfinished iteration left, and set damaged checkpoints aside."""
         for folder, first in (
             (self._states, ledger.iteration + 1),
@@ -242,7 +243,7 @@ class RunFolder:
         for path in _numbered(self._replay).values():
             yield Samples(**_REPLAY.read(path)[0])
 
-    def fill(self, replay: ReplayBuffer, total: int, warn: Callable[[str], None]) -> None:
+    def fill(self, replay: ReplayBuffer, total: int, warn: Warn) -> None:
         """Restore the buffer as it was after `total` samples, from as far back as no chunk is missing."""
         for first, path in _numbered(self._replay).items():
             try:

@@ -3,11 +3,12 @@
 import time
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 
-from ..agents.checkpoint import Checkpoint, CheckpointInfo
+from ..agents.checkpoint import Checkpoint, CheckpointInfo, Weights
 from ..agents.network import build_network
 from ..env.rules import Rules
 from ..execution.executor import Executor
@@ -25,16 +26,14 @@ _STARTS_STREAM, _LEARNER_STREAM = 1 << 20, 1 << 21
 class _Order:
     """All that an iteration's self-play depends on. It is saved, so a resumed run plays the same games."""
 
-    weights: dict[str, np.ndarray]
+    weights: Weights
     learned_iterations: int
     replayed: np.ndarray
     shards: list[Future[Shard]] | None = None
 
 
 class Trainer:
-    def __init__(
-        self, config: TrainConfig, rules: Rules, weights: dict[str, np.ndarray] | None = None
-    ) -> None:
+    def __init__(self, config: TrainConfig, rules: Rules, weights: Weights | None = None) -> None:
         self.config, self.rules = config, rules
         torch.manual_seed(config.seed)
         self._learner = Learner(build_network(rules, config.network, weights), config.learner, config.device)
@@ -74,11 +73,9 @@ class Trainer:
             self._orders[iteration] = _Order(self._learner.weights(), self.iteration, replayed)
         order = self._orders[iteration]
         if order.shards is None:
-            weights = executor.share(order.weights)
-            order.shards = [
-                executor.submit(play_shard, config, self.rules, weights, part, iteration, shard)
-                for shard, part in enumerate(np.array_split(order.replayed, shards))
-            ]
+            play = partial(play_shard, config, self.rules, iteration)
+            starts = np.array_split(order.replayed, shards)
+            order.shards = executor.submit_all(play, order.weights, enumerate(starts))
 
     def checkpoint(self) -> Checkpoint:
         info = CheckpointInfo(self.rules, self.config.network, self.config.play, self.iteration)

@@ -1,13 +1,28 @@
-"""The fastest way to run a given network."""
+"""Where a network runs, and the fastest way to run it there."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from ...env.rules import Rules
+from ...support.errors import InputError
 from ..search.batched import Evaluator
 from ..settings import NetworkSettings
 from .sparse_mlp import SparseMlp
+
+
+def resolve_device(name: str) -> str:
+    """`cpu`, `cuda` or `mps` if it is here; for `auto`, the best one that is."""
+    if name == "cpu":
+        return name
+    import torch
+
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        return next(device for device, found in present.items() if found)
+    if not present.get(name):
+        raise InputError(f"torch {torch.__version__} finds no {name} device here. Use --device cpu or auto.")
+    return name
 
 
 def make_evaluator(

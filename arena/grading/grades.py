@@ -54,7 +54,7 @@ def grade(
     critical = [problem for problem in problems if problem.optimal]
     others = [problem for problem in problems if not problem.optimal]
     pool = executor or InlineExecutor()
-    portable = entrant.portable(pool)
+    portable = entrant.portable
 
     def ask(asked: list[Problem], search: bool) -> list[_Answer]:
         positions = [problem.position for problem in asked]

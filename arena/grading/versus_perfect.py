@@ -39,20 +39,18 @@ def play_perfect(
         executor=executor,
         on_round=lambda so_far: progress(len(so_far.played), games),
     )
-    losses = []
-    for played in result.played:
-        if played.score == 0:
-            game = played.game
-            losses.append(
-                {
-                    "side": str(played.first_side),
-                    "reason": played.reason,
-                    "first_losing_move": first_losing_move(
-                        table, game, played.first_side, played.opening_plies
-                    ),
-                    "moves": " ".join(map(str, game.moves)),
-                }
-            )
+    losses = [
+        {
+            "side": str(played.first_side),
+            "reason": played.reason,
+            "first_losing_move": first_losing_move(
+                table, played.game, played.first_side, played.opening_plies
+            ),
+            "moves": " ".join(map(str, played.game.moves)),
+        }
+        for played in result.played
+        if played.score == 0
+    ]
     return {
         "games": games,
         "distinct_games": result.report()["distinct_games"],

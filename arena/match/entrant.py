@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from ...agents.base import Agent
@@ -9,7 +10,6 @@ from ...agents.checkpoint import load_checkpoint
 from ...agents.settings import SearchSettings, validate
 from ...agents.spec import AgentSpec, agent_identity, checkpoint_of, load_agent, parse_spec
 from ...env.rules import Rules
-from ...execution.executor import Executor
 from ...support.errors import InputError
 
 
@@ -44,15 +44,16 @@ class Entrant:
     @staticmethod
     def named(name: str) -> "Entrant":
         spec = parse_spec(name)
-        if spec.kind in ("checkpoint", "pretrained"):
+        if spec.is_network:
             spec = AgentSpec("checkpoint", checkpoint_of(spec), spec.options)
             search = load_checkpoint(checkpoint_of(spec)).info.search
             validate(SearchSettings, {**search.model_dump(), **spec.options}, f"Agent {name}")
         return Entrant(name, spec, agent_identity(str(spec)))
 
-    def portable(self, executor: Executor) -> PortableAgent:
+    @cached_property
+    def portable(self) -> PortableAgent:
         if self.spec.path is None:
             return PortableAgent(self.name, self.spec)
         if not self.spec.path.is_file() or agent_identity(str(self.spec)) != self.identity:
             raise InputError(f"{self.spec.path} was changed or removed during play. Run the command again.")
-        return PortableAgent(self.name, self.spec, executor.share(self.spec.path.read_bytes()))
+        return PortableAgent(self.name, self.spec, self.spec.path.read_bytes())

@@ -44,7 +44,7 @@ def play_match(
     rounds = count_rounds(games, len(sides))
     executor = executor or InlineExecutor()
     rules = resolve_rules([first, second], rules)
-    agents = Entrant.named(first).portable(executor), Entrant.named(second).portable(executor)
+    agents = Entrant.named(first).portable, Entrant.named(second).portable
     book = OpeningBook(openings, rules, seed)
     batches = (
         MatchBatch(*agents, rules, tuple(book[number] for number in numbers), sides, (seed, index))

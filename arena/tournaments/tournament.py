@@ -1,7 +1,7 @@
 """A round robin or a gauntlet, which plays only the games that its database lacks."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ...execution.executor import Executor, run_units
 from ...execution.workers import InlineExecutor
 from ...support.errors import InputError
 from ..match.batch import BATCH_GAMES, MatchBatch, play_batch
-from ..match.entrant import Entrant, PortableAgent
+from ..match.entrant import Entrant
 from ..match.openings import OpeningBook
 from ..match.playing import BOTH_SIDES, count_rounds
 from ..match.result import format_played
@@ -74,7 +74,7 @@ def play_tournament(
         batches = [batch for a, b in pairs for batch in _missing(store, entrants[a], entrants[b], rounds)]
         done = reused = total - sum(len(batch.openings) for batch in batches) * len(BOTH_SIDES)
         executor = executor or InlineExecutor()
-        units = _portable(batches, executor, rules, book, seed)
+        units = (_unit(batch, rules, book, seed) for batch in batches)
         # A finished batch never waits behind a slower one, where a crash would lose it.
         for index, played in run_units(executor, play_batch, units, ahead=2, in_order=False):
             store.add(list(zip(_keys(batches[index]), played, strict=True)))
@@ -98,11 +98,7 @@ def play_tournament(
 def _pairs(agents: int, challengers: int | None) -> list[tuple[int, int]]:
     pairs = [(a, b) for a, b in combinations(range(agents), 2) if challengers is None or a < challengers <= b]
     if not pairs:
-        need = (
-            "A tournament needs two"
-            if challengers is None
-            else "After its first argument, a gauntlet needs one"
-        )
+        need = "After its first argument, a gauntlet needs one" if challengers else "A tournament needs two"
         raise InputError(f"{need} or more different agents. Add one, such as minimax:depth=4.")
     return pairs
 
@@ -123,14 +119,8 @@ def _keys(batch: _Batch) -> Iterator[GameKey]:
             yield GameKey(first, second, number) if side == Side.TIGER else GameKey(second, first, number)
 
 
-def _portable(
-    batches: Iterable[_Batch], executor: Executor, rules: Rules, book: OpeningBook, seed: int
-) -> Iterator[MatchBatch]:
-    shared: dict[str, PortableAgent] = {}  # so that each checkpoint is read and sent once
-    for first, second, numbers in batches:
-        for entrant in (first, second):
-            if entrant.identity not in shared:
-                shared[entrant.identity] = entrant.portable(executor)
-        seeds = (seed, numbers[0], *(zlib.crc32(entrant.identity.encode()) for entrant in (first, second)))
-        openings = tuple(book[number] for number in numbers)
-        yield MatchBatch(shared[first.identity], shared[second.identity], rules, openings, BOTH_SIDES, seeds)
+def _unit(batch: _Batch, rules: Rules, book: OpeningBook, seed: int) -> MatchBatch:
+    first, second, numbers = batch
+    seeds = (seed, numbers[0], *(zlib.crc32(entrant.identity.encode()) for entrant in (first, second)))
+    openings = tuple(book[number] for number in numbers)
+    return MatchBatch(first.portable, second.portable, rules, openings, BOTH_SIDES, seeds)

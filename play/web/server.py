@@ -18,7 +18,6 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 
 from ...arena.records.headers import one_line
-from ...env.game import Side
 from ...env.svg import board_svg, piece_svg
 from ...support.errors import InputError, MissingError
 from ..catalog import Catalog
@@ -58,7 +57,7 @@ def create_app(catalog: Catalog, store: ProfileStore, seed: int | None = None) -
 
     @app.get("/art/{design}/{side}.svg")
     def piece(design: str, side: SideName) -> Response:
-        return _picture(piece_svg(Side[side.upper()], design))
+        return _picture(piece_svg(side, design))
 
     return app
 

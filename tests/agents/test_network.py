@@ -9,8 +9,7 @@ from safetensors.numpy import save_file
 from baghzero.agents import load_agent
 from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, load_checkpoint, save_checkpoint
 from baghzero.agents.features import PLANES, InputLayout
-from baghzero.agents.inference.devices import resolve_device
-from baghzero.agents.inference.evaluators import make_evaluator
+from baghzero.agents.inference.evaluators import make_evaluator, resolve_device
 from baghzero.agents.inference.torch_evaluator import TorchEvaluator
 from baghzero.agents.network import build_network
 from baghzero.agents.search.batched import most_moves

@@ -70,7 +70,7 @@ def test_workers_die_join_and_are_refused_and_then_the_scheduler_is_lost(dask, t
         assert executor.workers == 1
         assert {unit.result() for unit in [executor.submit(os.getpid) for _ in range(6)]} == {first.pid}
 
-        unit = executor.submit(hold, tmp_path, executor.share("weights"))
+        (unit,) = executor.submit_all(hold, tmp_path, ["weights"])
         holders(tmp_path)
         caplog.clear()
         first.kill()
@@ -132,7 +132,7 @@ def test_a_local_cluster_uses_no_address_but_loopback(tmp_path, environment):
         "from baghzero.execution.workers import open_executor\n"
         "if __name__ == '__main__':\n"
         "    with open_executor(1, 'local') as executor:\n"
-        "        print(executor.submit(len, executor.share('weights')).result())\n"
+        "        print(executor.submit_all(max, 7, [1])[0].result())\n"
     )
     ended = subprocess.run(
         [sys.executable, script], env=environment, capture_output=True, text=True, timeout=120

@@ -23,7 +23,6 @@ from places import HELPERS
 
 from baghzero.env import InputError
 from baghzero.execution.executor import run_units
-from baghzero.execution.units import Unit
 from baghzero.execution.workers import InlineExecutor, open_executor
 from baghzero.support.machine import core_count
 
@@ -55,17 +54,13 @@ def test_a_worker_is_another_process_with_one_thread_and_a_lower_priority(execut
 
 
 def check_sharing(executor):
-    value = [1, 2, 3]
-    shared = executor.share(value)
-    value.append(100)
-    units = [executor.submit(sum, shared), executor.submit(dict, {"deep": [shared]})]
+    units = executor.submit_all(divmod, 17, [3, 5])
     with ThreadPoolExecutor() as threads:
-        assert list(threads.map(lambda unit: unit.result(), units * 2)) == [6, {"deep": [[1, 2, 3]]}] * 2
+        assert list(threads.map(lambda unit: unit.result(), units * 2)) == [(5, 2), (3, 2)] * 2
 
 
-def test_a_shared_value_is_a_snapshot_and_works_at_any_depth(executor):
+def test_units_share_a_value(executor):
     check_sharing(executor)
-    assert len(Unit(len, (executor.share(bytes(10**6)),)).call) < 200
 
 
 def test_errors_reach_the_caller_and_the_worker_goes_on(executor):
@@ -88,7 +83,7 @@ def test_a_worker_ignores_ctrl_c(executor):
 
 
 def test_a_killed_workers_unit_runs_again_with_its_shared_values(executor, tmp_path):
-    unit = executor.submit(hold, tmp_path, executor.share("weights"))
+    (unit,) = executor.submit_all(hold, tmp_path, ["weights"])
     psutil.Process(holders(tmp_path)[0]).kill()
     holders(tmp_path, 2)
     (tmp_path / "go").touch()

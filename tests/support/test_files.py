@@ -19,7 +19,8 @@ def test_text_reads_as_it_was_saved(tmp_path, caplog, mark, encoding):
         # Without a mark, UTF-16 shows only in a first character from Latin-1.
         start = chance.choice(["#", "[", "1.", "é"] if "16" in encoding and not mark else [""])
         texts.append(
-            start + "".join(word + chance.choice(" \xa0\n") for word in chance.choices(words, k=count))
+            start
+            + "".join(word + chance.choice([" ", " \xa0", "\n"]) for word in chance.choices(words, k=count))
         )
     path = tmp_path / "saved.txt"
     for text in texts:

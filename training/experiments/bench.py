@@ -10,8 +10,7 @@ import numpy as np
 import torch
 
 from ...agents.checkpoint import Checkpoint, CheckpointInfo, load_checkpoint
-from ...agents.inference.devices import resolve_device
-from ...agents.inference.evaluators import make_evaluator
+from ...agents.inference.evaluators import make_evaluator, resolve_device
 from ...agents.network import build_network
 from ...agents.search.batched import Evaluator, Search, most_moves
 from ...agents.search.tree import Leaves
@@ -77,7 +76,7 @@ def bench_setup(
 
 
 def selfplay_shard(config: TrainConfig, loaded: Checkpoint, number: int) -> Counter[str]:
-    return play_shard(config, loaded.info.rules, loaded.weights, _NO_STARTS, 0, number).counts
+    return play_shard(config, loaded.info.rules, 0, loaded.weights, (number, _NO_STARTS)).counts
 
 
 def bench(
@@ -153,11 +152,10 @@ def _network_rates(config: TrainConfig, loaded: Checkpoint, seconds: float) -> d
 
 def _worker_rate(config: TrainConfig, loaded: Checkpoint, workers: int, shards: int) -> float:
     with open_executor(workers) as executor:
-        shared = executor.share(loaded)
 
         def simulations(count: int) -> int:
             # The same games each time, so that no worker is left waiting for a longer shard.
-            pending = [executor.submit(selfplay_shard, config, shared, 0) for _ in range(count)]
+            pending = [executor.submit(selfplay_shard, config, loaded, 0) for _ in range(count)]
             return sum(shard.result()["simulations"] for shard in pending)
 
         simulations(workers)  # starts them

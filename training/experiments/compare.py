@@ -169,9 +169,8 @@ def _read_run(path: Path) -> Run | None:
 
 
 def _interval(mean: float, half_width: float | None) -> dict[str, Any]:
-    if half_width is None:
-        return {"mean": mean, "low": None, "high": None}
-    return {"mean": mean, "low": mean - half_width, "high": mean + half_width}
+    low, high = (None, None) if half_width is None else (mean - half_width, mean + half_width)
+    return {"mean": mean, "low": low, "high": high}
 
 
 def _mean(values: list[float]) -> dict[str, Any] | None:

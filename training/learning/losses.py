@@ -63,7 +63,7 @@ def _legal_logits(network: Network, features: Tensor, actions: Tensor, goat_rows
 def hidden_units(network: Network) -> Iterator[list[Tensor]]:
     """Collects what each hidden layer of an `mlp` is given meanwhile."""
     hidden: list[Tensor] = []
-    layers = network.trunk.layers if isinstance(network.trunk, MlpTrunk) else []
+    layers = list(network.trunk.layers) if isinstance(network.trunk, MlpTrunk) else []
     hooks = [layer.register_forward_pre_hook(lambda _, given: hidden.append(*given)) for layer in layers]
     try:
         yield hidden

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ...arena.grading.grades import grade
@@ -96,14 +97,9 @@ class Evaluation:
             return {}, []
         metrics: dict[str, float] = {}
         mistakes = []
+        play = partial(play_perfect, self._agent(), rules=self.rules, executor=self.executor)
         for name in ("openings", "start"):
-            report = play_perfect(
-                self._agent(),
-                games=games,
-                from_start=name == "start",
-                rules=self.rules,
-                executor=self.executor,
-            )
+            report = play(games=games, from_start=name == "start")
             metrics |= {f"perfect/{name}_{key}": report[key] for key in ("lost_as_tiger", "lost_as_goat")}
             mistakes += [loss["first_losing_move"] for loss in report["losses"] if loss["first_losing_move"]]
         lines = (

@@ -55,7 +55,7 @@ def pack_samples(
     surprise: np.ndarray,
 ) -> Samples:
     """From the search's arrays, which it reorders in place."""
-    _make_canonical(tables, positions, actions)
+    make_canonical(tables, positions, actions)
     crowded = np.flatnonzero((actions[:, STORED_MOVES : STORED_MOVES + 1] >= 0).any(axis=1))
     likeliest = np.argsort(-policy[crowded], axis=1, kind="stable")
     for array in (actions, policy):
@@ -81,7 +81,7 @@ def augment(samples: Samples, rules: Rules, rng: np.random.Generator) -> None:
 
 
 @kernel
-def _make_canonical(tables: Tables, positions: np.ndarray, actions: np.ndarray) -> None:
+def make_canonical(tables: Tables, positions: np.ndarray, actions: np.ndarray) -> None:
     for row in range(len(positions)):
         image, symmetry = canonical(tables, load(positions[row]))
         store(positions[row], image)

@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from ...agents.inference.devices import resolve_device
-from ...agents.inference.evaluators import make_evaluator
+from ...agents.checkpoint import Weights
+from ...agents.inference.evaluators import make_evaluator, resolve_device
 from ...agents.search.batched import Evaluator, Search
 from ...agents.search.tree import VALUE, SearchResult
 from ...env.rules import Rules
@@ -40,20 +40,18 @@ class Shard:
 
     @staticmethod
     def join(parts: Sequence["Shard"]) -> "Shard":
-        return Shard(
-            Samples.join([part.samples for part in parts]), sum((part.counts for part in parts), Counter())
-        )
+        counts: Counter[str] = sum((part.counts for part in parts), Counter())
+        return Shard(Samples.join([part.samples for part in parts]), counts)
 
 
 def play_shard(
-    config: TrainConfig,
-    rules: Rules,
-    weights: dict[str, np.ndarray],
-    replayed: np.ndarray,
-    iteration: int,
-    shard: int,
+    config: TrainConfig, rules: Rules, iteration: int, weights: Weights, shard: tuple[int, np.ndarray]
 ) -> Shard:
-    """Each thread searches its own games, so one thread's leaves are on the device while others select."""
+    """`shard` is its number and the replayed positions that its games start from.
+
+    Each thread searches its own games, so one thread's leaves are on the device while others select.
+    """
+    number, replayed = shard
     started = time.process_time()
     threads = config.selfplay.threads or 1
     device = resolve_device(config.selfplay.device or config.device)
@@ -61,7 +59,7 @@ def play_shard(
         make_evaluator(rules, config.network, weights, config.selfplay.games, device) for _ in range(threads)
     ]
     starts = np.array_split(replayed, threads)
-    generators = np.random.default_rng([config.seed, iteration, shard]).spawn(threads)
+    generators = np.random.default_rng([config.seed, iteration, number]).spawn(threads)
     with ThreadPoolExecutor(threads) as pool:
         run = pool.map if threads > 1 else map
         played = Shard.join(list(run(partial(_play_thread, config, rules), evaluators, starts, generators)))

@@ -19,7 +19,7 @@ NO_STARTS = np.zeros((0, 5), np.int64)
 def shard(rules="standard", **overrides):
     config, rules = load_config("smoke", {"selfplay.games": 12, **overrides}), load_rules(rules)
     torch.manual_seed(0)
-    return play_shard(config, rules, build_network(rules, config.network).weights(), NO_STARTS, 1, 0)
+    return play_shard(config, rules, 1, build_network(rules, config.network).weights(), (0, NO_STARTS))
 
 
 @pytest.mark.parametrize("algorithm", ["gumbel", "puct"])
