@@ -13,7 +13,8 @@ from functools import partial
 import numpy as np
 
 from baghzero.env import Rules
-from baghzero.execution.workers import InlineExecutor, open_executor
+from baghzero.execution.executor import Executor
+from baghzero.execution.workers import open_executor
 from baghzero.support.machine import core_count
 from baghzero.training.config import SelfPlaySettings, TrainConfig
 from baghzero.training.selfplay.shard import play_shard
@@ -57,7 +58,7 @@ def costs(iterations: int) -> None:
     from baghzero.training.trainer import Trainer
 
     torch.set_num_threads(1)
-    trainer, executor = Trainer(CONFIG, RULES), InlineExecutor()
+    trainer, executor = Trainer(CONFIG, RULES), Executor()
     trainer.step(executor, 0)  # loads the kernels
     started, samples, playing = time.process_time(), 0, 0.0
     for _ in range(iterations):

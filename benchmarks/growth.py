@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 from baghzero.env import Rules
-from baghzero.execution.workers import InlineExecutor
+from baghzero.execution.executor import Executor
 from baghzero.training import load_config
 from baghzero.training.run_folder import RunFolder
 from baghzero.training.trainer import Trainer
@@ -60,7 +60,7 @@ def with_work() -> None:
 def with_buffer() -> None:
     for buffer in (DEFAULT.learner.buffer, 10 * DEFAULT.learner.buffer):
         trainer = Trainer(load_config(DEFAULT, {"learner.buffer": buffer, "learner.window": 1}), Rules())
-        samples = trainer.step(executor := InlineExecutor(), 0)[0]
+        samples = trainer.step(executor := Executor(), 0)[0]
         while trainer.replay.total < buffer:
             trainer.replay.add(samples)
         started = time.process_time()

@@ -3,18 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
 
-class Executor(Protocol):
-    workers: int
+class Executor:
+    """Runs each unit in this process, as it is submitted. Its subclasses run them in other processes."""
+
+    workers = 1
     """How many units can run at once."""
 
     def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
         """Queue `function(*args)`. A unit whose worker dies is run again."""
-        ...
+        done: Future[Result] = Future()
+        done.set_result(function(*args))
+        return done
 
     def submit_all(
         self, function: Callable[..., Result], shared: Any, parts: Iterable[Any]

@@ -37,17 +37,6 @@ def open_executor(workers: int | None = None, scheduler: str | None = None) -> I
         yield executor
 
 
-class InlineExecutor(Executor):
-    """Runs each unit in this process, as it is submitted."""
-
-    workers = 1
-
-    def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
-        done: Future[Result] = Future()
-        done.set_result(function(*args))
-        return done
-
-
 class _Worker:
     """A process, as its parent sees it."""
 

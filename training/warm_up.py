@@ -9,7 +9,7 @@ import torch
 from ..agents.spec import load_agent, parse_spec
 from ..env.game import Game
 from ..env.rules import Rules
-from ..execution.workers import InlineExecutor
+from ..execution.executor import Executor
 from ..support.machine import core_count
 from .config import TrainConfig
 from .config_file import load_config
@@ -23,7 +23,7 @@ _TINY = {
 
 def compile_kernels(config: TrainConfig, rules: Rules) -> None:
     """One tiny iteration compiles them once for all the workers."""
-    Trainer(load_config(config, _TINY), rules).step(InlineExecutor(), 0)
+    Trainer(load_config(config, _TINY), rules).step(Executor(), 0)
     if config.evaluation.games and parse_spec(config.evaluation.opponent).kind == "minimax":
         load_agent("minimax:depth=1").decide([Game(rules=rules)])
 

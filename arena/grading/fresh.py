@@ -11,7 +11,6 @@ from ...env.game import Game
 from ...env.kernels import Position, canonical
 from ...env.rules import STANDARD, Rules
 from ...execution.executor import Executor, run_units
-from ...execution.workers import InlineExecutor
 from ...solver.table import VALUE_NAMES, open_table
 from ...support.errors import InputError
 from .suites import GROUPS, Problem, label
@@ -43,7 +42,7 @@ def draw_suite(
     wanted[VALUE_NAMES[-1]] = size // 4
     total, idle = sum(wanted.values()), 0
     chosen: dict[Position, Problem] = {}
-    units = run_units(executor or InlineExecutor(), partial(_play_unit, rules, seed), count(), ahead=2)
+    units = run_units(executor or Executor(), partial(_play_unit, rules, seed), count(), ahead=2)
     while len(chosen) < total:
         idle += 1
         if idle > _PATIENCE:

@@ -13,7 +13,6 @@ from ...env.game import Game
 from ...env.kernels import Position
 from ...env.rules import Rules
 from ...execution.executor import Executor, run_units
-from ...execution.workers import InlineExecutor
 from ...solver.table import OTHER_RULES, VALUE_NAMES, find_table, values_hold
 from ...support.errors import InputError
 from ..match.entrant import Entrant, PortableAgent
@@ -53,7 +52,7 @@ def grade(
     problems = problems if sample is None else sample_suite(problems, sample)
     critical = [problem for problem in problems if problem.optimal]
     others = [problem for problem in problems if not problem.optimal]
-    pool = executor or InlineExecutor()
+    pool = executor or Executor()
     portable = entrant.portable
 
     def ask(asked: list[Problem], search: bool) -> list[_Answer]:

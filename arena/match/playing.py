@@ -9,7 +9,6 @@ from ...agents.spec import resolve_rules
 from ...env.game import Side
 from ...env.rules import Rules
 from ...execution.executor import Executor, run_units
-from ...execution.workers import InlineExecutor
 from ...support.errors import InputError
 from ..stats.sprt import Sprt
 from .batch import BATCH_GAMES, MatchBatch, play_batch
@@ -42,7 +41,7 @@ def play_match(
     """
     sides = BOTH_SIDES if side is None else (Side(side),)
     rounds = count_rounds(games, len(sides))
-    executor = executor or InlineExecutor()
+    executor = executor or Executor()
     rules = resolve_rules([first, second], rules)
     agents = Entrant.named(first).portable, Entrant.named(second).portable
     book = OpeningBook(openings, rules, seed)

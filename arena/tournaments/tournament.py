@@ -10,7 +10,6 @@ from ...agents.spec import resolve_rules
 from ...env.game import Side
 from ...env.rules import Rules
 from ...execution.executor import Executor, run_units
-from ...execution.workers import InlineExecutor
 from ...support.errors import InputError
 from ..match.batch import BATCH_GAMES, MatchBatch, play_batch
 from ..match.entrant import Entrant
@@ -73,7 +72,7 @@ def play_tournament(
     with open_store(folder / DATABASE, rules, {"openings": book.fingerprint, "seed": seed}) as store:
         batches = [batch for a, b in pairs for batch in _missing(store, entrants[a], entrants[b], rounds)]
         done = reused = total - sum(len(batch.openings) for batch in batches) * len(BOTH_SIDES)
-        executor = executor or InlineExecutor()
+        executor = executor or Executor()
         units = (_unit(batch, rules, book, seed) for batch in batches)
         # A finished batch never waits behind a slower one, where a crash would lose it.
         for index, played in run_units(executor, play_batch, units, ahead=2, in_order=False):

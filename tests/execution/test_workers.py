@@ -22,8 +22,8 @@ from executor_units import (
 from places import HELPERS
 
 from baghzero.env import InputError
-from baghzero.execution.executor import run_units
-from baghzero.execution.workers import InlineExecutor, open_executor
+from baghzero.execution.executor import Executor, run_units
+from baghzero.execution.workers import open_executor
 from baghzero.support.machine import core_count
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(HELPERS)}
@@ -147,7 +147,7 @@ def test_a_script_without_a_main_guard_is_told_so(tmp_path):
 
 
 def test_the_inline_executor_runs_each_unit_once():
-    executor, calls = InlineExecutor(), []
+    executor, calls = Executor(), []
     unit = executor.submit(calls.append, 1)
     assert [unit.result(), unit.result()] == [None, None] and calls == [1]
     check_sharing(executor)

@@ -14,7 +14,7 @@ from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.agents.run_layout import find_checkpoint, list_checkpoints
 from baghzero.arena.grading.grades import grade
 from baghzero.env import InputError
-from baghzero.execution.workers import InlineExecutor
+from baghzero.execution.executor import Executor
 from baghzero.training import load_config, run, train
 from baghzero.training.monitoring.dashboard import Dashboard
 from baghzero.training.planning import plan_new
@@ -40,7 +40,7 @@ def no_worker_processes():
     from contextlib import nullcontext
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "open_executor", lambda *_: nullcontext(InlineExecutor()))
+        patch.setattr(run, "open_executor", lambda *_: nullcontext(Executor()))
         yield
 
 

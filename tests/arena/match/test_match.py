@@ -10,7 +10,7 @@ from baghzero.arena.match.openings import OpeningBook
 from baghzero.arena.records import read_games
 from baghzero.arena.records.position_files import read_position_rows
 from baghzero.env import Game, InputError, Side, load_rules
-from baghzero.execution.workers import InlineExecutor
+from baghzero.execution.executor import Executor
 
 STANDARD = load_rules("standard")
 START = "TXXXT/XXXXX/XXXXX/XXXXX/TXXXT g @20 c0"
@@ -156,7 +156,7 @@ def test_openings_from_a_file(tmp_path):
 
 
 def test_sprt_stops_at_the_first_pair_that_decides():
-    test, decisions, inline = Sprt(0, 100), [], InlineExecutor()
+    test, decisions, inline = Sprt(0, 100), [], Executor()
     wide = SimpleNamespace(workers=7, submit=inline.submit)
     options = {"games": 20_000, "sprt": test}
     result = play_match(
