@@ -23,7 +23,7 @@ def command(
     sims: Annotated[int, typer.Option(min=2, max=1024, help="Simulations a move.")] = 32,
     batch: Annotated[int, typer.Option(min=1, max=16_384, help="Games searched side by side.")] = 256,
     seconds: Annotated[int, typer.Option(min=0, max=600, help="The least time for each figure.")] = 4,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "cpu",
+    device: Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = "cpu",
     as_json: JsonOption = False,
 ) -> None:
     """Measure the speed of self-play and of the network on this machine."""

@@ -21,7 +21,7 @@ def command(
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="A.B=V", help="Change a setting in every run.")
     ] = None,
-    device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or mps.")] = None,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = None,
     rules: RulesOption = None,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,

@@ -24,7 +24,7 @@ def command(
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Seeds every random choice.")] = None,
     workers: WorkersOption = None,
-    device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or mps.")] = None,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = None,
     rules: RulesOption = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="A.B=V", help="Change one setting. Repeatable.")
