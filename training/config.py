@@ -1,16 +1,25 @@
 """Every setting of a training run. The defaults are the `default` preset."""
 
 import math
-from typing import Literal, Self
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ..agents.settings import NetworkSettings, SearchSettings, Settings
 from ..support.versions import Format
 
 CONFIG = Format("config", 1)
 LIMITS = ("minutes", "iterations")
-Device = Literal["auto", "cpu", "cuda", "mps"]
+
+
+def _known_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]+)?", name):
+        raise ValueError("choose auto, cpu, mps, cuda, or a numbered GPU such as cuda:1")
+    return name
+
+
+Device = Annotated[str, AfterValidator(_known_device)]
 
 
 class SelfPlaySettings(Settings):

@@ -12,16 +12,22 @@ from .sparse_mlp import SparseMlp
 
 
 def resolve_device(name: str) -> str:
-    """`cpu`, `cuda` or `mps` if it is here; for `auto`, the best one that is."""
+    """`cpu`, `cuda`, `cuda:N` or `mps` if it is here; for `auto`, the best one that is."""
     if name == "cpu":
         return name
     import torch
 
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    present = []
+    if torch.cuda.is_available():
+        present += ["cuda", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
+    if torch.backends.mps.is_available():
+        present.append("mps")
+    present.append("cpu")
     if name == "auto":
-        return next(device for device, found in present.items() if found)
-    if not present.get(name):
-        raise InputError(f"torch {torch.__version__} finds no {name} device here. Use --device cpu or auto.")
+        return present[0]
+    if name not in present:
+        choices = ", ".join(present)
+        raise InputError(f"torch {torch.__version__} finds no {name} device here. Use {choices} or auto.")
     return name
 
 
@@ -39,4 +45,5 @@ def make_evaluator(
     from .torch_evaluator import CudaEvaluator, TorchEvaluator
 
     network = build_network(rules, settings, weights)
-    return CudaEvaluator(network, capacity) if device == "cuda" else TorchEvaluator(network, device, capacity)
+    kind = CudaEvaluator if device.startswith("cuda") else TorchEvaluator
+    return kind(network, device, capacity)

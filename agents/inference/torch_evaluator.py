@@ -23,7 +23,8 @@ class TorchEvaluator:
 
     def __init__(self, network: Network, device: str, capacity: int) -> None:
         self._network, self._device = network.to(device).eval(), device
-        self._moves, pinned = most_moves(network.layout.rules), device == "cuda"
+        self._moves = most_moves(network.layout.rules)
+        pinned = device.startswith("cuda")
         self._words = torch.zeros((capacity, network.layout.words), dtype=torch.int64, pin_memory=pinned)
         self._actions = torch.zeros((capacity, self._moves), dtype=torch.int16, pin_memory=pinned)
         self._outputs = torch.zeros((capacity, self._moves + 3), pin_memory=pinned)
@@ -55,8 +56,12 @@ class CudaEvaluator(TorchEvaluator):
     is not safe beside other CUDA work, so make all of a process's evaluators before using any.
     """
 
-    def __init__(self, network: Network, capacity: int) -> None:
-        super().__init__(network, "cuda", capacity)
+    def __init__(self, network: Network, device: str, capacity: int) -> None:
+        with torch.cuda.device(device):  # streams, graphs and pinned memory belong to the current device
+            super().__init__(network, device, capacity)
+            self._capture()
+
+    def _capture(self) -> None:
         self._stream, self._done = torch.cuda.Stream(), torch.cuda.Event(blocking=True)
         self._device_words, self._device_actions = self._words.cuda(), self._actions.cuda()
         self._graph = torch.cuda.CUDAGraph()

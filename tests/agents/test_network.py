@@ -107,6 +107,14 @@ def test_a_missing_device_is_refused_by_name():
         resolve_device(missing)
 
 
+def test_a_gpu_is_chosen_by_its_number(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert [resolve_device(name) for name in ("auto", "cuda:1")] == ["cuda", "cuda:1"]
+    with pytest.raises(InputError, match="no cuda:2 device.*cuda:1"):
+        resolve_device("cuda:2")
+
+
 def write_checkpoint(path, settings=SMALL, weights=None):
     weights = weights or random_network(Rules(), SMALL).weights()
     save_checkpoint(path, Checkpoint(CheckpointInfo(Rules(), settings, SearchSettings(sims=20), 3), weights))

@@ -33,7 +33,7 @@ def measure(network: Network, samples: Samples, device: str) -> Losses:
     target_policy = torch.from_numpy(samples.policy).to(device).float()
     target_outcome = torch.from_numpy(win_draw_loss).to(device)
 
-    half_precision = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    half_precision = inputs.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
     with torch.autocast("cuda", torch.bfloat16, enabled=half_precision):
         features = network.trunk(inputs)
         logits = _legal_logits(network, features, actions, goat_rows).float()
