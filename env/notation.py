@@ -1,4 +1,4 @@
-"""Positions as OBX (also read as FEN) and moves as point names."""
+"""Positions as OBX (also read with runs of empty points, and as FEN) and moves as point names."""
 
 import re
 
@@ -7,10 +7,16 @@ from .board import Board, Move
 from .kernels import GOAT, TIGER, Position
 from .rules import STANDARD, Rules
 
+_POINT = r"[A-Z]\d{1,2}"
+# OBX's `mA1C1(B1)` names the goat that is taken.
+_MOVE = re.compile(
+    rf"M?(?P<first>{_POINT})(?:[\s×X-]*?(?P<second>{_POINT}))?(?:\((?P<over>{_POINT})\))?", re.ASCII
+)
 # Older OBX has no goats in hand; full OBX adds the last move and a turn marker, which change nothing.
+# Others write a digit for a run of empty points, and the counts as `g20 c0` or `20 0`.
 _OBX = re.compile(
-    r"(?P<rows>[TGX/]+)\s+(?P<turn>[GT])\s+(?:@(?P<in_hand>\d{1,3})\s+)?C(?P<captured>\d{1,3})"
-    r"(?:\s+(?:-|M?(?:[A-Z]\d{1,2}){1,2}(?:\([A-Z]\d{1,2}\))?))?(?:\s+(?:-|#(?:[GT]\d{1,5})?))?",
+    r"(?P<rows>[TGX1-9/]{1,64}) (?P<turn>[GT]) (?:[@G]?(?P<in_hand>\d{1,3}) C?|C)(?P<captured>\d{1,3})"
+    rf"(?: (?:-|M|M?(?:{_POINT}){{1,2}}(?:\({_POINT}\))?))?(?: (?:-|#(?:[GT]\d{{1,5}})?))?",
     re.ASCII,
 )
 # PyPI baghchal's FEN: B is a tiger, a digit is a run of empty points, and the count is of goat moves made.
@@ -75,11 +81,16 @@ def check_position(position: Position, rules: Rules) -> None:
 
 
 def parse_move(text: str, board: Board) -> Move:
-    """Read `C3` (place) or `A1B1` (step or jump), in any letter case."""
-    name = text.strip().upper()
-    if name in board.moves_by_name:
-        return board.moves_by_name[name]
-    points = re.fullmatch(r"([A-Z]\d+)([A-Z]\d+)", name)
-    if points and set(points.groups()) <= set(board.point_names):
-        raise NotationError(f"{name} is not a move: no step or jump leads from {points[1]} to {points[2]}.")
+    """Read `C3` (place) or `A1B1` (step or jump) in any letter case, and `A1-B1`, `A1xC1` or `A1×C1` too."""
+    word = text.strip().upper()
+    if word in board.moves_by_name:
+        return board.moves_by_name[word]
+    if match := _MOVE.fullmatch(word):
+        first, second, over = match.groups("")
+        if move := board.moves_by_name.get(first + second):
+            if over and (move.over is None or board.point_names[move.over] != over):
+                raise NotationError(f"{move} does not jump over {over}.")
+            return move
+        if {first, second} <= set(board.point_names):
+            raise NotationError(f"{word} is not a move: no step or jump leads from {first} to {second}.")
     raise NotationError(f"{quoted(text)} is not a move. Write a point (C3) or two points (A1B1).")

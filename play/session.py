@@ -1,7 +1,6 @@
 """A game between people, agents or both, as the browser and the terminal play it."""
 
 import random
-import re
 import secrets
 import threading
 from dataclasses import dataclass, field
@@ -130,7 +129,7 @@ class Session:
         """Play a person's move."""
         with self.lock:
             self._require_persons_turn()
-            move = self.game.play(re.sub(r"(?<=\d)[\sx×-]+(?=\D)", "", name))  # "a1 b1" and "A1×C1" will do
+            move = self.game.play(name)
             self._changed()
             return move
 

@@ -13,8 +13,6 @@ from .headers import header_lines
 from .record import SCORES, GameRecord, move_number
 
 LINE_WIDTH = 80
-_POINT = r"[A-Z][0-9]{1,2}"
-_OURS = re.compile(rf"(?:M(?=[A-Z]))?({_POINT})(?:[-X]?({_POINT}))?(?:\(({_POINT})\))?")
 _BAGHCHAL = re.compile(r"G([1-5]{2})|(?:G|BX?)([1-5]{2})([1-5]{2})")
 _LIBBAGHCHAL = re.compile(r"(?:XX|([A-E][1-5]))([A-E][1-5])")
 
@@ -42,12 +40,7 @@ def read_move(word: str, spelling: str, game: Game) -> Move:
         if not (match := _LIBBAGHCHAL.fullmatch(word)):
             raise NotationError(f"{quoted(word)} is not a libbaghchal move. Write XXC3 or A5B4.")
         return parse_move("".join(_flipped(point) for point in match.groups() if point), board)
-    if not (match := _OURS.fullmatch(word)):
-        return parse_move(word, board)
-    move = parse_move(match[1] + (match[2] or ""), board)
-    if match[3] and (move.over is None or board.point_names[move.over] != match[3]):
-        raise NotationError(f"{move} does not jump over {match[3]}.")
-    return move
+    return parse_move(word, board)
 
 
 def _require_standard_board(board: Board) -> None:

@@ -213,6 +213,26 @@ def test_obx_as_others_write_it(tail):
     assert parse_position(f" tgxxt/XXXXX/XXXXX/XXXXX/TXXXT {tail}") == Game(moves=["B1"]).position
 
 
+@pytest.mark.parametrize("tail", ["t g1 c0 mB3", "T G1 C0 m", "t g1 c0", "t 1 0", "t @1 c0"])
+def test_runs_of_empty_points_may_be_digits(tail):
+    assert str(Game(f"GGTGG/tgggg/GGGGT/GG1G1/TGGGG {tail}")) == "GGTGG/TGGGG/GGGGT/GGXGX/TGGGG t @1 c0"
+    assert parse_position("T3T/5/5/5/T3T g g20 c0 m") == parse_position(START)
+    for wrong in ("T4T/5/5/5/T3T g g20 c0 m", "T3T/5/5/5/T3T g 0", "T3T/5/5/5/T3T g 0 20"):
+        with pytest.raises(NotationError):
+            parse_position(wrong)
+
+
+@pytest.mark.parametrize("typed", ["A1×C1", "A1XC1", "a1xc1", "A1 x C1", "A1-C1", "A1 C1", "mA1C1(B1)"])
+def test_a_capture_as_people_type_it(typed):
+    assert Game(moves=["B1"]).play(typed).name == "A1C1"
+
+
+@pytest.mark.parametrize("typed", ["A1×", "×C1", "A1×D1", "A1×C1×E1", "A1C1(B2)"])
+def test_a_mistyped_capture_is_refused(typed):
+    with pytest.raises(NotationError):
+        Game(moves=["B1"]).play(typed)
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [(START, ""), ("TXXXT/", ""), ("TXXXT", "XXXXT"), ("@20", "@19"), ("@20 c0", "@14 c6"), (" g", " x")],
