@@ -16,11 +16,11 @@ from ...support.errors import InputError
 from .suites import GROUPS, Problem, label
 
 MAX_SIZE = 100_000
-_GAMES_PER_UNIT = 16
+_GAMES_PER_UNIT = 256
 _PLIES = 70
 _RANDOM_MOVES = 0.05
-_PER_GAME_AND_KIND = 3  # positions of one game are much alike
-_PATIENCE = 50  # units in a row that add nothing
+_PER_GAME_AND_KIND = 5  # positions of one game are much alike
+_PATIENCE = 3  # units in a row that add nothing
 
 
 def draw_suite(
@@ -62,19 +62,29 @@ def _kind(problem: Problem) -> str:
 
 
 def _play_unit(rules: Rules, seed: int, number: int) -> list[Problem]:
-    """Games between minimax players of depth 1 to 4. Every second game keeps to optimal moves."""
-    table, chance = open_table(rules=rules), random.Random(f"{seed} {number}")
-    players = [MinimaxAgent(depth, seed=chance.getrandbits(32)) for depth in (1, 2, 3, 4)]
-    problems = []
-    for index in range(_GAMES_PER_UNIT):
-        game, sides, seen = Game(rules=rules), chance.choices(players, k=2), defaultdict(list)
-        while not game.outcome and game.ply < _PLIES:
-            problem = label(game.position, table.move_values(game.position))
+    """Games between minimax agents of depth 1 to 4. Every second game keeps to optimal moves.
+
+    They advance together, so that one read of the table's blocks serves many games.
+    """
+    table = open_table(rules=rules)
+    chance = random.Random(f"{seed} {number}")
+    agents = [MinimaxAgent(depth, seed=chance.getrandbits(32)) for depth in (1, 2, 3, 4)]
+    games = [Game(rules=rules) for _ in range(_GAMES_PER_UNIT)]
+    by_side = [chance.choices(agents, k=2) for _ in games]
+    seen: dict[tuple[int, str], dict[Position, Problem]] = defaultdict(dict)
+    for _ in range(_PLIES):
+        live = {index: game for index, game in enumerate(games) if not game.outcome}
+        problems = label(table, [game.position for game in live.values()])
+        for (index, game), problem in zip(live.items(), problems, strict=True):
             if problem.optimal or problem.value == -1:
-                seen[_kind(problem)].append(problem)
+                seen[index, _kind(problem)][problem.position] = problem
             moves = (index % 2 and problem.optimal) or game.legal_moves()
-            at_random = chance.random() < _RANDOM_MOVES
-            game.play(chance.choice(moves) if at_random else sides[game.turn].choose(game, moves).move)
-        for found in seen.values():
-            problems += chance.sample(found, min(len(found), _PER_GAME_AND_KIND))
-    return problems
+            if len(moves) == 1 or chance.random() < _RANDOM_MOVES:
+                game.play(chance.choice(moves))
+            else:
+                game.play(by_side[index][game.turn].choose(game, moves).move)
+    return [
+        problem
+        for _, found in sorted(seen.items())
+        for problem in chance.sample(list(found.values()), min(len(found), _PER_GAME_AND_KIND))
+    ]

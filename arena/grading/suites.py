@@ -14,7 +14,7 @@ from ...env.game import Side
 from ...env.kernels import Position
 from ...env.notation import format_position, parse_move, quoted
 from ...env.rules import STANDARD, Rules
-from ...solver.table import VALUE_NAMES, open_table
+from ...solver.table import VALUE_NAMES, Table, open_table
 from ...support.errors import InputError, suggestion
 from ...support.files import read_text
 from ...support.versions import Format
@@ -38,11 +38,14 @@ class Problem(NamedTuple):
         return f"{Side(self.position.turn)}_{'placement' if self.position.in_hand else 'sliding'}"
 
 
-def label(position: Position, move_values: dict[Move, int]) -> Problem:
+def label(table: Table, positions: Sequence[Position]) -> list[Problem]:
     """Optimal moves are listed only if some move is not, because otherwise no agent could go wrong."""
-    value = max(move_values.values())
-    optimal = tuple(move for move in move_values if move_values[move] == value)
-    return Problem(position, value, optimal if len(optimal) < len(move_values) else ())
+    problems = []
+    for position, solutions in zip(positions, table.solve_moves(positions), strict=True):
+        value = max(solution.value for solution in solutions.values())
+        optimal = tuple(move for move, solution in solutions.items() if solution.value == value)
+        problems.append(Problem(position, value, optimal if len(optimal) < len(solutions) else ()))
+    return problems
 
 
 @cache
@@ -59,10 +62,7 @@ def read_suite(path: str | Path, rules: Rules) -> list[Problem]:
         FORMAT.check(int(version[1]), path)
     rows = parse_position_rows(text, str(path), rules)
     if not any(_cell(row, "value") or _cell(row, "optimal_moves") for row in rows):
-        positions = [row.game.position for row in rows if not row.game.outcome]
-        solved = open_table(rules=rules).solve_moves(positions)
-        values = ({move: solution.value for move, solution in moves.items()} for moves in solved)
-        return list(map(label, positions, values))
+        return label(open_table(rules=rules), [row.game.position for row in rows if not row.game.outcome])
     problems = []
     for row in rows:
         try:

@@ -71,6 +71,6 @@ def first_losing_move(table: Table, game: Game, side: Side, from_ply: int = 0) -
                 "ply": ply + 1,
                 "position": format_position(position, game.rules),
                 "move": str(game.moves[ply]),
-                "optimal_moves": list(map(str, label(position, table.move_values(position)).optimal)),
+                "optimal_moves": list(map(str, label(table, [position])[0].optimal)),
             }
     return None
