@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..env.board import Move
 from ..env.game import Game, Termination
@@ -23,27 +24,41 @@ class PerfectAgent:
 
     def __init__(self, rules: Rules = STANDARD, seed: int = 0, table: Table | None = None) -> None:
         self._table = table or open_table(rules=rules)
-        self._check(rules)
+        require_solved(self._table, rules)
         self._tie_break = MinimaxAgent(TIE_BREAK_DEPTH, seed=seed)
 
     def decide(self, games: Sequence[Game]) -> list[Decision]:
-        require_unfinished(games)
-        for game in games:
-            self._check(game.rules)
-        solved = self._table.solve_moves([game.position for game in games])
-        return [self._choose(game, solutions) for game, solutions in zip(games, solved, strict=True)]
+        decisions = []
+        for game, (value, equal) in zip(games, best_moves(self._table, games), strict=True):
+            move = equal[0] if len(equal) == 1 else self._tie_break.choose(game, equal).move
+            decisions.append(Decision(move, value=float(value), line=(move,)))
+        return decisions
 
-    def _check(self, rules: Rules) -> None:
-        if not values_hold(rules, self._table.rules):
-            raise InputError(OTHER_RULES)
 
-    def _choose(self, game: Game, solutions: dict[Move, Solution]) -> Decision:
-        if game.position.in_hand == 0 and max(Counter(game.positions).values()) > 1:
-            solutions = {move: _with_history(game, move, solution) for move, solution in solutions.items()}
-        best = max(solutions.values(), key=_merit)
-        equal = [move for move, solution in solutions.items() if _merit(solution) == _merit(best)]
-        move = equal[0] if len(equal) == 1 else self._tie_break.choose(game, equal).move
-        return Decision(move, value=float(best.value), line=(move,))
+class BestMoves(NamedTuple):
+    value: int
+    moves: list[Move]
+
+
+def best_moves(table: Table, games: Sequence[Game]) -> list[BestMoves]:
+    """For each game, the moves that keep its result, and among those the soonest wins or latest losses."""
+    require_unfinished(games)
+    for game in games:
+        require_solved(table, game.rules)
+    return list(map(_best, games, table.solve_moves([game.position for game in games])))
+
+
+def require_solved(table: Table, rules: Rules) -> None:
+    if not values_hold(rules, table.rules):
+        raise InputError(OTHER_RULES)
+
+
+def _best(game: Game, solutions: dict[Move, Solution]) -> BestMoves:
+    if game.position.in_hand == 0 and max(Counter(game.positions).values()) > 1:
+        solutions = {move: _with_history(game, move, solution) for move, solution in solutions.items()}
+    best = max(solutions.values(), key=_merit)
+    equal = [move for move, solution in solutions.items() if _merit(solution) == _merit(best)]
+    return BestMoves(best.value, equal)
 
 
 def _merit(solution: Solution) -> tuple[int, int]:

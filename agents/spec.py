@@ -37,6 +37,7 @@ BUILT_IN = {
     "minimax": BuiltIn("minimax.agent:MinimaxAgent", {"depth": 64, "ms": 3_600_000}, {"depth": 4}),
     "mcts": BuiltIn("rollout:RolloutAgent", {"sims": 1_000_000}, {"sims": 800}),
     "perfect": BuiltIn("perfect:PerfectAgent", needs_rules=True),
+    "hunter": BuiltIn("hunter:HunterAgent", needs_rules=True),
 }
 _NAMES = (*BUILT_IN, "pretrained", "python")
 _SELF_PLAY_ONLY = {"noise_alpha", "noise_share"}

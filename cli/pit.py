@@ -44,8 +44,8 @@ def command(
 ) -> None:
     """Play a match between two agents.
 
-    An agent is random, minimax:depth=6, minimax:ms=100, mcts:sims=800, perfect, pretrained, a checkpoint
-    or run folder as PATH[:sims=N], or python:module:callable.
+    An agent is random, minimax:depth=6, minimax:ms=100, mcts:sims=800, perfect, hunter, pretrained, a
+    checkpoint or run folder as PATH[:sims=N], or python:module:callable.
     """
 
     from ..arena.match.playing import play_match

@@ -1,11 +1,10 @@
-"""The perfect agent, games against it and the exploit search, on a small game that brute force can judge."""
+"""The agents that play from the table, on a small game that brute force can judge."""
 
-import random
 from dataclasses import replace
-from functools import cache
 
 import pytest
-from small_games import SQUARE, brute_force, small_table
+from small_games import SQUARE, small_table
+from square_game import games_where, truth
 
 from baghzero.agents import load_agent
 from baghzero.agents.minimax.agent import MinimaxAgent
@@ -13,22 +12,10 @@ from baghzero.agents.perfect import PerfectAgent
 from baghzero.env import Game, InputError, Termination
 
 
-@cache
-def truth():
-    """(value, plies to the end) by position."""
-    positions, values, plies = brute_force(SQUARE)
-    return dict(zip(positions, zip(values.tolist(), plies.tolist(), strict=True), strict=True))
-
-
-def games_where(condition, count):
-    found = [position for position, (value, plies) in truth().items() if plies and condition(position, value)]
-    return [Game(position, rules=SQUARE) for position in random.Random(0).sample(found, count)]
-
-
-@pytest.fixture
-def perfect(monkeypatch):
+@pytest.fixture(params=["perfect", "hunter"])
+def perfect(request, monkeypatch):
     monkeypatch.setenv("BAGHZERO_TABLE", str(small_table(SQUARE).folder))
-    return PerfectAgent(SQUARE)
+    return load_agent(request.param, SQUARE)
 
 
 def test_it_gets_at_least_the_value_of_every_position(perfect):
@@ -50,7 +37,8 @@ def test_it_wins_soonest_and_loses_latest(perfect):
         assert decision.value == value
 
 
-def test_among_drawing_moves_it_plays_what_alpha_beta_prefers(perfect):
+def test_among_drawing_moves_perfect_plays_what_alpha_beta_prefers():
+    perfect = PerfectAgent(SQUARE, table=small_table(SQUARE))
     mattered = 0
     for game in games_where(lambda position, value: value == 0, 150):
         drawing = [move for move in game.legal_moves() if truth()[game.after(move).position][0] == 0]
@@ -86,28 +74,3 @@ def test_it_refuses_other_rules(perfect):
     for rules in (replace(SQUARE, repetition="forbidden"), replace(SQUARE, captures_to_win=3)):
         with pytest.raises(InputError, match="standard rules"):
             perfect.decide([Game(rules=rules)])
-
-
-def replays(game, spec, side):
-    agent, so_far = load_agent(spec, game.rules), Game(game.positions[0], rules=game.rules)
-    for move in game.moves:
-        if so_far.turn == side and agent.decide([so_far])[0].move != move:
-            return False
-        so_far.play(move)
-    return True
-
-
-def shortest_by_brute_force(game, spec, side, most):
-    """Plies to the agent's first losing move, over every way for its opponent to keep the draw."""
-    if game.outcome or game.ply >= most:
-        return most + 1
-    lengths = [most + 1]
-    for after in map(game.after, game.legal_moves()):
-        value = truth()[after.position][0]
-        if game.turn == side and not replays(after, spec, side):
-            continue
-        if value == 0:
-            lengths.append(shortest_by_brute_force(after, spec, side, most))
-        elif game.turn == side:
-            lengths.append(after.ply)
-    return min(lengths)

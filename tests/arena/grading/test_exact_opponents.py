@@ -1,11 +1,10 @@
-"""The perfect agent, games against it and the exploit search, on a small game that brute force can judge."""
+"""What needs the table: games, exploits and fresh suites, on a small game that brute force can judge."""
 
 import json
-import random
-from functools import cache
 
 import pytest
-from small_games import SQUARE, brute_force, small_table
+from small_games import SQUARE, small_table
+from square_game import games_where, truth
 
 from baghzero.agents import load_agent
 from baghzero.agents.perfect import PerfectAgent
@@ -15,18 +14,6 @@ from baghzero.arena.grading.versus_perfect import first_losing_move, play_perfec
 from baghzero.arena.records import parse_games
 from baghzero.env import Game, InputError, Side, parse_position
 from baghzero.solver import find_table
-
-
-@cache
-def truth():
-    """(value, plies to the end) by position."""
-    positions, values, plies = brute_force(SQUARE)
-    return dict(zip(positions, zip(values.tolist(), plies.tolist(), strict=True), strict=True))
-
-
-def games_where(condition, count):
-    found = [position for position, (value, plies) in truth().items() if plies and condition(position, value)]
-    return [Game(position, rules=SQUARE) for position in random.Random(0).sample(found, count)]
 
 
 @pytest.fixture
