@@ -1,16 +1,24 @@
 """How often the arena's 95% intervals hold the truth, and how often the SPRT errs, in simulated play.
 
-python benchmarks/interval_coverage.py
+python benchmarks/interval_coverage.py [games grades]
 """
 
+import sys
+from collections import defaultdict
+from collections.abc import Callable
 from itertools import permutations
 
 import numpy as np
 from scipy.optimize import brentq
 
+from baghzero.agents.hunter import GUIDE
+from baghzero.arena.grading.grades import answer_suite
+from baghzero.arena.grading.suites import final_suite
 from baghzero.arena.stats.intervals import Estimate, elo_estimate, elo_of, score_of
+from baghzero.arena.stats.rates import difference_estimate, mean_estimate, rate_estimate
 from baghzero.arena.stats.ratings import Tally, fit_ratings
 from baghzero.arena.stats.sprt import Sprt
+from baghzero.env.rules import STANDARD
 
 RANDOM = np.random.default_rng(0)
 
@@ -74,7 +82,54 @@ def sprt_errors(test: Sprt, nu: float, trials: int = 300) -> float:
     return errors / trials
 
 
-if __name__ == "__main__":
+def suite_coverage(
+    estimate: Callable[..., Estimate], columns: list[np.ndarray], games: np.ndarray, count: int
+) -> tuple[float, float]:
+    """The coverage in suites of `count` games, and what it would be if positions were taken as independent.
+
+    Real answers to the final suite are the population. Drawing whole games from it keeps their dependence.
+    """
+    truth = estimate(*columns, games).value
+    members = defaultdict(list)
+    for row, game in enumerate(games):
+        members[game].append(row)
+    population = list(members.values())
+    held = []
+    for _ in range(2000):
+        drawn = [population[index] for index in RANDOM.integers(len(population), size=count)]
+        rows = np.concatenate(drawn)
+        sample = [column[rows] for column in columns]
+        clusters = np.arange(count).repeat(list(map(len, drawn)))
+        held.append([holds(estimate(*sample, labels), truth) for labels in (clusters, np.arange(len(rows)))])
+    honest, naive = np.mean(held, axis=0)
+    return honest, naive
+
+
+def grades() -> None:
+    critical = [problem for problem in final_suite() if problem.optimal]
+    agents = (f"{GUIDE}:sims=16", f"{GUIDE}:sims=0", "minimax:depth=2")
+    answers = [answer_suite(agent, critical, rules=STANDARD) for agent in agents]
+    searching, bare, minimax = (np.array([answer.is_optimal for answer in each]) for each in answers)
+    win, draw, loss = np.array([answer.wdl for answer in answers[1]]).T
+    every = np.full(len(critical), True)
+    sliding = np.array([problem.group == "goat_sliding" for problem in critical])
+    drawn = np.array([problem.value == 0 and problem.position.turn == 1 for problem in critical])
+    games = np.array([problem.game for problem in critical])
+    for name, estimate, columns, rows in [
+        ("optimal, network", rate_estimate, [searching], every),
+        ("optimal, minimax", rate_estimate, [minimax], every),
+        ("optimal in one group", rate_estimate, [searching], sliding),
+        ("difference, search and none", difference_estimate, [searching, bare], every),
+        ("difference, network and minimax", difference_estimate, [searching, minimax], every),
+        ("value accuracy in draws", rate_estimate, [draw > np.maximum(win, loss)], drawn),
+        ("mean value of draws", mean_estimate, [win - loss], drawn),
+    ]:
+        for count in (50, 250, 1000):
+            honest, naive = suite_coverage(estimate, [column[rows] for column in columns], games[rows], count)
+            print(f"{name}, {count} games: {honest:.1%} (as independent: {naive:.1%})")
+
+
+def games() -> None:
     for match in [(40, 0, 1, 0), (100, 0, 8, 0), (100, 100, 2, 150), (200, 200, 3, 50), (1000, 10, 18, 30)]:
         print("match: games {}, Elo {}, nu {}, bias {}:".format(*match), f"{match_coverage(*match):.1%}")
     for field in [
@@ -88,3 +143,9 @@ if __name__ == "__main__":
         rates = ", ".join(f"{name} {rate:.1%}" for name, rate in tournament_coverage(**field).items())
         print(f"tournament {field}: {rates}")
     print(f"SPRT [0, 40] wrong at its bounds: {sprt_errors(Sprt(0, 40), nu=3):.1%}")
+
+
+if __name__ == "__main__":
+    parts = {"games": games, "grades": grades}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

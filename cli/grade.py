@@ -1,23 +1,36 @@
 import sys
 from collections.abc import Callable
+from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..support.errors import InputError
+from ..support.reporting import check_plot_name
 from ._options import JsonOption, RulesOption, SeedOption, TableOption, WorkersOption
 from ._running import check_new_file, print_report, progress, using_table
 
+if TYPE_CHECKING:
+    from ..env import Rules
+
 GAMES = 100
-LOSSES_SHOWN = 5
-_STARTS = {"from_openings": "the drawn openings", "from_start": "the start"}
+
+
+class Opponent(StrEnum):
+    PERFECT = "perfect"
+    HUNTER = "hunter"
 
 
 def command(
     agent: Annotated[str, typer.Argument(help="Who is graded; `pit --help` lists the agents.")],
     suite: Annotated[
         str | None,
-        typer.Option(help="A table with position, value and optimal_moves. Default: the shipped one."),
+        typer.Option(
+            help="A table with position, value and optimal_moves, or `final`: the 20,000 positions kept "
+            "for final grades. Default: the shipped 4,000."
+        ),
     ] = None,
     sample: Annotated[
         int | None, typer.Option(min=1, max=10**9, help="Grade only this many, evenly chosen.")
@@ -30,9 +43,21 @@ def command(
         int | None,
         typer.Option(
             min=0,
-            help="Games against perfect from the drawn openings, and again from the start. "
-            f"Default: {GAMES} if the solver's table is there and no --suite or --sample is given, else 0.",
+            help="Games against each opponent from the drawn openings, and again from the start. Default: "
+            f"{GAMES} if the solver's table is there and no --suite, --sample or --against is given, else 0.",
         ),
+    ] = None,
+    opponent: Annotated[
+        Opponent | None, typer.Option(case_sensitive=False, help="Play only this one. Default: both.")
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(help="Another agent, for a paired difference on the same positions.")
+    ] = None,
+    mistakes: Annotated[
+        Path | None, typer.Option(help="Write the positions answered wrongly to this new file, as a suite.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the errors to this new file: .png, .svg or .pdf.")
     ] = None,
     table: TableOption = None,
     rules: RulesOption = None,
@@ -42,12 +67,13 @@ def command(
 ) -> None:
     """Grade an agent against perfect play."""
     from ..arena.grading.fresh import draw_suite
-    from ..arena.grading.grades import gradable_rules, grade
-    from ..arena.grading.suites import format_suite
+    from ..arena.grading.grades import answer_suite, gradable_rules
+    from ..arena.grading.report import report_answers, report_difference
+    from ..arena.grading.suites import format_suite, is_shipped, open_suite, sample_suite
+    from ..arena.grading.summary import STARTS, save_error_plot, summarise_grade
     from ..arena.grading.versus_perfect import play_perfect
     from ..arena.match.entrant import Entrant
     from ..arena.match.playing import count_rounds
-    from ..env import InputError
     from ..execution.workers import open_executor
     from ..solver import open_table
     from ..support.files import write_atomically
@@ -56,63 +82,68 @@ def command(
         raise InputError("--suite and --fresh each give the positions. Keep one.")
     if save_suite and fresh is None:
         raise InputError("--save-suite saves a fresh suite. Add --fresh N.")
-    check_new_file(save_suite)
+    _check_outputs(save_suite, mistakes, plot)
     with using_table(table), open_executor(workers) as executor:
         spec = str(Entrant.named(agent).spec)  # a run in progress stays at one checkpoint
-        chosen = gradable_rules(spec, rules, shipped=suite is None and fresh is None)
+        rival = None if against is None else str(Entrant.named(against).spec)
+        shipped = fresh is None and is_shipped(suite)
+        chosen = gradable_rules(spec, rules, shipped)
+        if rival:
+            gradable_rules(rival, chosen, shipped)
+        if games is None and opponent:
+            games = GAMES
         if games:
             count_rounds(games, 2)
         if games or table or fresh is not None:
             open_table(rules=chosen)
-        if games is None and suite is None and sample is None:
-            try:
-                open_table(rules=chosen)
-                games = GAMES
-            except InputError as error:
-                print(f"No games against perfect. {error}", file=sys.stderr)
+        if games is None and suite is None and sample is None and against is None:
+            games = _default_games(chosen)
 
-        def run(unit: str, stage: Callable[..., Any], subject: Any, **options: Any) -> Any:
+        def run(unit: str, stage: Callable[..., Any], *subjects: Any, **options: Any) -> Any:
             with progress(unit) as show:
-                return stage(subject, rules=chosen, seed=seed, executor=executor, progress=show, **options)
+                return stage(*subjects, rules=chosen, seed=seed, executor=executor, progress=show, **options)
 
-        drawn = None if fresh is None else run("positions drawn", draw_suite, fresh)
-        if drawn and save_suite:
-            write_atomically(save_suite, format_suite(drawn, chosen))
-        report = run("positions", grade, spec, suite=drawn or suite, sample=sample)
-        report |= {"agent": agent, "versus_perfect": None}
-        if games:
-            report["versus_perfect"] = {
-                start: run("games", play_perfect, spec, games=games, from_start=start == "from_start")
-                for start in _STARTS
-            }
-    print_report(report, _summary(report), as_json)
+        problems = open_suite(suite, chosen) if fresh is None else run("positions drawn", draw_suite, fresh)
+        if save_suite:
+            write_atomically(save_suite, format_suite(problems, chosen))
+        problems = problems if sample is None else sample_suite(problems, sample)
+        critical = [problem for problem in problems if problem.optimal]
+        if not critical and (rival or mistakes or plot):
+            raise InputError("--against, --mistakes and --plot are about moves, and this suite lists none.")
 
-
-def _summary(report: dict[str, Any]) -> str:
-    lines = []
-    if report["positions"]:
-        lines.append(
-            f"{report['agent']}: {report['optimal']:.1%} optimal in {report['positions']:,} positions"
-        )
-        lines += [f"  {group.replace('_', ' '):16} {rate:6.1%}" for group, rate in report["by_group"].items()]
-    if report["value_accuracy"]:
-        lines.append(f"Value head, in {report['value_positions']:,} positions")
-        lines += [f"  {value:16} {rate:6.1%}" for value, rate in report["value_accuracy"].items()]
-    for start, match in (report["versus_perfect"] or {}).items():
-        lines.append(
-            f"Against perfect from {_STARTS[start]}: "
-            f"lost {match['lost_as_tiger']:.1%} as tiger and {match['lost_as_goat']:.1%} as goat "
-            f"({match['games']} games, {match['distinct_games']} distinct)"
-        )
-        mistakes = list(dict.fromkeys(map(_mistake, match["losses"])))
-        lines += mistakes[:LOSSES_SHOWN]
-        if len(mistakes) > LOSSES_SHOWN:
-            lines.append(f"  and {len(mistakes) - LOSSES_SHOWN} more; --json lists them all")
-    return "\n".join(lines)
+        answers = run("positions", answer_suite, spec, problems)
+        report = {"agent": agent, **report_answers(answers), "against": against}
+        if mistakes:
+            wrong = [answer for answer in answers if answer.is_mistake]
+            text = format_suite([each.problem for each in wrong], chosen, [each.move for each in wrong])
+            write_atomically(mistakes, text)
+        if plot:
+            save_error_plot(report, plot)
+        if rival:
+            report |= report_difference(answers, run("positions", answer_suite, rival, critical))
+        report |= {f"versus_{name}": None for name in Opponent}
+        for name in ([opponent] if opponent else Opponent) if games else ():
+            play = partial(run, f"games against {name}", play_perfect, spec, games=games, opponent=name.value)
+            report[f"versus_{name}"] = {start: play(from_start=start == "from_start") for start in STARTS}
+    print_report(report, summarise_grade(report), as_json)
 
 
-def _mistake(loss: dict[str, Any]) -> str:
-    if not (move := loss["first_losing_move"]):
-        return f"  as {loss['side']}: {loss['reason']}"
-    better = " ".join(move["optimal_moves"])
-    return f"  ply {move['ply']}, {move['position']}: {move['move']} loses (best: {better})"
+def _check_outputs(save_suite: Path | None, mistakes: Path | None, plot: Path | None) -> None:
+    paths = [path for path in (save_suite, mistakes, plot) if path]
+    for path in paths:
+        check_new_file(path)
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("--save-suite, --mistakes and --plot each need a file of their own.")
+    if plot:
+        check_plot_name(plot)
+
+
+def _default_games(rules: "Rules") -> int:
+    from ..solver import open_table
+
+    try:
+        open_table(rules=rules)
+    except InputError as error:
+        print(f"No games against perfect or hunter. {error}", file=sys.stderr)
+        return 0
+    return GAMES

@@ -3,9 +3,18 @@
 import csv
 import io
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .errors import InputError
+from .files import write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def aligned(rows: Sequence[Sequence[object]], left: Collection[int] = (0,)) -> str:
@@ -33,3 +42,15 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 def plain_label(text: str, width: int = 60) -> str:
     """Text that fits a plot, and that matplotlib will not read as mathematics."""
     return (text if len(text) <= width else "..." + text[3 - width :]).replace("$", r"\$")
+
+
+def check_plot_name(path: Path) -> None:
+    if path.suffix.lower() not in _PLOT_FORMATS:
+        raise InputError(f"Cannot draw {path}. End its name with one of {', '.join(_PLOT_FORMATS)}.")
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    check_plot_name(path)
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=110)
+    write_atomically(path, picture.getvalue())

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import count
 
@@ -11,9 +11,9 @@ from ...env.game import Game
 from ...env.kernels import Position, canonical
 from ...env.rules import STANDARD, Rules
 from ...execution.executor import Executor, run_units
-from ...solver.table import VALUE_NAMES, open_table
+from ...solver.table import VALUE_NAMES, open_table, values_hold
 from ...support.errors import InputError
-from .suites import GROUPS, Problem, label
+from .suites import GROUPS, Problem, final_suite, label
 
 MAX_SIZE = 100_000
 _GAMES_PER_UNIT = 256
@@ -28,20 +28,26 @@ def draw_suite(
     *,
     seed: int = 0,
     rules: Rules = STANDARD,
+    avoid: Iterable[Problem] | None = None,
     executor: Executor | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[Problem]:
     """`size` critical positions, even over the groups, and a quarter as many lost ones for a value head.
 
-    All are distinct under symmetry. They depend on the seed, and not on the executor.
+    All are distinct under symmetry, from each other and from `avoid`. By default that is the final suite, so
+    that nothing is tuned on it unawares. They depend on the seed, and not on the executor.
     """
     if not len(GROUPS) <= size <= MAX_SIZE:
         raise InputError(f"A fresh suite needs {len(GROUPS)} to {MAX_SIZE:,} positions, not {size}.")
     open_table(rules=rules)
+    if avoid is None:
+        avoid = final_suite() if values_hold(rules) else ()
+    taken = {canonical(rules.tables, problem.position)[0] for problem in avoid}
     wanted = {group: len(range(first, size, len(GROUPS))) for first, group in enumerate(GROUPS)}
     wanted[VALUE_NAMES[-1]] = size // 4
-    total, idle = sum(wanted.values()), 0
-    chosen: dict[Position, Problem] = {}
+    total = sum(wanted.values())
+    chosen: list[Problem] = []
+    idle = 0
     units = run_units(executor or Executor(), partial(_play_unit, rules, seed), count(), ahead=2)
     while len(chosen) < total:
         idle += 1
@@ -49,12 +55,13 @@ def draw_suite(
             raise InputError(f"The games gave only {len(chosen)} of {total} positions. Ask for fewer.")
         _, problems = next(units)
         for problem in problems:
-            key = canonical(rules.tables, problem.position)[0]
-            if wanted[_kind(problem)] and key not in chosen:
+            if wanted[_kind(problem)] and (key := canonical(rules.tables, problem.position)[0]) not in taken:
                 wanted[_kind(problem)] -= 1
-                chosen[key], idle = problem, 0
+                taken.add(key)
+                chosen.append(problem)
+                idle = 0
         progress(len(chosen), total)
-    return list(chosen.values())
+    return sorted(chosen, key=lambda problem: (problem.game, -problem.position.in_hand))
 
 
 def _kind(problem: Problem) -> str:
@@ -83,8 +90,10 @@ def _play_unit(rules: Rules, seed: int, number: int) -> list[Problem]:
                 game.play(chance.choice(moves))
             else:
                 game.play(by_side[index][game.turn].choose(game, moves).move)
-    return [
-        problem
-        for _, found in sorted(seen.items())
+    kept = [
+        problem._replace(game=number * _GAMES_PER_UNIT + index)
+        for (index, _), found in seen.items()
         for problem in chance.sample(list(found.values()), min(len(found), _PER_GAME_AND_KIND))
     ]
+    chance.shuffle(kept)  # so that a small suite draws on many games
+    return kept

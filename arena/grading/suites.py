@@ -1,5 +1,6 @@
-"""Suites: positions with their right answers. One is shipped; others are tables like the shipped files."""
+"""Suites: positions with their right answers. Two are shipped; others are tables like the shipped files."""
 
+import lzma
 import re
 import zlib
 from collections import defaultdict
@@ -22,6 +23,8 @@ from ..records.position_files import PositionRow, parse_position_rows
 
 FORMAT = Format("suite", 1)
 GROUPS = ("goat_placement", "goat_sliding", "tiger_placement", "tiger_sliding")
+FINAL = "final"
+FINAL_FILE = Path(__file__).parent / "data" / "final-positions.tsv.xz"
 _VALUES = {name: value for value, name in VALUE_NAMES.items()}
 _VERSION_LINE = re.compile(r"^\s*#\s*baghzero suite (\d{1,9})", re.IGNORECASE | re.MULTILINE)
 
@@ -32,6 +35,8 @@ class Problem(NamedTuple):
     """For the side to move."""
     optimal: tuple[Move, ...]
     """The moves that keep the value. Empty if the position only tests a value head."""
+    game: int | None = None
+    """The game that it was drawn from, if known. Positions of one game are not independent evidence."""
 
     @property
     def group(self) -> str:
@@ -55,14 +60,39 @@ def shipped_suite() -> tuple[Problem, ...]:
     return tuple(problem for file in files for problem in read_suite(file, STANDARD))
 
 
+@cache
+def final_suite() -> tuple[Problem, ...]:
+    """For final grades. No setting may ever be tuned on it."""
+    return tuple(_parse_suite(lzma.decompress(FINAL_FILE.read_bytes()).decode(), FINAL_FILE, STANDARD))
+
+
+def is_shipped(suite: object) -> bool:
+    """Whether `suite` stands for the default suite or the final one. A user's file called `final` wins."""
+    return suite is None or (isinstance(suite, str) and suite.lower() == FINAL and not Path(suite).is_file())
+
+
+def open_suite(suite: str | Path | Sequence[Problem] | None, rules: Rules) -> Sequence[Problem]:
+    """The problems of the default suite, of "final", of a file, or those given."""
+    if suite is None:
+        return shipped_suite()
+    if is_shipped(suite):
+        return final_suite()
+    return read_suite(suite, rules) if isinstance(suite, str | Path) else suite
+
+
 def read_suite(path: str | Path, rules: Rules) -> list[Problem]:
     """Positions that come with no `value` or `optimal_moves` column are labelled from the solver's table."""
-    text = read_text(path)
+    return _parse_suite(read_text(path), path, rules)
+
+
+def _parse_suite(text: str, path: str | Path, rules: Rules) -> list[Problem]:
     if version := _VERSION_LINE.search(text):
         FORMAT.check(int(version[1]), path)
     rows = parse_position_rows(text, str(path), rules)
     if not any(_cell(row, "value") or _cell(row, "optimal_moves") for row in rows):
-        return label(open_table(rules=rules), [row.game.position for row in rows if not row.game.outcome])
+        rows = [row for row in rows if not row.game.outcome]
+        labelled = label(open_table(rules=rules), [row.game.position for row in rows])
+        return [problem._replace(game=_game_of(row)) for problem, row in zip(labelled, rows, strict=True)]
     problems = []
     for row in rows:
         try:
@@ -80,6 +110,14 @@ def _cell(row: PositionRow, name: str) -> str:
     )
 
 
+def _game_of(row: PositionRow) -> int | None:
+    """Any text can name a game."""
+    name = _cell(row, "game")
+    if not name:
+        return None
+    return int(name) if re.fullmatch("[0-9]{1,9}", name) else zlib.crc32(name.encode())
+
+
 def _parse_problem(row: PositionRow) -> Problem:
     value = _cell(row, "value").lower()
     names = re.findall(r"[^\s,;]+", _cell(row, "optimal_moves"))
@@ -92,15 +130,22 @@ def _parse_problem(row: PositionRow) -> Problem:
     for move in optimal:
         if move.action not in legal:
             raise InputError(f"{move} is listed as optimal, but is not legal in that position.")
-    return Problem(row.game.position, _VALUES.get(value), optimal)
+    return Problem(row.game.position, _VALUES.get(value), optimal, _game_of(row))
 
 
-def format_suite(problems: Sequence[Problem], rules: Rules) -> str:
-    lines = [f"# baghzero suite {FORMAT.version}", "position\tvalue\toptimal_moves"]
-    for position, value, optimal in problems:
-        name = "" if value is None else VALUE_NAMES[value]
-        lines.append(f"{format_position(position, rules)}\t{name}\t{' '.join(map(str, optimal))}")
-    return "\n".join(lines) + "\n"
+def format_suite(problems: Sequence[Problem], rules: Rules, played: Sequence[Move] = ()) -> str:
+    """`played` adds a column with a move for each problem, for people to read."""
+    columns = {
+        "position": [format_position(each.position, rules) for each in problems],
+        "value": ["" if each.value is None else VALUE_NAMES[each.value] for each in problems],
+        "optimal_moves": [" ".join(map(str, each.optimal)) for each in problems],
+    }
+    if played:
+        columns["played"] = list(map(str, played))
+    if any(each.game is not None for each in problems):
+        columns["game"] = ["" if each.game is None else str(each.game) for each in problems]
+    rows = ["\t".join(row) for row in (columns, *zip(*columns.values(), strict=True))]
+    return "\n".join([f"# baghzero suite {FORMAT.version}", *rows, ""])
 
 
 def sample_suite(problems: Sequence[Problem], size: int) -> list[Problem]:
@@ -108,6 +153,8 @@ def sample_suite(problems: Sequence[Problem], size: int) -> list[Problem]:
 
     The choice depends on the positions alone, so every checkpoint of every run gets the same sample.
     """
+    if size < 1:
+        raise InputError(f"A sample needs at least 1 position, not {size}.")
     with_moves = _in_turns([each for each in problems if each.optimal], lambda each: each.group)
     without = _in_turns([each for each in problems if not each.optimal], lambda each: each.value)
     return with_moves[:size] + without[: size // 2]

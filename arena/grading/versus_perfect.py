@@ -10,6 +10,8 @@ from ...env.rules import Rules
 from ...execution.executor import Executor
 from ...solver.table import Table, open_table
 from ..match.playing import play_match
+from ..stats.rates import share_estimate
+from .report import with_bounds
 from .suites import label
 
 
@@ -17,21 +19,23 @@ def play_perfect(
     agent: str,
     *,
     games: int,
+    opponent: str = "perfect",
     from_start: bool = False,
     rules: Rules | str | None = None,
     seed: int = 0,
     executor: Executor | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> dict[str, Any]:
-    """Play half of `games` on each side against `perfect`, from the drawn openings or from the start.
+    """Play half of `games` on each side against `perfect` or `hunter`, from the drawn openings or the start.
 
-    From the start, only the seeded tie-breaks of the two players make one game differ from the next.
+    From the start, only the two players' seeded choices make one game differ from the next. A game that is
+    replayed move for move adds no certainty to the intervals.
     """
     rules = resolve_rules([agent], rules)
     table = open_table(rules=rules)
     result = play_match(
         agent,
-        "perfect",
+        opponent,
         games=games,
         rules=rules,
         seed=seed,
@@ -51,13 +55,12 @@ def play_perfect(
         for played in result.played
         if played.score == 0
     ]
-    return {
-        "games": games,
-        "distinct_games": result.report()["distinct_games"],
-        "lost_as_tiger": sum(loss["side"] == "tiger" for loss in losses) / (games // 2),
-        "lost_as_goat": sum(loss["side"] == "goat" for loss in losses) / (games // 2),
-        "losses": losses,
-    }
+    report = {"games": games, "distinct_games": result.report()["distinct_games"]}
+    for side in (Side.TIGER, Side.GOAT):
+        own = [played for played in result.played if played.first_side == side]
+        lost = sum(played.score == 0 for played in own) / len(own)
+        report |= with_bounds(f"lost_as_{side}", share_estimate(lost, len(set(own))))
+    return report | {"losses": losses}
 
 
 def first_losing_move(table: Table, game: Game, side: Side, from_ply: int = 0) -> dict[str, Any] | None:

@@ -1,6 +1,5 @@
 """A comparison's first metric against core-seconds."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ...support.errors import InputError
-from ...support.files import write_atomically
-from ...support.reporting import COLOURS, plain_label
+from ...support.reporting import COLOURS, plain_label, save_figure
 from .compare import Comparison, margin
 
-_FORMATS = (".png", ".svg", ".pdf")
 _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
 
 
 def save_plot(comparison: Comparison, path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"Cannot draw {path}. End its name with one of {', '.join(_FORMATS)}.")
     metric = comparison.metrics[0]
     figure = Figure(figsize=(9, 5 + 0.22 * len(comparison.groups)), layout="constrained")
     axes = figure.subplots()
@@ -42,9 +36,7 @@ def save_plot(comparison: Comparison, path: Path) -> None:
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(handles, labels, loc="outside lower center", frameon=False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=110)
-    write_atomically(path, picture.getvalue())
+    save_figure(figure, path)
 
 
 def _draw_group(axes: Axes, curves: list[np.ndarray], colour: str, dashes: str) -> None:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from small_games import SQUARE, small_table
+from small_games import OBLONG, SQUARE, small_table
 from square_game import games_where, truth
 
 from baghzero.agents import load_agent
@@ -13,6 +13,7 @@ from baghzero.arena.grading.fresh import draw_suite
 from baghzero.arena.grading.versus_perfect import first_losing_move, play_perfect
 from baghzero.arena.records import parse_games
 from baghzero.env import Game, InputError, Side, parse_position
+from baghzero.env.kernels import canonical
 from baghzero.solver import find_table
 
 
@@ -22,10 +23,12 @@ def perfect(monkeypatch):
     return PerfectAgent(SQUARE)
 
 
-def test_losses_against_perfect_are_counted_and_explained(perfect):
-    report = play_perfect("random", games=20, from_start=True, rules=SQUARE)
+@pytest.mark.parametrize("opponent", ["perfect", "hunter"])
+def test_losses_against_perfect_play_are_counted_and_explained(perfect, opponent):
+    report = play_perfect("random", games=20, opponent=opponent, from_start=True, rules=SQUARE)
     assert truth()[SQUARE.start][0] == 1
     assert report["lost_as_tiger"] == 1  # lost from the outset, so no move is to blame
+    assert 0 < report["lost_as_tiger_low"] < 0.73 and report["lost_as_tiger_high"] == 1  # Wilson, 10 of 10
     as_goat = [loss for loss in report["losses"] if loss["side"] == "goat"]
     assert report["lost_as_goat"] == len(as_goat) / 10 > 0
     for loss in report["losses"]:
@@ -80,6 +83,38 @@ def test_an_exploit_replays_wins_and_is_the_shortest(perfect):
     assert len(lengths) > 2
 
 
+def test_whatever_hunter_beats_is_exploited_on_any_budget(perfect):
+    spec, beaten = "minimax:depth=2", 0
+    for number, start in enumerate(
+        games_where(lambda position, value: not value and position.in_hand > 2, 30)
+    ):
+        side = Side(number % 2)
+        players = {side: load_agent(spec, SQUARE), side.opponent: load_agent("hunter", SQUARE)}
+        game = start.copy()
+        while not game.outcome:
+            game.play(players[game.turn].decide([game])[0].move)
+        if game.outcome.winner == side.opponent:
+            found = find_exploit(spec, side, position=start.position, rules=SQUARE, budget=1)
+            assert replays(found.game, spec, side) and found.game.outcome.winner == side.opponent
+            beaten += found.plies > 2  # beyond the reach of one reply
+    assert beaten > 2
+
+
+def test_an_agent_that_holds_the_start_is_exploited_from_an_opening(monkeypatch):
+    """It plays perfectly in games that begin at the start, and its first legal move in others."""
+    table = small_table(OBLONG)
+    monkeypatch.setenv("BAGHZERO_TABLE", str(table.folder))
+
+    def choose(game):
+        values = table.move_values(game.position)
+        return max(values, key=values.get) if game.positions[0] == OBLONG.start else game.legal_moves()[0]
+
+    monkeypatch.setattr(json, "by_heart", choose, raising=False)
+    found = find_exploit("python:json:by_heart", Side.GOAT, rules=OBLONG, budget=100)
+    assert found.game.outcome.winner == Side.TIGER and not found.exhaustive
+    assert found.game.positions[0] != OBLONG.start and table.values(found.game.positions[:1]) == 0
+
+
 def test_perfect_cannot_be_exploited(perfect):
     start = games_where(lambda position, value: not value and position.in_hand > 3, 1)[0]
     found = find_exploit("perfect", Side.GOAT, position=start.position, rules=SQUARE, budget=20)
@@ -98,10 +133,13 @@ def test_exploit_refusals(perfect, spec, budget, complaint):
 def test_a_fresh_suite_is_seeded_balanced_and_right(perfect):
     suite = draw_suite(8, rules=SQUARE, seed=1)
     assert suite == draw_suite(8, rules=SQUARE, seed=1) != draw_suite(8, rules=SQUARE, seed=2)
+    others = draw_suite(8, rules=SQUARE, seed=1, avoid=suite)
+    assert len({canonical(SQUARE.tables, problem.position)[0] for problem in suite + others}) == 20
+    assert len({problem.game for problem in suite}) > 5
     groups = [problem.group for problem in suite if problem.optimal]
     assert [groups.count(group) for group in set(groups)] == [2] * 4
     assert [problem.value for problem in suite if not problem.optimal] == [-1] * 2
-    for position, value, optimal in suite:
+    for position, value, optimal, _ in suite:
         game = Game(position, rules=SQUARE)
         keeping = [move for move in game.legal_moves() if truth()[game.after(move).position][0] == -value]
         assert value == truth()[position][0]
@@ -117,3 +155,13 @@ def test_the_exploit_command_records_a_win_over_minimax(cli, tmp_path):
     assert report["moves"].split() == list(map(str, game.moves))
     assert replays(game, "minimax:depth=2", Side.TIGER) and game.outcome.winner == Side.GOAT
     assert cli(*command).status == 2  # the record is not overwritten
+
+
+@pytest.mark.skipif(not find_table(), reason="needs the table from `baghzero solve`")
+def test_grade_plays_both_opponents_or_the_one_named(cli):
+    command = ("grade", "random", "--sample", 4, "--games", 2, "--workers", 1)
+    report = json.loads(cli(*command, "--json").out)
+    for opponent in ("perfect", "hunter"):
+        assert [len(match["losses"]) for match in report[f"versus_{opponent}"].values()] == [2, 2]
+    summary = cli(*command, "--opponent", "hunter").out
+    assert "hunter" in summary and "perfect" not in summary

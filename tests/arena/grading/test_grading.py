@@ -1,19 +1,34 @@
+import csv
 import json
 from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from PIL import Image
 from places import DATA
+from scipy.stats import binomtest
 
-from baghzero.agents import Decision
+from baghzero.agents import Decision, load_agent
 from baghzero.agents.checkpoint import PRETRAINED
 from baghzero.arena.grading import grades as grading
 from baghzero.arena.grading.grades import grade
-from baghzero.arena.grading.suites import GROUPS, format_suite, read_suite, sample_suite, shipped_suite
+from baghzero.arena.grading.suites import (
+    GROUPS,
+    final_suite,
+    format_suite,
+    label,
+    read_suite,
+    sample_suite,
+    shipped_suite,
+)
 from baghzero.env import Game, InputError, Side
+from baghzero.env.kernels import canonical
 from baghzero.env.rules import STANDARD
+from baghzero.solver import find_table
 
 SUITE = DATA / "suite-v1.tsv"
+QUIET = ("--json", "--workers", 1)
+TABLE = find_table()
 POSITION = "GGGXG/GGTTG/GGXXG/GTXTG/GGGXG g @0 c4"
 
 
@@ -46,6 +61,21 @@ def test_rates_of_an_agent_with_known_faults(reference, monkeypatch):
         "tiger_sliding": 1,
     }
     assert report["value_accuracy"] == {"win": 1, "draw": 1, "loss": 0}
+    expected = binomtest(3000, 4000).proportion_ci(method="wilson")
+    assert (report["optimal_low"], report["optimal_high"]) == pytest.approx(expected)
+    assert report["by_group_low"]["goat_placement"] == 0 < report["by_group_high"]["goat_placement"] < 0.01
+    for side in ("goat", "tiger"):
+        means = {value: entry["mean"] for value, entry in report["value_calibration"][side].items()}
+        assert means == pytest.approx({"win": 0.3, "draw": 0, "loss": 0})
+
+    fields = [row["position"].split()[1:] for row in reference("critical-positions.tsv")]
+    wrong = [(int(hand[1:]), int(taken[1:])) for side, hand, taken in fields if side == "g" and hand != "@0"]
+    by_captured = {row["captured"]: row["errors"] for row in report["errors_by_captured"]["goat"]}
+    assert by_captured == Counter(captured for _, captured in wrong)
+    by_in_hand = {row["in_hand"]: row["errors"] for row in report["errors_by_in_hand"]["goat"]}
+    assert by_in_hand["0"] == 0
+    assert by_in_hand["5-8"] == sum(5 <= in_hand <= 8 for in_hand, _ in wrong)
+    assert not any(row["errors"] for row in report["errors_by_in_hand"]["tiger"])
 
 
 def test_random_play_scores_what_chance_predicts(cli, reference):
@@ -54,9 +84,73 @@ def test_random_play_scores_what_chance_predicts(cli, reference):
     result = cli("grade", "random", "--json", "--workers", 1)
     report = json.loads(result.out)
     assert report["optimal"] == pytest.approx(chance / len(rows), abs=0.025)
-    assert report["value_accuracy"] is report["versus_perfect"] is None
+    assert report["value_accuracy"] is report["versus_perfect"] is report["versus_hunter"] is None
     assert "baghzero solve" in result.err
     assert report["optimal"] == grade("random")["optimal"] != grade("random", seed=1)["optimal"]
+
+
+def test_a_difference_is_paired(cli):
+    def compare(agent, against):
+        return json.loads(cli("grade", agent, "--against", against, "--sample", 400, *QUIET).out)
+
+    report = compare("minimax:depth=2", "random")
+    assert report["against_optimal"] == grade("random", sample=400)["optimal"]
+    assert report["difference"] == pytest.approx(report["optimal"] - report["against_optimal"])
+    assert 0 < report["difference_low"] < report["difference"] < report["difference_high"]
+    assert sum(report["difference_by_group"].values()) / 4 == pytest.approx(report["difference"])
+    same = compare("random", "random")
+    assert same["difference"] == 0
+    assert same["difference_high"] - same["difference_low"] < (same["optimal_high"] - same["optimal_low"]) / 4
+
+
+def test_mistakes_are_a_suite_that_the_agent_fails(cli, tmp_path):
+    mistakes, plot = tmp_path / "mistakes.tsv", tmp_path / "errors.png"
+    agent = "pretrained:sims=0"
+    command = ("grade", agent, "--sample", 1000, "--mistakes", mistakes, "--plot", plot, *QUIET)
+    errors = round(1000 * (1 - json.loads(cli(*command).out)["optimal"]))
+    again = grade(agent, suite=mistakes)
+    assert (again["positions"], again["optimal"]) == (errors, 0)
+    rows = list(csv.DictReader(mistakes.read_text().splitlines()[1:], delimiter="\t"))
+    decisions = load_agent(agent).decide([Game(row["position"]) for row in rows])
+    assert [row["played"] for row in rows] == [decision.move.name for decision in decisions]
+    assert Image.open(plot).format == "PNG"
+    assert cli(*command).status == 2  # nothing is overwritten
+
+
+@pytest.mark.parametrize("rows", [slice(2, 3), slice(2, None), slice(5, None)])
+def test_a_suite_that_lacks_sides_or_moves_is_still_summarised(cli, tmp_path, rows):
+    lines = SUITE.read_text().splitlines()
+    (path := tmp_path / "part.tsv").write_text("\n".join(lines[:2] + lines[rows]))
+    result = cli("grade", "pretrained:sims=0", "--suite", path, "--workers", 1)
+    assert result.status == 0 and "%" in result.out
+    compared = cli("grade", "pretrained:sims=0", "--suite", path, "--against", "random", "--workers", 1)
+    assert compared.status == (2 if rows.start == 5 else 0)
+
+
+def test_positions_of_one_game_count_for_less(tmp_path):
+    problems = sample_suite(shipped_suite(), 100)[:100]
+    copies = [problem._replace(game=game) for game, problem in enumerate(problems)] * 4
+    (path := tmp_path / "copies.tsv").write_text(format_suite(copies, STANDARD))
+    assert read_suite(path, STANDARD) == copies
+    once, fourfold = (grade("pretrained:sims=0", suite=suite) for suite in (problems, path))
+    assert fourfold["optimal_low"] == pytest.approx(once["optimal_low"], abs=0.002)
+
+
+def test_the_final_suite_is_balanced_and_apart_from_the_default_one():
+    def classes(problems):
+        return {canonical(STANDARD.tables, problem.position)[0] for problem in problems}
+
+    suite = final_suite()
+    assert Counter(each.group for each in suite if each.optimal) == dict.fromkeys(GROUPS, 5000)
+    assert len(classes(suite) - classes(shipped_suite())) == len(suite) == 25_000
+    assert grade("random", suite="final", sample=40) == grade("random", suite=sample_suite(suite, 40))
+
+
+@pytest.mark.skipif(not TABLE, reason="needs the table from `baghzero solve`")
+def test_the_final_suite_is_right():
+    part = final_suite()[::25]
+    for problem, right in zip(part, label(TABLE, [each.position for each in part]), strict=True):
+        assert problem._replace(game=None) == right
 
 
 def test_a_sample_is_fixed_and_balanced():
@@ -105,6 +199,12 @@ def test_bad_suites_are_refused(tmp_path, text, complaint):
         ("--fresh", 8, "--suite", SUITE),
         ("--save-suite", "x"),
         ("--suite", ""),
+        ("--against", ""),
+        ("--against", "nobody"),
+        ("--opponent", "hunter"),
+        ("--plot", "errors.jpg"),
+        ("--plot", "errors.png", "--mistakes", "errors.png"),
+        ("--suite", "final", "--rules", "no-repeat"),
     ],
 )
 def test_bad_options_are_refused(cli, options):
