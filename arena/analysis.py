@@ -1,12 +1,15 @@
 """A game, move by move: what an agent thinks of each position, and what the solution knows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 from ..agents.base import Agent, Decision
+from ..agents.spec import load_agent, parse_spec, resolve_rules
 from ..env.board import Move
 from ..env.game import Game, Side, Termination, stages
+from ..env.rules import Rules
 from ..solver.table import VALUE_NAMES, Table
 from .records.record import move_number
 
@@ -54,6 +57,26 @@ class MoveAnalysis:
             "changed_result": self.changed_result,
             "optimal_moves": None if self.exact_before is None else [m.name for m in self.optimal_moves],
         }
+
+
+@dataclass(frozen=True)
+class _WithoutHistory:
+    """Shows an agent each position alone, under its own rules."""
+
+    agent: Agent
+    rules: Rules
+
+    def decide(self, games: Sequence[Game]) -> list[Decision]:
+        return self.agent.decide([Game(game.position, rules=self.rules) for game in games])
+
+
+def load_analyst(spec: str, rules: Rules, seed: int) -> Agent:
+    """`load_agent`, except that a network also takes games that played on past its repetition rule."""
+    own = resolve_rules([spec], None)
+    played_on = own.repetition == "threefold" and replace(own, repetition="allowed").same_game(rules)
+    if played_on and parse_spec(spec).is_network:
+        return _WithoutHistory(load_agent(spec, own, seed), own)
+    return load_agent(spec, rules, seed)
 
 
 def analyze_game(

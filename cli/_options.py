@@ -42,7 +42,7 @@ OpeningsOption = Annotated[
     str | None,
     typer.Option(
         "--openings",
-        help="drawn, sharp, random, none, or a file of positions. "
+        help="drawn, sharp, random, none, or a file of positions or games. "
         "Default: drawn under the standard rules, and random under others.",
     ),
 ]

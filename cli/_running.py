@@ -61,6 +61,10 @@ def progress(unit: str) -> Iterator[Callable[..., None]]:
         yield show
 
 
+def note(text: str) -> None:
+    print(f"Note: {text}", file=sys.stderr)
+
+
 def given(**flags: object) -> dict[str, object]:
     """The flags that the user set."""
     return {name: value for name, value in flags.items() if value is not None}

@@ -1,5 +1,4 @@
 import json
-import sys
 from dataclasses import replace
 from typing import Annotated
 
@@ -14,7 +13,7 @@ from ._options import (
     SeedOption,
     TableOption,
 )
-from ._running import using_table
+from ._running import note, using_table
 
 
 def command(
@@ -28,26 +27,26 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Go through games with an agent's evaluation, and mark the moves that changed the result."""
-    from ..agents.spec import load_agent, resolve_rules
-    from ..arena.analysis import analyze_game
+    from ..agents.spec import resolve_rules
+    from ..arena.analysis import analyze_game, load_analyst
     from ..arena.analysis_text import format_analysis
-    from ..arena.records import pick_game, read_games
+    from ..arena.records import numbered_games, read_record_text
     from ..env.rules import STANDARD
     from ..solver import find_table, open_table
 
     default_rules = resolve_rules([agent], rules)
     if rules is None:  # a checkpoint's move limit was for its training, not for other people's games
         default_rules = replace(default_rules, move_limit=STANDARD.move_limit)
-    records = read_games(file, source, default_rules)
-    chosen = dict(enumerate(records, 1)) if game is None else {game: pick_game(records, game)}
+    # All are read first, so that a bad one is found before the work.
+    chosen = list(numbered_games(read_record_text(file), source, default_rules, game, tell=note))
     reports = []
     table_would_help = False
-    for number, record in chosen.items():
+    for number, record in chosen:
         played = record.game
         with using_table(table):
             solution = open_table(table, rules=played.rules) if table else find_table(played.rules)
             # An agent for each game, so that its analysis does not depend on the games before it.
-            analyses = analyze_game(played, load_agent(agent, played.rules, seed), solution)
+            analyses = analyze_game(played, load_analyst(agent, played.rules, seed), solution)
         exact = solution is not None
         table_would_help |= not exact and played.rules.name == "standard"
         if as_json:
@@ -58,4 +57,4 @@ def command(
     if as_json:
         print(json.dumps({"agent": agent, "games": reports}, allow_nan=False))
     if table_would_help:
-        print("Note: run `baghzero solve` to see exactly which moves changed the result.", file=sys.stderr)
+        note("run `baghzero solve` to see exactly which moves changed the result.")

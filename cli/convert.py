@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ._options import FileArgument, FromOption, GameOption, RecordRulesOption
+from ._running import note
 
 
 def command(
@@ -20,9 +21,9 @@ def command(
     move_ms: Annotated[int, typer.Option(min=20, max=60_000, help="A GIF's time for each move.")] = 700,
 ) -> None:
     """Write recorded games in another notation, or one of them as an animation."""
-    from ..arena.records import NOTATIONS, format_games, notation_named, pick_game, read_games
+    from ..arena.records import NOTATIONS, notation_named, numbered_games, read_record_text
     from ..arena.records.gif import render_gif
-    from ..arena.records.notations import conversion_warnings
+    from ..arena.records.notations import write_games
     from ..support.errors import InputError
     from ..support.files import write_atomically
 
@@ -31,16 +32,15 @@ def command(
         raise InputError("A GIF cannot be shown in the terminal. Give --output FILE.gif.")
     if output and output.exists() and Path(file).exists() and output.samefile(file):
         raise InputError(f"{output} is the file being read. Give another --output.")
-    records = read_games(file, source, rules)
-    if game is not None:
-        records = [pick_game(records, game)]
+    records = numbered_games(read_record_text(file), source, rules, game, tell=note)
     data: bytes | str
     if to == "gif":
-        data = render_gif(records[0].game, size, move_ms)
-        warnings = [f"Drew game 1 of {len(records)}. Choose another with --game."] if records[1:] else []
+        number, first = next(records)
+        last = max((later for later, _ in records), default=None)
+        data = render_gif(first.game, size, move_ms)
+        warnings = [f"Drew game {number} of {last}. Choose another with --game."] if last else []
     else:
-        data = format_games(records, to)
-        warnings = conversion_warnings(records, to)
+        data, warnings = write_games(records, to)
     if output:
         write_atomically(output, data)
     elif isinstance(data, bytes):
@@ -48,4 +48,4 @@ def command(
     else:
         sys.stdout.write(data)
     for warning in warnings:
-        print(f"Note: {warning}", file=sys.stderr)
+        note(warning)

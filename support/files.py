@@ -30,8 +30,10 @@ def user_path(path: str | Path) -> Path:
 
 def read_text(path: str | Path) -> str:
     """A user's text file ("-" is standard input), without its byte-order mark and with plain newlines."""
-    from bs4 import UnicodeDammit  # slow to import
+    return decode_text(read_bytes(path), path)
 
+
+def read_bytes(path: str | Path) -> bytes:
     try:
         if str(path) == "-":
             data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
@@ -42,6 +44,12 @@ def read_text(path: str | Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB. Split it.")
+    return data
+
+
+def decode_text(data: bytes, path: str | Path) -> str:
+    from bs4 import UnicodeDammit  # slow to import
+
     # The first that fits is taken. Detectors that guess from statistics misread short files.
     encodings = [json.detect_encoding(data), "cp1252", "latin-1"]
     text = "" if data in _EMPTY else str(UnicodeDammit(data, user_encodings=encodings).unicode_markup)

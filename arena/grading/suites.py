@@ -26,7 +26,7 @@ GROUPS = ("goat_placement", "goat_sliding", "tiger_placement", "tiger_sliding")
 FINAL = "final"
 FINAL_FILE = Path(__file__).parent / "data" / "final-positions.tsv.xz"
 _VALUES = {name: value for value, name in VALUE_NAMES.items()}
-_VERSION_LINE = re.compile(r"^\s*#\s*baghzero suite (\d{1,9})", re.IGNORECASE | re.MULTILINE)
+_VERSION_LINE = re.compile(r"^[ \t]*#[ \t]*baghzero suite (\d{1,9})", re.IGNORECASE | re.MULTILINE)
 
 
 class Problem(NamedTuple):
@@ -88,8 +88,8 @@ def read_suite(path: str | Path, rules: Rules) -> list[Problem]:
 def _parse_suite(text: str, path: str | Path, rules: Rules) -> list[Problem]:
     if version := _VERSION_LINE.search(text):
         FORMAT.check(int(version[1]), path)
-    rows = parse_position_rows(text, str(path), rules)
-    if not any(_cell(row, "value") or _cell(row, "optimal_moves") for row in rows):
+    rows = parse_position_rows(text, str(path), rules, used=["value", "optimal_moves", "game"])
+    if not any(row.columns.get("value") or row.columns.get("optimal_moves") for row in rows):
         rows = [row for row in rows if not row.game.outcome]
         labelled = label(open_table(rules=rules), [row.game.position for row in rows])
         return [problem._replace(game=_game_of(row)) for problem, row in zip(labelled, rows, strict=True)]
@@ -104,23 +104,17 @@ def _parse_suite(text: str, path: str | Path, rules: Rules) -> list[Problem]:
     return problems
 
 
-def _cell(row: PositionRow, name: str) -> str:
-    return next(
-        (cell for heading, cell in row.columns.items() if re.sub(r"[\s-]+", "_", heading) == name), ""
-    )
-
-
 def _game_of(row: PositionRow) -> int | None:
     """Any text can name a game."""
-    name = _cell(row, "game")
+    name = row.columns.get("game", "")
     if not name:
         return None
     return int(name) if re.fullmatch("[0-9]{1,9}", name) else zlib.crc32(name.encode())
 
 
 def _parse_problem(row: PositionRow) -> Problem:
-    value = _cell(row, "value").lower()
-    names = re.findall(r"[^\s,;]+", _cell(row, "optimal_moves"))
+    value = row.columns.get("value", "").lower()
+    names = re.findall(r"[^\s,;]+", row.columns.get("optimal_moves", ""))
     if not value and not names:
         raise InputError("it has neither a value nor optimal moves. Fill one in, or remove the line.")
     if value and value not in _VALUES:

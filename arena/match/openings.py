@@ -15,7 +15,9 @@ from ...env.notation import format_position
 from ...env.rules import STANDARD, Rules
 from ...support.errors import InputError
 from ...support.files import read_text
-from ..records.position_files import PositionRow, parse_position_rows, require_playable
+from ..records import numbered_games, read_record_text
+from ..records.game_tables import read_moves_cell
+from ..records.position_files import PositionRow, holds_positions, parse_position_rows, require_playable
 
 SHIPPED = ("drawn", "sharp")
 RANDOM_PLIES = (4, 8)
@@ -36,8 +38,8 @@ class Opening:
 class OpeningBook:
     """An endless, seeded sequence of openings. Its beginning does not depend on how many are used.
 
-    `choice` is "drawn", "sharp", "random", "none" or a file. The default is "drawn" under the standard
-    rules and "random" under others.
+    `choice` is "drawn", "sharp", "random", "none", or a file of positions or of games. The default is
+    "drawn" under the standard rules and "random" under others.
     """
 
     def __init__(self, choice: str | Path | None, rules: Rules, seed: int) -> None:
@@ -83,23 +85,43 @@ def _shipped(name: str) -> tuple[Opening, ...]:
 
 
 def _read_openings(path: str | Path, rules: Rules) -> list[Opening]:
-    rows = parse_position_rows(read_text(path), str(path), rules)
-    require_playable(rows, path)
-    return [_opening_of(row, path) for row in rows]
+    text = read_record_text(path)
+    if holds_positions(text):
+        rows = parse_position_rows(text, str(path), rules, used=["moves"])
+        require_playable(rows, path)
+        return [_opening_of_row(row, path) for row in rows]
+    try:
+        games = numbered_games(text, rules=rules)
+        return [_opening_of_game(record.game, rules, f"Game {number}") for number, record in games]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
-def _opening_of(row: PositionRow, path: str | Path) -> Opening:
+def _opening_of_row(row: PositionRow, path: str | Path) -> Opening:
     if not row.columns.get("moves"):
         return Opening(row.game.position)
+    place = f"{path}, line {row.line_number}"
     try:
-        game = Game(rules=row.game.rules, moves=row.columns["moves"].split())
-        if game.position != row.game.position:
-            raise InputError(f"the moves lead to {str(game)!r}, not to the position given.")
-        if game.outcome:
-            raise InputError(f"the moves end the game ({game.outcome.termination}). Remove that line.")
+        record, _ = read_moves_cell(row.columns["moves"], None, row.game.rules, {})
+        if record.game.position != row.game.position:
+            raise InputError(f"the moves lead to {str(record.game)!r}, not to the position given.")
     except InputError as error:
-        raise InputError(f"{path}, line {row.line_number}: {error}") from error
-    return Opening(game.rules.start, tuple(map(str, game.moves)))
+        raise InputError(f"{place}: {error}") from error
+    return _opening_of_game(record.game, row.game.rules, place)
+
+
+def _opening_of_game(recorded: Game, rules: Rules, place: str) -> Opening:
+    """A record may have rules of its own, so it is replayed under the match's."""
+    if recorded.rules.board != rules.board:
+        raise InputError(f"{place} is on another board ({recorded.rules.board.name}). Give its --rules.")
+    opening = Opening(recorded.positions[0], tuple(map(str, recorded.moves)))
+    try:
+        outcome = opening.game(rules).outcome
+    except InputError as error:
+        raise InputError(f"{place}: under the rules of the match, {error}") from error
+    if outcome:
+        raise InputError(f"{place}: the moves end the game ({outcome.termination}). Shorten or remove them.")
+    return opening
 
 
 def _random_opening(rules: Rules, random: np.random.Generator) -> Opening:

@@ -1,53 +1,87 @@
 """Game records: reading and writing games as text, in our format and in the notations of others."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ...env.rules import STANDARD, Rules
 from ...env.rules_spec import load_rules
 from ...support.errors import InputError, NotationError, suggestion
-from ...support.files import read_text
-from .notations import WRITERS
-from .reader import read_records
+from ...support.files import decode_text, read_bytes
+from .game_tables import find_game_table, read_game_table
+from .notations import WHAT_IS_READ, WRITERS, write_games
+from .readings import read_entries
 from .record import GameRecord
+from .torn import without_debris
 
 __all__ = ["NOTATIONS", "GameRecord", "format_games", "parse_games", "read_games"]
 
 NOTATIONS = tuple(WRITERS)
+_log = logging.getLogger(__name__)
 
 
 def parse_games(text: str, source: str | None = None, rules: Rules | str | None = None) -> list[GameRecord]:
     """Every game in `text`, replayed and checked. Anything that is not understood raises `InputError`.
 
     `source` is one of `NOTATIONS`, or None to detect it. `rules` apply to games that do not name their own.
+    A record that a crash cut short is left out, and named in a logged warning.
 
     >>> [move.name for move in parse_games("1.G12 Bx1113")[0].game.moves]
     ['B1', 'A1C1']
     """
-    source = None if source is None else notation_named(source)
-    records = read_records(text, source, STANDARD if rules is None else load_rules(rules))
-    if not records:
-        raise NotationError("No game was found. Write one like '1. C3 A1B1 2. B2'.")
-    return records
+    return [record for _, record in numbered_games(text, source, rules)]
 
 
 def read_games(
     path: str | Path, source: str | None = None, rules: Rules | str | None = None
 ) -> list[GameRecord]:
     """`parse_games` on a file, in whatever encoding it was saved ("-" is standard input)."""
-    return parse_games(read_text(path), source, rules)
+    return parse_games(read_record_text(path), source, rules)
 
 
 def format_games(records: Iterable[GameRecord], to: str = "pgn") -> str:
     """The games as text. Only "pgn" keeps everything; a game that `to` cannot spell raises `InputError`."""
-    to = notation_named(to)
-    texts = []
-    for number, record in enumerate(records, 1):
-        try:
-            texts.append(WRITERS[to](record) + "\n")
-        except InputError as error:
-            raise InputError(f"Game {number} cannot be written as {to}: {error}") from error
-    return ("\n" if to in ("pgn", "obx") else "").join(texts)
+    return write_games(enumerate(records, 1), notation_named(to))[0]
+
+
+def read_record_text(path: str | Path) -> str:
+    return decode_text(without_debris(read_bytes(path)), path)
+
+
+def numbered_games(
+    text: str,
+    source: str | None = None,
+    rules: Rules | str | None = None,
+    only: int | None = None,
+    tell: Callable[[str], object] = _log.warning,
+) -> Iterator[tuple[int, GameRecord]]:
+    """`parse_games` one game at a time, each with its number in the text. It reads no further than `only`.
+
+    Notes on single games go to `tell` at the end.
+    """
+    source = None if source is None else notation_named(source)
+    rules = STANDARD if rules is None else load_rules(rules)
+    table = find_game_table(text)
+    entries = read_game_table(table, source, rules) if table else read_entries(text, source, rules)
+    notes = []
+    number = 0
+    found = False
+    for number, record, note in entries:
+        if only not in (None, number):
+            continue
+        if note:
+            notes.append(f"Game {number} {note}{'' if record else ', so it is left out'}.")
+        if record:
+            found = True
+            yield number, record
+        if number == only:
+            break
+    if not number:
+        raise NotationError(f"No game was found. Write one like '1. C3 A1B1 2. B2'. {WHAT_IS_READ}")
+    if not found:
+        raise NotationError(notes[0] if notes else f"There is no game {only}. Choose from 1 to {number}.")
+    for note in notes:
+        tell(note)
 
 
 def notation_named(name: str, choices: tuple[str, ...] = NOTATIONS) -> str:
@@ -55,10 +89,3 @@ def notation_named(name: str, choices: tuple[str, ...] = NOTATIONS) -> str:
     if clean not in choices:
         raise InputError(f"Unknown notation {name!r}. {suggestion(clean, choices)}")
     return clean
-
-
-def pick_game(records: list[GameRecord], number: int) -> GameRecord:
-    """The game that a user counts as `number`, from 1."""
-    if not 1 <= number <= len(records):
-        raise InputError(f"There is no game {number}. Choose from 1 to {len(records)}.")
-    return records[number - 1]

@@ -10,15 +10,19 @@ from ...env.rules import RULE_SETS, Rules
 from ...env.rules_spec import SETTINGS, parse_settings
 from ...support.errors import InputError, NotationError, suggestion
 from ...support.versions import Format
-from .record import GameRecord
+from .record import SCORES, GameRecord
 
-FORMAT = Format("record format", 1)
+FORMAT = Format("record format", 2)  # 2 added White and Black, and gives the Result as a score
 _WRITTEN = f"baghzero {FORMAT.version}"
 HEADER_NAME = r"[A-Za-z][A-Za-z0-9_]*"
 BOARD_HEADERS = ("Board", "BoardRows", "BoardLines", "BoardTigers", "BoardGoats", "BoardCoordinates")
 # These describe the game itself: they are written from it, and used up in reading it.
 GAME_HEADERS = ("Format", "Rules", *BOARD_HEADERS, "Position", "FinalPosition")
-_SPELLINGS = {name.lower(): name for name in (*GAME_HEADERS, "Goat", "Tiger", "Seed", "Result", "Reason")}
+# Rating tools know the players by their chess colours. Goats move first, as White does.
+_COLOURS = {"White": "Goat", "Black": "Tiger"}
+_UNKNOWN_PLAYER = "?"
+_KNOWN = (*GAME_HEADERS, *_COLOURS, *_COLOURS.values(), "Seed", "Result", "Reason")
+_SPELLINGS = {name.lower(): name for name in _KNOWN}
 _SPELLINGS["fen"] = "Position"
 
 
@@ -31,15 +35,30 @@ def header_lines(record: GameRecord) -> list[str]:
     game = record.game
     given = {header_name(name): str(value) for name, value in record.headers.items()}
     headers = {"Format": _WRITTEN}
-    headers |= {name: given[name] for name in given if name not in (*GAME_HEADERS, "Result", "Reason")}
+    headers |= {
+        name: given[name] for name in given if name not in (*GAME_HEADERS, *_COLOURS, "Result", "Reason")
+    }
+    for colour, side in _COLOURS.items():  # always: Ordo would give a nameless game's result to the next
+        headers[colour] = given.get(colour) or given.get(side) or _UNKNOWN_PLAYER
     headers |= _rules_headers(game.rules)
     if game.positions[0] != game.rules.start:
         headers["Position"] = format_position(game.positions[0], game.rules)
-    headers["Result"] = record.result
+    headers["Result"] = SCORES[record.result]
     if record.reason:
         headers["Reason"] = record.reason
     headers["FinalPosition"] = str(game)
     return [_header_line(name, value) for name, value in headers.items()]
+
+
+def kept_headers(headers: dict[str, str]) -> dict[str, str]:
+    """Those that a record keeps once it is read: all but the ones that writing it makes again."""
+    kept = {name: value for name, value in headers.items() if name not in GAME_HEADERS}
+    for colour, side in _COLOURS.items():
+        if kept.get(colour, _UNKNOWN_PLAYER) != _UNKNOWN_PLAYER:
+            kept.setdefault(side, kept[colour])
+        if "Format" in headers and kept.get(colour) in (kept.get(side), _UNKNOWN_PLAYER):
+            kept.pop(colour, None)
+    return kept
 
 
 def _header_line(name: str, value: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from ...env.board import STANDARD_BOARD, Board, Move
 from ...env.game import Game, Side
@@ -12,9 +12,15 @@ from ...support.errors import InputError, NotationError
 from .headers import header_lines
 from .record import SCORES, GameRecord, move_number
 
+WHAT_IS_READ = (
+    "Games are read as PGN (ours or baghchal's), OBX, libbaghchal, a list of moves, "
+    "or a table with a `moves` column. docs/records.md shows how to convert any other file."
+)
 LINE_WIDTH = 80
 _BAGHCHAL = re.compile(r"G([1-5]{2})|(?:G|BX?)([1-5]{2})([1-5]{2})")
 _LIBBAGHCHAL = re.compile(r"(?:XX|([A-E][1-5]))([A-E][1-5])")
+# `p23` places and `m1030c20` jumps: a column and then a row, both from 0.
+_DIGITS = re.compile(r"P([0-4]{2})|M([0-4]{2})([0-4]{2})(?:C([0-4]{2}))?")
 
 
 def spelling_of(word: str, board: Board) -> str:
@@ -40,6 +46,9 @@ def read_move(word: str, spelling: str, game: Game) -> Move:
         if not (match := _LIBBAGHCHAL.fullmatch(word)):
             raise NotationError(f"{quoted(word)} is not a libbaghchal move. Write XXC3 or A5B4.")
         return parse_move("".join(_flipped(point) for point in match.groups() if point), board)
+    if (match := _DIGITS.fullmatch(word)) and board == STANDARD_BOARD:
+        *ends, over = ("ABCDE"[int(p[0])] + "12345"[int(p[1])] if p else "" for p in match.groups())
+        word = "".join(ends) + (f"({over})" if over else "")
     return parse_move(word, board)
 
 
@@ -140,21 +149,36 @@ WRITERS: dict[str, Callable[[GameRecord], str]] = {
 }
 
 
-def conversion_warnings(records: Sequence[GameRecord], to: str) -> list[str]:
-    """What a reader of these games in the notation `to` would get wrong, a line for each kind."""
-    games: dict[str, list[int]] = {}
-    for number, record in enumerate(records, 1):
-        game = record.game
-        problems = []
-        if to != "pgn" and not game.rules.same_game(STANDARD):
-            problems.append(f"{to} does not record the rules ({game.rules.name}); read it back with --rules")
-        if to not in ("pgn", "baghchal") and record.result != "*" and not game.outcome:
-            problems.append(f"{to} does not record a result that the moves do not show")
-        if to == "baghchal" and (baghchal_draw_ply(game) or game.ply) < game.ply:
-            problems.append("PyPI baghchal calls a draw before the last move, as it ignores whose turn it is")
-        for problem in problems:
-            games.setdefault(problem, []).append(number)
-    return [
-        f"Game {first}{f' and {len(others)} more' if others else ''}: {problem}."
-        for problem, (first, *others) in games.items()
+def write_games(records: Iterable[tuple[int, GameRecord]], to: str) -> tuple[str, list[str]]:
+    """Numbered games as text, and what a reader of that would get wrong, a line for each kind."""
+    texts = []
+    games_by_loss: dict[str, list[int]] = {}
+    for number, record in records:
+        try:
+            texts.append(WRITERS[to](record) + "\n")
+        except InputError as error:
+            raise InputError(f"Game {number} cannot be written as {to}: {error}") from error
+        for loss in _losses(record, to):
+            games_by_loss.setdefault(loss, []).append(number)
+    warnings = [
+        f"Game {first}{f' and {len(others)} more' if others else ''}: {loss}."
+        for loss, (first, *others) in games_by_loss.items()
     ]
+    return ("\n" if to in ("pgn", "obx") else "").join(texts), warnings
+
+
+def conversion_warnings(records: Iterable[GameRecord], to: str) -> list[str]:
+    return write_games(enumerate(records, 1), to)[1]
+
+
+def _losses(record: GameRecord, to: str) -> list[str]:
+    """What the notation `to` cannot tell of this game."""
+    game = record.game
+    found = []
+    if to != "pgn" and not game.rules.same_game(STANDARD):
+        found.append(f"{to} does not record the rules ({game.rules.name}); read it back with --rules")
+    if to not in ("pgn", "baghchal") and record.result != "*" and not game.outcome:
+        found.append(f"{to} does not record a result that the moves do not show")
+    if to == "baghchal" and (baghchal_draw_ply(game) or game.ply) < game.ply:
+        found.append("PyPI baghchal calls a draw before the last move, as it ignores whose turn it is")
+    return found

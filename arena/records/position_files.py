@@ -1,9 +1,10 @@
 """Files of positions: a plain list, or a table whose header has a `position` column."""
 
-import csv
 import logging
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from ...env.game import Game
@@ -11,11 +12,24 @@ from ...env.notation import quoted
 from ...env.rules import Rules
 from ...support.errors import InputError, NotationError
 from ...support.files import read_text
+from .game_tables import MOVES_HEADINGS
+from .tables import Line, Table, content_lines, find_table, split_cells
+from .tokens import tokenize
 
 MAX_POSITIONS = 200_000  # each row holds a whole game, about 4 kB
-_DELIMITERS = "\t,;"
+_WHAT_IS_READ = (
+    "Positions are read as OBX, with or without digits for empty points, or as baghchal's FEN: "
+    "one a line, or in a table's `position` column."
+)
+_POSITION_HEADINGS = ("position", "positions", "obx", "fen")
+_SYNONYMS = {
+    "position": _POSITION_HEADINGS,
+    "optimal_moves": ("optimal_move", "optimal", "best_moves", "best_move", "bestmoves", "bestmove", "bm"),
+}
+_OUR_HEADING = {synonym: heading for heading, synonyms in _SYNONYMS.items() for synonym in synonyms}
+_FOR_PEOPLE = ("id", "name", "note", "notes", "comment", "comments")
 # Loose on purpose: a damaged position has to be refused, and not taken for a title.
-_LIKE_A_POSITION = re.compile(r"(?:[^/\s]*/){3}|[TGX]{5}|[TGXB]\d?/|/\d?[TGXB]{2}|@\d", re.IGNORECASE)
+_LIKE_A_POSITION = re.compile(r"/[^/\s]*+/[^/\s]*+/|[TGX]{5}|[TGXB]\d?/|/\d?[TGXB]{2}|@\d", re.IGNORECASE)
 _log = logging.getLogger(__name__)
 
 
@@ -24,7 +38,7 @@ class PositionRow:
     game: Game
     line_number: int
     columns: dict[str, str]
-    """The row's cells by lower-case heading. A plain list has only `position`."""
+    """The row's cells by our name for their heading. A plain list has only `position`."""
 
 
 def read_position_rows(path: str | Path, rules: Rules) -> list[PositionRow]:
@@ -32,28 +46,43 @@ def read_position_rows(path: str | Path, rules: Rules) -> list[PositionRow]:
     return parse_position_rows(read_text(path), str(path), rules)
 
 
-def parse_position_rows(text: str, source: str, rules: Rules) -> list[PositionRow]:
-    lines = [
-        (number, line)
-        for number, line in enumerate(text.split("\n"), 1)
-        if line.strip().strip(_DELIMITERS) and not line.lstrip().startswith(("#", "```"))
-    ]
-    if len(lines) > MAX_POSITIONS:
-        raise InputError(f"{source} has more than {MAX_POSITIONS:,} lines. Split it.")
-    if len(lines) > 1 and not _header(lines[0][1]) and not _LIKE_A_POSITION.search(lines[0][1]):
-        number, title = lines.pop(0)
-        _log.warning("%s, line %d: took %s for a title.", source, number, quoted(title.strip()))
-    header = _header(lines[0][1]) if lines else None
-    rows = []
-    for number, line in lines[1:] if header else lines:
-        try:
-            columns = _columns(line, header)
-            rows.append(PositionRow(Game(columns["position"], rules=rules), number, columns))
-        except (InputError, csv.Error) as error:
-            raise NotationError(f"{source}, line {number}: {error}") from error
+def parse_position_rows(
+    text: str, source: str, rules: Rules, used: Collection[str] = ()
+) -> list[PositionRow]:
+    """A caller whose result depends on other columns names them as `used`. The rest then get a warning."""
+    table = _position_table(text)
+    titles = table.titles if table else _title_of_list(text)
+    lines = table.rows() if table else _list_cells(text, len(titles))
+    rows: list[PositionRow] = []
+    try:
+        for number, cells in lines:
+            if len(rows) == MAX_POSITIONS:
+                raise InputError(f"{source} has more than {MAX_POSITIONS:,} lines. Split it.")
+            rows.append(_row(number, cells, table, rules))
+    except NotationError as error:
+        raise NotationError(f"{source}, {error}" if rows else f"{source}, {error} {_WHAT_IS_READ}") from error
     if not rows:
         raise InputError(f"{source} holds no positions. Write one a line, like {str(Game(rules=rules))!r}.")
+    for title in titles:
+        _log.warning("%s, line %d: took %s for a title.", source, title.number, quoted(title.text.strip()))
+    if used:
+        _warn_of_unused_columns(rows, source, used)
     return rows
+
+
+def holds_positions(text: str) -> bool:
+    """Whether `text` is meant as positions, and not as games."""
+    if _position_table(text):
+        return True
+    tokens = list(islice((token for token in tokenize(text) if token.kind != "title"), 3))
+    if not tokens:
+        return True
+    first, *later = tokens
+    if first.kind != "position":
+        return first.kind == "move" and "/" in first.match[0] and not find_table(text, MOVES_HEADINGS)
+    # One move after a position is the one that led to it. More are a game.
+    after = first.match.string[first.match.end() : later[-1].match.end() if later else 0]
+    return not re.match(r"\s+\d+\.| +[A-Z]\d[^\s,;]* +[A-Z]\d", after, re.IGNORECASE)
 
 
 def require_playable(rows: list[PositionRow], source: str | Path) -> None:
@@ -66,30 +95,49 @@ def require_playable(rows: list[PositionRow], source: str | Path) -> None:
             )
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+def _position_table(text: str) -> Table | None:
+    table = find_table(text, ["position"]) or find_table(text, _POSITION_HEADINGS)
+    if table is None or any(_LIKE_A_POSITION.search(title.text) for title in table.titles):
+        return None
+    if len(table.headings) == 1 and table.headings != ["position"]:  # a list under a title
+        return None
+    renamed = {old: new for old, new in _OUR_HEADING.items() if new not in table.headings}
+    return replace(table, headings=[renamed.get(heading, heading) for heading in table.headings])
 
 
-def _header(line: str) -> tuple[str, list[str]] | None:
-    """The delimiter and the headings, if this line is a header."""
-    if len(line) < csv.field_size_limit():
-        for delimiter in _DELIMITERS:
-            headings = [cell.lower() for cell in _cells(line, delimiter)]
-            if "position" in headings:
-                return delimiter, headings
-    return None
+def _title_of_list(text: str) -> list[Line]:
+    lines = list(islice(content_lines(text), 2))
+    return lines[:1] if len(lines) > 1 and not _LIKE_A_POSITION.search(lines[0].text) else []
 
 
-def _columns(line: str, header: tuple[str, list[str]] | None) -> dict[str, str]:
-    if header:
-        delimiter, headings = header
-        cells = _cells(line, delimiter)
-        if any(cells[len(headings) :]):
-            raise InputError(f"it has {len(cells)} cells, and the header has {len(headings)}.")
-        return dict(zip(headings, cells + [""] * len(headings), strict=False))
-    first = next((cell for cell in _cells(re.sub("[,;]", "\t", line), "\t") if cell), "")
+def _list_cells(text: str, titles: int) -> Iterator[tuple[int, list[str]]]:
+    return ((line.number, [line.text]) for line in islice(content_lines(text), titles, None))
+
+
+def _row(number: int, cells: list[str], table: Table | None, rules: Rules) -> PositionRow:
+    try:
+        columns = table.named(cells) if table else _unnamed(cells[0])
+        return PositionRow(Game(columns["position"], rules=rules), number, columns)
+    except InputError as error:
+        raise NotationError(f"line {number}: {error}") from error
+
+
+def _unnamed(line: str) -> dict[str, str]:
+    """A line of a plain list, which may have more cells after its position."""
+    if sum(word.count("/") > 1 for word in line.split()) > 1:
+        raise NotationError("it holds more than one position. Write one a line.")
+    cells = [cell.strip() for cell in split_cells(re.sub("[,;]", "\t", line), "\t") if cell.strip()]
     # A tab may stand between the fields of one position, as well as between the columns of a table.
-    position = first if " " in first else line.strip()
-    if len(re.findall(r"\S+/\S+/\S+", line)) > 1:
-        raise InputError("it holds more than one position. Write one a line.")
-    return {"position": position}
+    if not cells or " " not in cells[0]:
+        return {"position": line.strip()}
+    return {"position": cells[0]} | {f"column_{place}": cell for place, cell in enumerate(cells[1:], 2)}
+
+
+def _warn_of_unused_columns(rows: list[PositionRow], source: str, used: Collection[str]) -> None:
+    filled = dict.fromkeys(heading for row in rows for heading, cell in row.columns.items() if cell)
+    unused = [heading for heading in filled if heading not in ("position", *used, *_FOR_PEOPLE)]
+    if unused:
+        names = ", ".join(map(quoted, unused[:10]))
+        _log.warning(
+            "%s: ignored %s. The columns that are read: position, %s.", source, names, ", ".join(used)
+        )

@@ -1,6 +1,7 @@
 """A game with what is known about it, and how its moves and results are counted."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ...env.game import Game, Termination
 from ...env.notation import quoted
@@ -11,6 +12,8 @@ _RESULTS = {
     **{result: result for result in SCORES},
     **{score: result for result, score in SCORES.items()},
     "½-½": "draw",
+    "goats": "goat",
+    "tigers": "tiger",
 }
 
 
@@ -49,6 +52,17 @@ class GameRecord:
         reason = self.reason.lower()
         if reason in tuple(Termination) and (outcome is None or outcome.termination != reason):
             raise NotationError(f"The reason is given as {reason!r}, but the moves {actual}. Correct one.")
+
+
+class Entry(NamedTuple):
+    """A game as a file holds it."""
+
+    number: int
+    """Its place in the file, from 1."""
+    record: GameRecord | None
+    """None if it has to be left out."""
+    note: str = ""
+    """What the user must be told of it, to follow "Game 3 "."""
 
 
 def result_named(text: str) -> str:

@@ -1,14 +1,23 @@
 """Records against texts whose meaning is known from the notations' own descriptions."""
 
+import json
 import re
 from dataclasses import replace
 
 import pytest
 from PIL import Image, ImageChops, ImageStat
-from places import DATA
+from places import DATA, ROOT
 
 from baghzero.arena.records import NOTATIONS, GameRecord, format_games, parse_games, read_games
-from baghzero.env import Game, IllegalMoveError, InputError, NotationError, Rules, parse_position
+from baghzero.env import (
+    Game,
+    IllegalMoveError,
+    InputError,
+    NotationError,
+    Rules,
+    format_position,
+    parse_position,
+)
 from baghzero.env.render import render_image
 
 FIXTURE = DATA / "records-v1.pgn"
@@ -40,14 +49,34 @@ def test_each_notation_is_spelled_as_its_authors_do(notation):
     assert moves_of(text) == moves_of(text, notation) == moves_of(text.lower()) == [MOVES]
 
 
-def test_version_1_opens_and_is_written_back_unchanged():
-    resigned, set_up, custom = records = read_games(FIXTURE)
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_opens_and_is_written_as_the_latest(version):
+    resigned, set_up, custom = records = read_games(DATA / f"records-v{version}.pgn")
+    assert list(resigned.headers) == ["Goat", "Tiger", "Seed", "Result", "Reason"]
     assert resigned.headers["Goat"] == 'runs/C:\\old "best" गोठालो'
     assert (resigned.result, resigned.reason, resigned.game.outcome) == ("tiger", "resignation", None)
     assert set_up.game.rules == Rules(repetition="forbidden", move_limit=50)
     assert set_up.game.positions[0].captured == 4
     assert (custom.game.rules.board.lines, custom.game.rules.captures_to_win) == (((0, 1, 2, 3),), 1)
-    assert format_games(records) == FIXTURE.read_text(encoding="utf-8")
+    assert format_games(records) == (DATA / "records-v2.pgn").read_text(encoding="utf-8")
+
+
+def test_rating_tools_find_both_players_and_a_score_in_every_game():
+    endings = [
+        {"Goat": "a", "Tiger": "b", "Result": "goat"},
+        {"Tiger": "a", "Result": "tiger"},
+        {"Result": "draw"},
+        {},
+    ]
+    text = format_games(GameRecord(Game(moves=["B1"]), headers) for headers in endings)
+    tags = re.findall(r'(?m)^\[(?:White|Black|Result) "(.*)"\]$', text)
+    assert tags == ["a", "b", "1-0", "?", "a", "0-1", "?", "?", "1/2-1/2", "?", "?", "*"]
+
+
+def test_white_and_black_are_the_goats_and_the_tigers():
+    (record,) = parse_games('[White "Asha"]\n[Black "Bir"]\n[Result "0-1"]\n1. C3 0-1')
+    assert (record.headers["Goat"], record.headers["Tiger"], record.result) == ("Asha", "Bir", "tiger")
+    assert record.headers["White"] == "Asha"
 
 
 @pytest.mark.parametrize(
@@ -58,7 +87,21 @@ def test_version_1_opens_and_is_written_back_unchanged():
         "बाघचाल\n=====\n1. G12 Bx1113\n2. G33 B1314\nGoats lost interest",
         '[event "Final"]\n[GOAT “Asha”]\n\n1. B1?? {drops a goat: try C3} 1... A1xC1! 2. C3 C1-D1 *',
         "# from C3 onwards\n; another remark\n1) B1 A1C1 2) C3 C1D1",
+        "1. B1 {a first try} A1C1 $1 2. C3 $14 (2. C4 A5B5 {also (barely) playable}) 2... C1D1 *",
+        "1. B1 (1. C3 (1. C2 E1D1) 1... A1B1\n{or :-)} 2. B2 1-0) (1. A2)\n1... A1C1(1... A1A2) 2. C3 C1D1",
+        "1. B1 A1C1\n  (a stronger move is hard to find)\n2. C3\n$2 {far too slow}\nC1D1 !? *",
+        "1. B1 ; gives a goat (try C3\nA1C1 (1... E1E2 ; too slow :-)\n) 2. C3 C1D1\n* {goats left}",
+        "1. B1;A1C1;2. C3;C1D1",
+        "B1 A1×C1 C3 C1D1",
+        "B1 A1 × C1 C3 C1D1",
+        "p10,m0020c10,p22,m2030",
+        "T3T/5/5/5/T3T g g20 c0 m\nB1 A1C1 C3 C1D1",
+        "T3T/5/5/5/T3T g 20 0 1. B1 A1C1 2. C3 C1D1",
+        "TG2T/5/5/5/T3T t g19 c0 mB1\n2T1T/5/5/5/T3T g g19 c1 mA1C1\n"
+        "2T1T/5/2G2/5/T3T t g18 c1 m\n3TT/5/2G2/5/T3T g g18 c1 mC1D1",
         "B1, A1C1, C3, C1D1",
+        "Moves\nB1\nA1C1\nC3\nC1D1",
+        "Final, moves\n1. B1 A1C1 2. C3 C1D1",
         '"B1";"A1C1";"C3";"C1D1"',
         "B1\nA1C1\nC3\nC1D1",
         "B1\n\nA1C1\n\nC3\n\nC1D1",
@@ -136,6 +179,14 @@ def test_an_illegal_move_is_refused_with_its_place_and_reason(text, message):
         ("1. C3 oops A1B1", "'OOPS' is not a move"),
         ("Game one: C3 A1B1\nB2", "'GAME' is not a move"),
         ("C3 {unclosed A1B1", "Cannot read"),
+        ('1. C3 (1. C2 A1B1 *\n\n[Event "2"]\n1. C3) *', "Cannot read '.1"),
+        ("1. C3 A1B1) 2. B2", "Cannot read"),
+        ("(C3 A1B1)\nB2", "Cannot read"),
+        ("B1\nthen A1xC1\nC3", "'THEN' is not a move"),
+        ("p10,m0020c11", "does not jump over B2"),
+        ('{\n  "meta": {"seed": 1},\n  "positions": []\n}', "OBX"),
+        ('{"board": ["T...T"], "to_move": "GOAT"}', "OBX"),
+        ("cell_00,cell_01,value_label\n2,0,0.5", "OBX"),
         ("1. G12 B1113", "must be written Bx1113"),
         ("1. G12 G1112", "tigers' turn"),
         ("1. G12 A1C1", "not a baghchal move"),
@@ -150,7 +201,7 @@ def test_an_illegal_move_is_refused_with_its_place_and_reason(text, message):
         ("TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4 A1C1 1-0", "end in 'tiger'"),
         ('[Goat "a"]\n[goat "b"]\n1. C3', "given twice"),
         ('[Rules "no-repeat"\n1. C3', "Cannot read the header"),
-        ('[Format "baghzero 2"]\n[Rules "something new"]\n1. C3 *', "version 2.*Upgrade"),
+        ('[Format "baghzero 3"]\n[Rules "something new"]\n1. C3 *', "version 3.*Upgrade"),
         ('[Format "baghzero 1"]\n1. C3 *', "Rules header is missing"),
         ('[Format "baghzero 1"]\n[Rules "standard"]\n1. C3', "cut short"),
         (f'[FinalPosition "{SLIDING}"]\n1. C3', "FinalPosition"),
@@ -195,6 +246,48 @@ def test_a_foreign_game_may_outlast_our_default_move_limit():
         parse_games(text, rules=replace(endless, move_limit=300))
 
 
+# Twice there and back, so that the start stands for the third time, and then on.
+PAST_REPETITION = ["A3A4", "A5B5", "A4A3", "B5A5"] * 2 + ["B4A4", "A5B5", "A4A5"]
+
+
+@pytest.mark.parametrize("form", ["positions", "obx", "moves", "wrapped"])
+def test_a_game_that_plays_on_past_a_third_repetition_is_one_game(cli, tmp_path, form):
+    record = GameRecord(Game(SLIDING, rules=Rules(repetition="allowed"), moves=PAST_REPETITION))
+    line = f"{SLIDING} {' '.join(PAST_REPETITION)}\n"
+    texts = {
+        "positions": re.sub(r" [m-].*", "", format_games([record], "obx")),
+        "obx": format_games([record], "obx"),
+        "moves": line,
+        "wrapped": line.replace(" B4A4", "\nB4A4"),
+    }
+    (path := tmp_path / "game").write_text(texts[form])
+    converted = cli("convert", path, "--to", "moves")
+    assert converted.out == line and re.search("Game 1 .*repetition at move 5", converted.err)
+    with pytest.raises(IllegalMoveError, match=r"over \(repetition"):
+        parse_games('[Rules "standard"]\n' + texts[form])
+
+
+def test_a_network_analyses_a_game_that_played_on(cli, tmp_path):
+    (path := tmp_path / "game").write_text(f"{SLIDING} {' '.join(PAST_REPETITION)}")
+    (game,) = json.loads(cli("analyze", path, "--agent", "pretrained:sims=0", "--json").out)["games"]
+    assert [entry["move"] for entry in game["moves"]] == PAST_REPETITION
+
+
+def test_positions_past_any_other_ending_are_not_split_either():
+    def positions(game):
+        return "\n".join(format_position(position) for position in game.positions)
+
+    shuffle = Game(
+        SLIDING, rules=Rules(repetition="allowed", move_limit=500), moves=PAST_REPETITION[:4] * 101
+    )
+    assert [record.game.moves for record in parse_games(positions(shuffle))] == [shuffle.moves]
+    with pytest.raises(InputError, match="move-limit"):
+        parse_games(positions(shuffle), rules="standard:move_limit=6")
+    fifth = Game("TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4", rules="capture-all", moves=["A1C1", "C3", "C1D1"])
+    with pytest.raises(InputError, match="captures"):
+        parse_games(positions(fifth))
+
+
 def test_header_text_stays_in_its_header():
     headers = {"Goat": 'x"]\n[Result "goat', "Tiger": "\x1b[2J {1. C3} XXC3-A5B4 \\"}
     (record,) = parse_games(format_games([GameRecord(Game(moves=["B1"]), headers)]))
@@ -211,6 +304,14 @@ def test_a_game_that_a_notation_cannot_spell_is_refused(notation):
     for game in (Game(SLIDING, moves=["A3A4"]), Game(rules="aadu-puli", moves=["A2"]), Game()):
         with pytest.raises(InputError, match=f"Game 1 cannot be written as {notation}"):
             format_games([GameRecord(game)], notation)
+
+
+def test_the_manuals_way_to_build_a_record():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/records.md").read_text("utf-8"), re.S)
+    names = {}
+    exec(blocks[-1], names)
+    (record,) = parse_games(names["text"])
+    assert (record.game.ply, record.game.rules.captures_to_win, record.result) == (2, 6, "tiger")
 
 
 def test_convert(cli, tmp_path):
