@@ -6,7 +6,7 @@ from typing import Any
 from ...support.reporting import COLOURS, aligned, plain_label, save_figure
 
 LOSSES_SHOWN = 5
-OPPONENTS = ("perfect", "hunter")
+_OPPONENTS = ("perfect", "hunter")
 STARTS = {"from_openings": "the drawn openings", "from_start": "the start"}
 _STAGES = {"in_hand": "goats in hand", "captured": "goats captured"}
 
@@ -20,7 +20,7 @@ def summarise_grade(report: dict[str, Any]) -> str:
         parts.append(_difference(report))
     if report["value_accuracy"]:
         parts.append(_value_head(report))
-    for opponent in OPPONENTS:
+    for opponent in _OPPONENTS:
         matches = report[f"versus_{opponent}"] or {}
         parts += [_match(opponent, start, match) for start, match in matches.items()]
     return "\n\n".join([*parts, "In brackets: 95% intervals."])

@@ -7,6 +7,7 @@ from small_games import OBLONG, SQUARE, small_table
 from square_game import games_where, truth
 
 from baghzero.agents import load_agent
+from baghzero.agents.hunter import GUIDE
 from baghzero.agents.perfect import PerfectAgent
 from baghzero.arena.grading.exploit import find_exploit
 from baghzero.arena.grading.fresh import draw_suite
@@ -165,3 +166,10 @@ def test_grade_plays_both_opponents_or_the_one_named(cli):
         assert [len(match["losses"]) for match in report[f"versus_{opponent}"].values()] == [2, 2]
     summary = cli(*command, "--opponent", "hunter").out
     assert "hunter" in summary and "perfect" not in summary
+
+
+@pytest.mark.skipif(not find_table(), reason="needs the table from `baghzero solve`")
+def test_a_network_is_exploited_by_a_line_that_it_repeats():
+    spec = f"{GUIDE}:sims=0"
+    found = find_exploit(spec, Side.GOAT, budget=120)
+    assert replays(found.game, spec, Side.GOAT) and found.game.outcome.winner == Side.TIGER
