@@ -1,8 +1,9 @@
 """The protocol that every agent follows."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -33,6 +34,10 @@ class Agent(Protocol):
     def decide(self, games: Sequence[Game]) -> list[Decision]:
         """One decision for each game, in order. The games are unfinished, and must be left as they are."""
         ...
+
+
+AgentLike = str | os.PathLike[str] | Agent | Callable[..., Any]
+"""An AGENT, a checkpoint's or run's path, or a live agent, its class, or a function from a game to a move."""
 
 
 def require_unfinished(games: Sequence[Game]) -> None:

@@ -1,11 +1,12 @@
-"""Agents as users name them: `minimax:depth=6`, `runs/first:sims=100`, `python:module:callable`."""
+"""Agents as users name them: `minimax`, `runs/first:sims=100`, `python:mine:choose`, `ugi:COMMAND`."""
 
 import hashlib
+import inspect
 import os
 import pkgutil
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,15 @@ from ..env.rules import STANDARD, Rules
 from ..env.rules_spec import load_rules
 from ..support.errors import InputError, suggestion
 from ..support.options import number_or_text, parse_options
-from .base import Agent
+from .base import Agent, AgentLike
 from .checkpoint import PRETRAINED, read_info
+from .outside.python_agent import PythonAgent, is_player, source_digest
+from .outside.python_host import load_python
+from .outside.referee import timeout_for
+from .outside.ugi_agent import UgiAgent
 from .run_layout import find_checkpoint
-from .user_agent import UserAgent, source_digest
+
+MOST_MS = 3_600_000
 
 
 @dataclass(frozen=True)
@@ -34,40 +40,89 @@ class BuiltIn:
 
 BUILT_IN = {
     "random": BuiltIn("random_agent:RandomAgent"),
-    "minimax": BuiltIn("minimax.agent:MinimaxAgent", {"depth": 64, "ms": 3_600_000}, {"depth": 4}),
+    "minimax": BuiltIn("minimax.agent:MinimaxAgent", {"depth": 64, "ms": MOST_MS}, {"depth": 4}),
     "mcts": BuiltIn("rollout:RolloutAgent", {"sims": 1_000_000}, {"sims": 800}),
     "perfect": BuiltIn("perfect:PerfectAgent", needs_rules=True),
     "hunter": BuiltIn("hunter:HunterAgent", needs_rules=True),
 }
-_NAMES = (*BUILT_IN, "pretrained", "python")
+_NAMES = (*BUILT_IN, "pretrained", "python", "ugi")
+_PYTHON_LIMITS = {"timeout": 1_000_000}
+_UGI_LIMITS = {"ms": MOST_MS, "depth": 1000, "nodes": 10**15, **_PYTHON_LIMITS}
 _SELF_PLAY_ONLY = {"noise_alpha", "noise_share"}
 
 
 @dataclass(frozen=True)
 class AgentSpec:
     kind: str
-    """A name in BUILT_IN, or pretrained, checkpoint or python."""
+    """A name in BUILT_IN, or pretrained, checkpoint, python, ugi or object."""
     path: Path | None = None
     """For `checkpoint`: the file or run folder, as it was given."""
     options: dict[str, Any] = field(default_factory=dict)
-    """For `python`: `module` and `callable`."""
+    source: Any = None
+    """For `python`: "module:callable". For `ugi`: the command. For `object`: the live object."""
 
     @property
     def is_network(self) -> bool:
         return self.kind in ("checkpoint", "pretrained")
 
+    @property
+    def is_outside(self) -> bool:
+        """Whether it is other people's code, which may depend on anything."""
+        return self.source is not None
+
+    @property
+    def has_clock(self) -> bool:
+        return self.is_network or self.kind in ("minimax", "ugi")
+
     def __str__(self) -> str:
-        """Text that parses back to the same agent."""
+        """Text that parses back to the same agent, unless it is a live object."""
+        if self.kind == "object":
+            names = (getattr(self.source, key, None) for key in ("name", "__name__"))
+            return next((name for name in names if isinstance(name, str)), type(self.source).__name__)
         if self.kind == "python":
-            return f"python:{self.options['module']}:{self.options['callable']}"
+            return _with_options(f"python:{self.source}", self.options)
+        if self.kind == "ugi":
+            return f"{_with_options('ugi', self.options)}:{self.source}"
         name = self.kind if self.path is None else str(self.path)
         if self.path is not None and name.lower().partition(":")[0] in _NAMES:
             name = os.path.join(os.curdir, name)
         return _with_options(name, self.options)
 
 
-def parse_spec(text: str) -> AgentSpec:
+def parse_spec(agent: AgentLike | AgentSpec, *, defaults: bool = True) -> AgentSpec:
     """Take an AGENT apart, loading nothing. A network's options are checked when it is loaded."""
+    if isinstance(agent, AgentSpec):
+        spec = agent
+    elif isinstance(agent, str):
+        spec = _parse_text(agent)
+    elif isinstance(agent, os.PathLike):
+        spec = _parse_path(os.fspath(agent), is_path=True)
+    elif is_player(agent):
+        spec = AgentSpec("object", source=agent)
+    else:
+        raise InputError(
+            "An agent is a name, a path, a function of a game or an object with `decide(games)`, "
+            f"not {agent!r:.60}."
+        )
+    if defaults and spec.kind in BUILT_IN and not spec.options:
+        return replace(spec, options=dict(BUILT_IN[spec.kind].defaults))
+    return spec
+
+
+def on_the_clock(agent: AgentLike | AgentSpec, ms: int) -> AgentSpec:
+    """With `ms` milliseconds a move, if it can use a clock and names no time of its own.
+
+    >>> [str(on_the_clock(agent, 50)) for agent in ("minimax", "minimax:depth=9", "minimax:ms=5", "mcts")]
+    ['minimax:ms=50', 'minimax:depth=9,ms=50', 'minimax:ms=5', 'mcts:sims=800']
+    """
+    if type(ms) is not int or not 1 <= ms <= MOST_MS:
+        raise InputError(f"The time for a move must be a whole number of ms from 1 to {MOST_MS}, not {ms!r}.")
+    spec = parse_spec(agent, defaults=False)
+    added = {"ms": ms} if spec.has_clock else {"timeout": timeout_for(ms)} if spec.kind == "python" else {}
+    return parse_spec(replace(spec, options=added | spec.options))
+
+
+def _parse_text(text: str) -> AgentSpec:
     if "\0" in text:
         raise InputError(f"The agent {text!r} holds a null character. Remove it.")
     if not text.strip():
@@ -80,15 +135,15 @@ def parse_spec(text: str) -> AgentSpec:
         return _parse_path(text)
     if name == "python":
         return _parse_python(rest)
+    if name == "ugi":
+        return _parse_ugi(rest)
     options = _parse_options(rest)
     if name in BUILT_IN:
-        _check_options(name, options)
-        options = options or dict(BUILT_IN[name].defaults)
+        _check_options(name, options, BUILT_IN[name].limits)
     return AgentSpec(name, options=options)
 
 
-def _check_options(kind: str, options: dict[str, Any]) -> None:
-    limits = BUILT_IN[kind].limits
+def _check_options(kind: str, options: dict[str, Any], limits: dict[str, int]) -> None:
     for key, value in options.items():
         if key not in limits:
             hint = suggestion(key, limits) if limits else "It takes none."
@@ -97,7 +152,7 @@ def _check_options(kind: str, options: dict[str, Any]) -> None:
             raise InputError(f"{kind}: {key} must be a whole number from 1 to {limits[key]}, not {value!r}.")
 
 
-def load_agent(spec: str, rules: Rules | str | None = None, seed: int = 0) -> Agent:
+def load_agent(spec: AgentLike | AgentSpec, rules: Rules | str | None = None, seed: int = 0) -> Agent:
     """The agent that `spec` names. With `rules`, one that cannot play under them is refused at once.
 
     >>> from baghzero.env import Game
@@ -112,27 +167,33 @@ def load_agent(spec: str, rules: Rules | str | None = None, seed: int = 0) -> Ag
         given_rules = {"rules": rules or STANDARD} if built_in.needs_rules else {}
         return factory(**parsed.options, **given_rules, seed=seed)
     if parsed.kind == "python":
-        return UserAgent(parsed.options["module"], parsed.options["callable"], seed)
+        return load_python(parsed.source, seed, parsed.options.get("timeout"))
+    if parsed.kind == "ugi":
+        return UgiAgent(parsed.source, parsed.options, seed)
+    if parsed.kind == "object":
+        is_ready = isinstance(parsed.source, Agent) and not inspect.isclass(parsed.source)
+        return parsed.source if is_ready else PythonAgent(str(parsed), parsed.source, seed)
     from .neural import NeuralAgent  # its kernels take a while to load
 
     for key in parsed.options.keys() & _SELF_PLAY_ONLY:
-        raise InputError(f"A checkpoint has no option {key!r}. Remove it from {spec!r}.")
+        raise InputError(f"A checkpoint has no option {key!r}. Remove it from {str(spec)!r}.")
     return NeuralAgent(checkpoint_of(parsed), rules, **parsed.options)
 
 
-def resolve_rules(specs: Sequence[str], rules: str | Rules | None) -> Rules:
+def resolve_rules(specs: Sequence[AgentLike | AgentSpec], rules: str | Rules | None) -> Rules:
     """The given rules, or else the checkpoints', or else the standard ones. All must play the same game.
 
     Checkpoints that differ only in their move limit play to the longest.
     """
     chosen = None if rules is None else load_rules(rules)
     for spec in specs:
-        if not (parsed := parse_spec(spec)).is_network:
+        parsed = parse_spec(spec)
+        holder = read_info(checkpoint_of(parsed)) if parsed.is_network else parsed.source
+        if not isinstance(own := getattr(holder, "rules", None), Rules):
             continue
-        own = read_info(checkpoint_of(parsed)).rules
         if chosen is not None and not own.same_game(chosen):
             raise InputError(
-                f"{spec} was trained under other rules ({own.name}) than these ({chosen.name}). "
+                f"{parsed} was trained under other rules ({own.name}) than these ({chosen.name}). "
                 "Use agents and --rules for one and the same game."
             )
         if chosen is None or (rules is None and own.move_limit > chosen.move_limit):
@@ -140,12 +201,14 @@ def resolve_rules(specs: Sequence[str], rules: str | Rules | None) -> Rules:
     return chosen or STANDARD
 
 
-def agent_identity(spec: str) -> str:
+def agent_identity(spec: AgentLike | AgentSpec) -> str:
     """One text for all the ways to name one player. Checkpoints and users' modules go by their content."""
     parsed = parse_spec(spec)
     name, options = parsed.kind, parsed.options
     if name == "python":
-        return f"{parsed}@{source_digest(options['module'])[:16]}"
+        return f"{parsed}@{source_digest(parsed.source.partition(':')[0])[:16]}"
+    if parsed.is_outside:
+        return f"object:{parsed}" if name == "object" else str(parsed)
     if parsed.is_network:
         checkpoint = checkpoint_of(parsed)
         stored = read_info(checkpoint).search.model_dump()
@@ -165,7 +228,7 @@ def checkpoint_of(spec: AgentSpec) -> Path:
     return find_checkpoint(spec.path or PRETRAINED)
 
 
-def _parse_path(text: str) -> AgentSpec:
+def _parse_path(text: str, is_path: bool = False) -> AgentSpec:
     """Paths may hold colons and equals signs, so a path that exists is never split."""
     place, options = text, ""
     head, _, tail = text.rpartition(":")
@@ -173,7 +236,7 @@ def _parse_path(text: str) -> AgentSpec:
         place, options = head, tail
     if _exists(place):
         return AgentSpec("checkpoint", Path(os.path.expanduser(place)), _parse_options(options))
-    if re.search(r"[/\\.]", place):
+    if is_path or re.search(r"[/\\.]", place):
         raise InputError(f"There is no checkpoint or run folder at {place}. Check the path.")
     hint = suggestion(place.partition(":")[0].lower(), _NAMES)
     raise InputError(f"Unknown agent {text!r}: it is no file, folder or built-in name. {hint}")
@@ -184,13 +247,32 @@ def _exists(place: str) -> bool:
 
 
 def _parse_python(rest: str) -> AgentSpec:
-    module, _, attribute = rest.partition(":")
+    module, _, rest_of_it = rest.partition(":")
+    attribute, _, listed = rest_of_it.partition(":")
     if module.endswith(".py") or not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")):
         raise InputError(
             f"Cannot read {f'python:{rest}'!r}. Write python:module:callable, "
             "as in python:my_agent:choose for `choose` in my_agent.py."
         )
-    return AgentSpec("python", options={"module": module, "callable": attribute})
+    options = _parse_options(listed)
+    _check_options("python", options, _PYTHON_LIMITS)
+    return AgentSpec("python", options=options, source=f"{module}:{attribute}")
+
+
+def _parse_ugi(rest: str) -> AgentSpec:
+    """Options come first, since a command may itself end in another agent's."""
+    listed, command = "", rest
+    if re.match(r"\s*[\w-]+\s*=", rest):
+        listed, _, command = rest.partition(":")
+    if not command.strip():
+        if os.path.exists("ugi"):
+            return AgentSpec("checkpoint", Path("ugi"), _parse_options(listed))
+        raise InputError("The engine's command is missing. Write ugi:COMMAND, or ugi:ms=50:COMMAND.")
+    given = parse_options(" ".join(listed.split()).split(","), "ugi:ms=50,hash=64:COMMAND")
+    options = {re.sub(r"\W", "_", key): value for key, value in given.items()}
+    ours = {key: number_or_text(options[key]) for key in _UGI_LIMITS if key in options}
+    _check_options("ugi", ours, _UGI_LIMITS)
+    return AgentSpec("ugi", options=options | ours, source=command.strip())
 
 
 def _parse_options(listed: str) -> dict[str, Any]:

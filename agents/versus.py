@@ -8,7 +8,8 @@ from ..env.game import Side
 from ..env.gym_env import BaghChalEnv, Step
 from ..env.rules import Rules
 from ..support.errors import InputError, suggestion
-from .base import Agent
+from .base import AgentLike
+from .outside.referee import OutsideAgent
 from .spec import load_agent, resolve_rules
 
 SIDES = ("goat", "tiger", "random")
@@ -34,17 +35,17 @@ class BaghChalVersusEnv(BaghChalEnv):
         self,
         *,
         side: Side | str = "goat",
-        opponent: Agent | str = "minimax:depth=2",
+        opponent: AgentLike = "minimax:depth=2",
         rules: Rules | str | None = None,
         **options: Any,
     ) -> None:
         self._sides = str(side).lower()
         if self._sides not in SIDES:
             raise InputError(f"Unknown side {side!r}. {suggestion(self._sides, SIDES)}")
-        spec = None if isinstance(opponent, Agent) else str(opponent)
-        super().__init__(rules=resolve_rules([] if spec is None else [spec], rules), **options)
-        self._opponent = opponent if isinstance(opponent, Agent) else load_agent(str(opponent), self.rules)
-        self._spec, self._seeded = spec, False
+        super().__init__(rules=resolve_rules([opponent], rules), **options)
+        self._opponent = load_agent(opponent, self.rules)
+        self._spec = None if self._opponent is opponent else opponent
+        self._seeded = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -66,6 +67,11 @@ class BaghChalVersusEnv(BaghChalEnv):
             observation, opponents_reward, terminated, truncated, info = self._answer()
             reward -= opponents_reward
         return observation, reward, terminated, truncated, {**info, "side": self._side}
+
+    def close(self) -> None:
+        if self._spec is not None and isinstance(self._opponent, OutsideAgent):
+            self._opponent.close()
+        super().close()
 
     def _answer(self) -> Step:
         (decision,) = self._opponent.decide([self.game])

@@ -46,6 +46,10 @@ OpeningsOption = Annotated[
         "Default: drawn under the standard rules, and random under others.",
     ),
 ]
+MoveTimeOption = Annotated[
+    int | None,
+    typer.Option("--move-time", metavar="MS", help="Milliseconds a move for minimax, networks and engines."),
+]
 RecordOption = Annotated[Path | None, typer.Option("--record", help="Append the games to this file.")]
 
 # For `play` and `serve`.

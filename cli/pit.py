@@ -4,6 +4,7 @@ import typer
 
 from ._options import (
     JsonOption,
+    MoveTimeOption,
     OpeningsOption,
     RecordOption,
     RulesOption,
@@ -28,6 +29,7 @@ def command(
         SideName | None, typer.Option(case_sensitive=False, help="Keep the first agent on one side.")
     ] = None,
     openings: OpeningsOption = None,
+    move_time: MoveTimeOption = None,
     sprt: Annotated[
         str | None,
         typer.Option(metavar="E0,E1", help="Stop once a test decides between these two Elo differences."),
@@ -45,7 +47,7 @@ def command(
     """Play a match between two agents.
 
     An agent is random, minimax:depth=6, minimax:ms=100, mcts:sims=800, perfect, hunter, pretrained, a
-    checkpoint or run folder as PATH[:sims=N], or python:module:callable.
+    checkpoint or run folder as PATH[:sims=N], python:module:callable, or ugi:COMMAND.
     """
 
     from ..arena.match.playing import play_match
@@ -82,5 +84,6 @@ def command(
             executor=executor,
             sprt=test,
             on_round=on_round,
+            move_time=move_time,
         )
     print_report(result.report(), result.summary(), as_json)

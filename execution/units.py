@@ -33,7 +33,7 @@ def unpack(outcome: bytes) -> Any:
 def workers_keep_dying() -> ChildProcessError:
     return ChildProcessError(
         f"{ATTEMPTS} workers in turn died on the same piece of work. If memory ran out, "
-        "use fewer workers or smaller batches; if an agent of your own is playing, check it."
+        "use fewer workers or smaller batches; if your script imports an agent of its own, check it."
     )
 
 

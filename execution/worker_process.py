@@ -65,6 +65,7 @@ def _interrupts_held() -> Iterator[None]:
 def _worker_main(target: Callable[..., None], arguments: tuple[Any, ...]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     del os.environ[_STARTING]
+    multiprocessing.current_process().daemon = False  # users' code may start processes of its own
     with suppress(psutil.Error):
         me = psutil.Process()
         me.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else me.nice() + _NICENESS)

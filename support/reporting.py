@@ -39,6 +39,15 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
     return text.getvalue()
 
 
+def printable(text: str) -> str:
+    r"""Other people's text for a terminal, with its control codes spelled out.
+
+    >>> print(printable("\x1b[2Jé"))
+    \x1b[2Jé
+    """
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
 def plain_label(text: str, width: int = 60) -> str:
     """Text that fits a plot, and that matplotlib will not read as mathematics."""
     return (text if len(text) <= width else "..." + text[3 - width :]).replace("$", r"\$")

@@ -1,16 +1,23 @@
 """Agents as they enter a match or a tournament."""
 
+import logging
+import pickle
 import tempfile
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from ...agents.base import Agent
+import cloudpickle
+
+from ...agents.base import Agent, AgentLike
 from ...agents.checkpoint import load_checkpoint
 from ...agents.settings import SearchSettings, validate
-from ...agents.spec import AgentSpec, agent_identity, checkpoint_of, load_agent, parse_spec
+from ...agents.spec import AgentSpec, agent_identity, checkpoint_of, load_agent, on_the_clock, parse_spec
 from ...env.rules import Rules
 from ...support.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -21,9 +28,16 @@ class PortableAgent:
     spec: AgentSpec
     checkpoint: bytes | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A live object travels as a copy, and with its code if that is a script's or a notebook's."""
+        try:
+            return _arrive, (self.name, cloudpickle.dumps(self.spec), self.checkpoint)
+        except Exception as error:
+            raise _cannot_travel(self.name, error) from error
+
     def load(self, rules: Rules, seed: int) -> Agent:
         if self.checkpoint is None:
-            return load_agent(str(self.spec), rules, seed)
+            return load_agent(self.spec, rules, seed)
         with tempfile.TemporaryDirectory(prefix="baghzero-") as folder:
             path = Path(folder) / "checkpoint.safetensors"
             path.write_bytes(self.checkpoint)
@@ -31,6 +45,20 @@ class PortableAgent:
                 return load_agent(str(replace(self.spec, path=path)), rules, seed)
             except InputError as error:
                 raise InputError(str(error).replace(str(path), self.name)) from error
+
+
+def _arrive(name: str, spec: bytes, checkpoint: bytes | None) -> PortableAgent:
+    try:
+        return PortableAgent(name, pickle.loads(spec), checkpoint)
+    except Exception as error:
+        raise _cannot_travel(name, error) from error
+
+
+def _cannot_travel(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"{name} cannot be copied to a worker ({type(error).__name__}: {error}). "
+        "Play without an executor, or name it as python:module:callable."
+    )
 
 
 @dataclass(frozen=True)
@@ -42,13 +70,18 @@ class Entrant:
     identity: str
 
     @staticmethod
-    def named(name: str) -> "Entrant":
-        spec = parse_spec(name)
+    def named(agent: AgentLike, move_time: int | None = None) -> "Entrant":
+        spec = parse_spec(agent)
+        name = agent if isinstance(agent, str) else str(spec)
+        if move_time is not None:
+            spec = on_the_clock(agent, move_time)
+            if not spec.has_clock:
+                _log.warning("%s cannot use a clock, and thinks as it does without one.", name)
         if spec.is_network:
             spec = AgentSpec("checkpoint", checkpoint_of(spec), spec.options)
             search = load_checkpoint(checkpoint_of(spec)).info.search
             validate(SearchSettings, {**search.model_dump(), **spec.options}, f"Agent {name}")
-        return Entrant(name, spec, agent_identity(str(spec)))
+        return Entrant(name, spec, agent_identity(spec))
 
     @cached_property
     def portable(self) -> PortableAgent:

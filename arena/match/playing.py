@@ -5,6 +5,8 @@ from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
+from ...agents.base import AgentLike
+from ...agents.outside.python_host import fresh_hosts
 from ...agents.spec import resolve_rules
 from ...env.game import Side
 from ...env.rules import Rules
@@ -20,9 +22,10 @@ MAX_GAMES = 200_000
 BOTH_SIDES = (Side.TIGER, Side.GOAT)
 
 
+@fresh_hosts()
 def play_match(
-    first: str,
-    second: str,
+    first: AgentLike,
+    second: AgentLike,
     *,
     games: int = 100,
     rules: Rules | str | None = None,
@@ -32,24 +35,26 @@ def play_match(
     executor: Executor | None = None,
     sprt: Sprt | None = None,
     on_round: Callable[[MatchResult], None] | None = None,
+    move_time: int | None = None,
 ) -> MatchResult:
     """Play `games` games between two AGENTs, or fewer if `sprt` decides first.
 
     Each opening is played twice with sides swapped, unless `side` fixes the first agent's. `openings`
     is "drawn", "sharp", "random", "none" or a file. `on_round` sees the result so far after each
-    opening. The games do not depend on the executor; without one, they are played in this process.
+    opening. `move_time` is the milliseconds for a move, for agents that can use a clock. The games of named
+    agents do not depend on the executor; without one, they are played in this process.
     """
     sides = BOTH_SIDES if side is None else (Side(side),)
     rounds = count_rounds(games, len(sides))
     executor = executor or Executor()
     rules = resolve_rules([first, second], rules)
-    agents = Entrant.named(first).portable, Entrant.named(second).portable
+    one, other = (Entrant.named(agent, move_time).portable for agent in (first, second))
     book = OpeningBook(openings, rules, seed)
     batches = (
-        MatchBatch(*agents, rules, tuple(book[number] for number in numbers), sides, (seed, index))
+        MatchBatch(one, other, rules, tuple(book[number] for number in numbers), sides, (seed, index))
         for index, numbers in enumerate(_split(rounds, BATCH_GAMES // len(sides)))
     )
-    result = MatchResult(first, second, rules, seed, book.name, sides, sprt)
+    result = MatchResult(one.name, other.name, rules, seed, book.name, sides, sprt, move_time)
     for _, played in run_units(executor, play_batch, batches, ahead=2 if sprt else 8):
         for start in range(0, len(played), len(sides)):
             result.add_round(played[start : start + len(sides)])

@@ -24,6 +24,7 @@ class MatchResult:
     sides: tuple[Side, ...]
     """The first agent's sides in a round, which is the one or two games from an opening."""
     sprt: Sprt | None = None
+    move_time: int | None = None
     played: list[PlayedGame] = field(default_factory=list, init=False, repr=False)
     _half_points: Counter[int] = field(default_factory=Counter, init=False, repr=False)
     _distinct_rounds: set[tuple[PlayedGame, ...]] = field(default_factory=set, init=False, repr=False)
@@ -59,6 +60,7 @@ class MatchResult:
             "second": self.second,
             "rules": self.rules.name,
             "move_limit": self.rules.move_limit,
+            "move_time": self.move_time,
             "openings": self.openings,
             "seed": self.seed,
             "games": len(self.played),
@@ -89,8 +91,9 @@ class MatchResult:
     def summary(self) -> str:
         """What `pit` prints."""
         report = self.report()
+        clock = f", at {self.move_time} ms a move" if self.move_time else ""
         lines = [
-            f"{self.first} against {self.second}",
+            f"{self.first} against {self.second}{clock}",
             f"{report['games']} games ({report['distinct_games']} distinct), {report['rules']} rules, "
             f"at most {report['move_limit']} plies, "
             f"openings: {self.openings}, seed {self.seed}",

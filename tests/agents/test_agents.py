@@ -37,16 +37,31 @@ def folder(tmp_path, monkeypatch):
         ("mcts", "mcts", {"sims": 800}),
         ("perfect", "perfect", {}),
         ("pretrained:sims=0,search=PUCT,c=1.5", "pretrained", {"sims": 0, "search": "puct", "c": 1.5}),
-        ("python:my.Bots:Best.choose", "python", {"module": "my.Bots", "callable": "Best.choose"}),
     ],
 )
 def test_names_and_options(text, kind, options):
     assert parse_spec(text) == AgentSpec(kind, None, options) == parse_spec(str(parse_spec(text)))
 
 
+@pytest.mark.parametrize(
+    ("text", "source", "options"),
+    [
+        ("python:my.Bots:Best.choose", "my.Bots:Best.choose", {}),
+        ("python:mine:choose:Timeout=90", "mine:choose", {"timeout": 90}),
+        ("UGI: baghzero engine minimax:depth=4", "baghzero engine minimax:depth=4", {}),
+        (r"ugi:C:\My\engine.exe --level=3", r"C:\My\engine.exe --level=3", {}),
+        ("ugi:MS=50, Book File=My.bin:./engine a:b=c", "./engine a:b=c", {"ms": 50, "book_file": "My.bin"}),
+    ],
+)
+def test_outside_agents_keep_their_source_as_it_is(text, source, options):
+    spec = AgentSpec(text.partition(":")[0].lower(), None, options, source)
+    assert parse_spec(text) == spec == parse_spec(str(spec))
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no colon in a name")
 @pytest.mark.parametrize(
-    "name", ["run", "my run é", "12:30", r"C:\runs\lr=0.1", "sweep:lr=0.1", "a,b=c", "./random", "mcts:old"]
+    "name",
+    ["run", "my run é", "12:30", r"C:\runs\lr=0.1", "sweep:lr=0.1", "a,b=c", "./random", "ugi", "mcts:old"],
 )
 def test_paths_keep_their_odd_characters(name, folder):
     (folder / name).mkdir()
@@ -78,6 +93,14 @@ def test_paths_keep_their_odd_characters(name, folder):
         ("python:no_such_module:choose", "No module named"),
         ("python:math:choose", "no attribute 'choose'"),
         ("python:math:pi", "must be a function"),
+        ("python:math:sin:timout=3", "Did you mean 'timeout'"),
+        ("ugi:", "ugi:COMMAND"),
+        ("ugi:ms=50", "ugi:COMMAND"),
+        ("ugi:ms=fast:engine", "whole number"),
+        ("ugi:no-such-engine --fast", "Cannot run 'no-such-engine'"),
+        ("ugi:'engine", "quotation"),
+        (Path("random"), "no checkpoint or run folder at random"),
+        (None, "not None"),
     ],
 )
 def test_a_bad_agent_is_refused_with_the_reason(text, complaint, folder):
@@ -86,7 +109,17 @@ def test_a_bad_agent_is_refused_with_the_reason(text, complaint, folder):
 
 
 def test_mangled_names_parse_or_are_refused(folder):
-    pieces = ["minimax", "mcts", "python", "pretrained", "depth", "sims", *":::==,/\\.~ -19é\0\n", "x" * 300]
+    pieces = [
+        "minimax",
+        "mcts",
+        "python",
+        "ugi",
+        "pretrained",
+        "depth",
+        "sims",
+        *":::==,/\\.~ -19é\0\n",
+        "x" * 300,
+    ]
     chance, parsed = random.Random(0), 0
     for _ in range(3000):
         try:
@@ -128,6 +161,7 @@ def test_a_checkpoint_is_known_by_its_content_and_brings_its_rules(folder):
     for pair in (["short.safetensors", "copy"], ["copy", "short.safetensors"]):
         assert resolve_rules(pair, None) == rules
     assert load_agent("my run é:sims=3").settings.sims == 3
+    assert resolve_rules([load_agent(Path("my run é"))], None) == rules
     for spec in ("copy:smis=3", "copy:sims=-1", "copy:path=x", "copy:noise_share=0.5"):
         with pytest.raises(InputError):
             load_agent(spec)

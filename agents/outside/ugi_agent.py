@@ -1,0 +1,136 @@
+"""A program that speaks the Universal Game Interface, as an agent."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from ...env.game import Game
+from ...env.kernels import Position
+from ...env.notation import format_position
+from ...env.rules import BOARDS, STANDARD, Rules
+from ...env.rules_spec import SETTINGS
+from ...support.errors import InputError
+from ...support.reporting import printable
+from .child import Child
+from .referee import LOADING_SECONDS, Answer, OutsideAgent, timeout_for
+
+GO_LIMITS = {"ms": "movetime", "depth": "depth", "nodes": "nodes"}
+"""Our options that limit a search, with the protocol's words for them."""
+DEFAULT_MS = 100
+GREETING_SECONDS = 30
+_MOST_OUTPUT_BYTES = 8 << 20  # for one move
+
+
+class UgiAgent(OutsideAgent):
+    """`options` are `GO_LIMITS`, `timeout`, and any that the engine itself lists."""
+
+    _positions: tuple[Position, ...]
+    """Of the game that it last moved in."""
+
+    def __init__(self, command: str, options: dict[str, Any], seed: int = 0) -> None:
+        self.name = f"ugi:{command}"
+        self._command = split_command(command)
+        self._seed = seed
+        limits = [f"{word} {options[key]}" for key, word in GO_LIMITS.items() if key in options]
+        self._go = f"go {' '.join(limits) or f'movetime {DEFAULT_MS}'}"
+        self._timeout = options.get("timeout") or timeout_for(options.get("ms"))
+        self._settings = {key: value for key, value in options.items() if key not in (*GO_LIMITS, "timeout")}
+        self._child: Child | None = None
+        self._start()
+
+    def ask(self, games: Sequence[Game]) -> list[Answer]:
+        [game] = games
+        if not (self._child and self._child.is_open):
+            self._start()
+        if game.rules != self._rules:
+            self._set_rules(game.rules)
+        goes_on = self._positions and game.positions[: len(self._positions)] == self._positions
+        self._ask(["isready"] if goes_on else ["uginewgame", "isready"], "readyok", self._timeout)
+        self._positions = game.positions
+        words = self._ask([position_command(game), self._go], "bestmove", self._timeout).split()
+        return [self._checked(game, words[1] if len(words) > 1 else "")]
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+
+    def _start(self) -> None:
+        self._child = Child(self._command, farewell=["quit"], most_bytes=_MOST_OUTPUT_BYTES)
+        self._offered: dict[str, str] = {}
+        self._rules: Rules | None = None
+        self._positions = ()
+        self._child.ask(self.name, ["ugi"], max(self._timeout, GREETING_SECONDS), self._read_greeting)
+        for key in self._settings.keys() - self._offered.keys():
+            self.close()
+            choices = ", ".join([*GO_LIMITS, "timeout", *self._offered])
+            raise InputError(printable(f"{self.name} has no option {key!r}. Choose from: {choices:.500}."))
+        self._set({"seed": self._seed % 2**31, **self._settings})
+
+    def _read_greeting(self, line: str) -> bool:
+        if option := re.match(r"option name (.+?) type ", " ".join(line[:500].split())):
+            self._offered[re.sub(r"\W", "_", option[1].lower())] = option[1]
+        return line == "ugiok"
+
+    def _set_rules(self, rules: Rules) -> None:
+        if "rules" not in self._settings and (text := rules_text(rules)):
+            self._set({"rules": text})
+        self._rules = rules
+
+    def _set(self, settings: dict[str, Any]) -> None:
+        """Those that the engine does not offer are passed over."""
+        known = [key for key in settings if key in self._offered]
+        lines = [f"setoption name {self._offered[key]} value {settings[key]}" for key in known]
+        self._ask([*lines, "isready"], "readyok", max(self._timeout, LOADING_SECONDS))
+
+    def _ask(self, lines: list[str], first_word: str, seconds: float) -> str:
+        assert self._child
+        return self._child.ask(
+            self.name, lines, seconds, lambda line: line.split(None, 1)[:1] == [first_word]
+        )
+
+
+def position_command(game: Game) -> str:
+    """The whole game, since repetitions count.
+
+    >>> position_command(Game(moves=["B1", "A1C1"]))
+    'position startpos moves B1 A1C1'
+    """
+    first = game.positions[0]
+    start = "startpos" if first == game.rules.start else f"fen {format_position(first, game.rules)}"
+    return " ".join(["position", start, *(["moves", *map(str, game.moves)] if game.moves else [])])
+
+
+def rules_text(rules: Rules) -> str | None:
+    """As `--rules` takes them, or None for a board that only a file describes.
+
+    >>> rules_text(Rules(move_limit=50))
+    'standard:move_limit=50'
+    """
+    if BOARDS.get(rules.board.name) != rules.board:
+        return None
+    changed = [
+        f"{key}={getattr(rules, key)}" for key in SETTINGS if getattr(rules, key) != getattr(STANDARD, key)
+    ]
+    return f"{rules.board.name}:{','.join(changed)}".rstrip(":")
+
+
+def split_command(command: str) -> list[str]:
+    """Its words, quoted as for a shell, though none runs it. The program is also looked for beside Python."""
+    try:
+        words = [command] if os.path.isfile(command) else shlex.split(command, posix=sys.platform != "win32")
+    except ValueError as error:
+        raise InputError(f"Cannot read the command {command!r}: {error}.") from None
+    if sys.platform == "win32":
+        words = [word.strip('"') for word in words]
+    program, *arguments = map(os.path.expanduser, words)
+    places = [os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)]
+    if not (found := shutil.which(program, path=os.pathsep.join(places))):
+        fix = "Check the command."
+        if os.path.isfile(program):
+            fix = "Make it executable and give its folder, as in ./engine, or put its interpreter first."
+        raise InputError(f"Cannot run {program!r} for the agent ugi:{command}. {fix}")
+    return [os.path.abspath(found), *arguments]
