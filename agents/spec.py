@@ -201,6 +201,11 @@ def resolve_rules(specs: Sequence[AgentLike | AgentSpec], rules: str | Rules | N
     return chosen or STANDARD
 
 
+def agent_name(agent: AgentLike) -> str:
+    """What reports call it."""
+    return agent if isinstance(agent, str) else str(parse_spec(agent))
+
+
 def agent_identity(spec: AgentLike | AgentSpec) -> str:
     """One text for all the ways to name one player. Checkpoints and users' modules go by their content."""
     parsed = parse_spec(spec)

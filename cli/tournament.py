@@ -5,6 +5,7 @@ import typer
 
 from ._options import (
     JsonOption,
+    MoveTimeOption,
     OpeningsOption,
     RecordOption,
     RulesOption,
@@ -34,6 +35,7 @@ def command(
         "tournament"
     ),
     openings: OpeningsOption = None,
+    move_time: MoveTimeOption = None,
     record: RecordOption = None,
     rules: RulesOption = None,
     seed: SeedOption = 0,
@@ -62,6 +64,7 @@ def command(
             executor=executor,
             record=record,
             on_progress=show,
+            move_time=move_time,
         )
     print_report(standings.report(), standings.summary(), as_json)
     standings.save(out)

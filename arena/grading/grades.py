@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.base import Decision
-from ...agents.spec import resolve_rules
+from ...agents.base import AgentLike, Decision
+from ...agents.spec import agent_name, resolve_rules
 from ...env.game import Game
 from ...env.kernels import Position
 from ...env.rules import Rules
@@ -24,7 +24,7 @@ _UNIT_POSITIONS = 250
 
 
 def grade(
-    agent: str,
+    agent: AgentLike,
     *,
     suite: str | Path | Sequence[Problem] | None = None,
     sample: int | None = None,
@@ -42,11 +42,11 @@ def grade(
     problems = open_suite(suite, rules)
     problems = problems if sample is None else sample_suite(problems, sample)
     answers = answer_suite(agent, problems, rules=rules, seed=seed, executor=executor, progress=progress)
-    return {"agent": agent, **report_answers(answers)}
+    return {"agent": agent_name(agent), **report_answers(answers)}
 
 
 def answer_suite(
-    agent: str,
+    agent: AgentLike,
     problems: Sequence[Problem],
     *,
     rules: Rules,
@@ -72,11 +72,13 @@ def answer_suite(
     if not answers or any(answer.wdl for answer in answers):
         answers += ask([problem for problem in problems if not problem.optimal], search=False)
     if not any(answer.problem.optimal or answer.wdl for answer in answers):
-        raise InputError(f"The suite has nothing to grade {agent} on. Add positions in which a move can err.")
+        raise InputError(
+            f"The suite has nothing to grade {portable.name} on. Add positions in which a move can err."
+        )
     return answers
 
 
-def gradable_rules(agent: str, rules: Rules | str | None, shipped: bool = True) -> Rules:
+def gradable_rules(agent: AgentLike, rules: Rules | str | None, shipped: bool = True) -> Rules:
     """The rules that the agent would play by, unless no right answers can be known for them."""
     rules = resolve_rules([agent], rules)
     if not values_hold(rules) and (shipped or not find_table(rules)):

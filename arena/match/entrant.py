@@ -13,7 +13,15 @@ import cloudpickle
 from ...agents.base import Agent, AgentLike
 from ...agents.checkpoint import load_checkpoint
 from ...agents.settings import SearchSettings, validate
-from ...agents.spec import AgentSpec, agent_identity, checkpoint_of, load_agent, on_the_clock, parse_spec
+from ...agents.spec import (
+    AgentSpec,
+    agent_identity,
+    agent_name,
+    checkpoint_of,
+    load_agent,
+    on_the_clock,
+    parse_spec,
+)
 from ...env.rules import Rules
 from ...support.errors import InputError
 
@@ -72,7 +80,7 @@ class Entrant:
     @staticmethod
     def named(agent: AgentLike, move_time: int | None = None) -> "Entrant":
         spec = parse_spec(agent)
-        name = agent if isinstance(agent, str) else str(spec)
+        name = agent_name(agent)
         if move_time is not None:
             spec = on_the_clock(agent, move_time)
             if not spec.has_clock:

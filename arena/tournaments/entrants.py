@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ...agents.base import AgentLike
 from ...agents.run_layout import holds_a_checkpoint, list_checkpoints
 from ...agents.spec import AgentSpec, parse_spec
 from ...support.errors import InputError
@@ -17,7 +18,9 @@ MAX_ENTRANTS = 200
 _log = logging.getLogger(__name__)
 
 
-def gather_entrants(arguments: Sequence[str], every: int = 1) -> list[Entrant]:
+def gather_entrants(
+    arguments: Sequence[AgentLike], every: int = 1, move_time: int | None = None
+) -> list[Entrant]:
     """The agents that some AGENTs, glob patterns and run folders stand for, each once.
 
     A run folder gives every `every`th checkpoint, counted back from its last.
@@ -28,14 +31,32 @@ def gather_entrants(arguments: Sequence[str], every: int = 1) -> list[Entrant]:
     if len(names) > MAX_ENTRANTS:
         raise InputError(f"That makes {len(names)} agents, and {MAX_ENTRANTS} is the most. Raise --every.")
     entrants: dict[str, Entrant] = {}
-    for entrant in map(Entrant.named, names):
+    for name in names:
+        entrant = enter(name, list(entrants.values()), move_time)
         known = entrants.setdefault(entrant.identity, entrant)
         if known is not entrant:
             _log.warning("%s is the same agent as %s, and plays once.", entrant.name, known.name)
     return list(entrants.values())
 
 
-def _matches(text: str) -> list[str]:
+def enter(agent: AgentLike, earlier: Sequence[Entrant], move_time: int | None) -> Entrant:
+    """Live objects go by the names of their classes, so a second of one class is numbered."""
+    entrant = Entrant.named(agent, move_time)
+    if entrant.spec.kind != "object":
+        return entrant
+    namesakes = [
+        other for other in earlier if other.spec.kind == "object" and str(other.spec) == entrant.name
+    ]
+    for other in namesakes:
+        if other.spec.source is entrant.spec.source:
+            return replace(other)
+    number = f"#{len(namesakes) + 1}" if namesakes else ""
+    return replace(entrant, name=entrant.name + number, identity=entrant.identity + number)
+
+
+def _matches(text: AgentLike) -> list[AgentLike]:
+    if not isinstance(text, str) or text.strip().lower().startswith("ugi:"):
+        return [text]
     pattern, options = text, ""
     if split := re.fullmatch(r"(.+)(:[^:/\\]*=[^:/\\]*)", text):
         pattern, options = split.groups()
@@ -48,7 +69,7 @@ def _matches(text: str) -> list[str]:
     return [f"{AgentSpec('checkpoint', Path(path))}{options}" for path in found]
 
 
-def _unfold(text: str, every: int) -> list[str]:
+def _unfold(text: AgentLike, every: int) -> list[AgentLike]:
     spec = parse_spec(text)
     if spec.path is None or not spec.path.is_dir() or not (files := list_checkpoints(spec.path)):
         return [text]

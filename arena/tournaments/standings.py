@@ -54,6 +54,7 @@ class Standings:
     seed: int
     new_games: int
     """The games that were not in the database already."""
+    move_time: int | None = None
 
     @cached_property
     def ratings(self) -> Ratings:
@@ -67,6 +68,7 @@ class Standings:
         return {
             "format_version": FORMAT_VERSION,
             "rules": self.rules.name,
+            "move_time": self.move_time,
             "openings": self.openings,
             "seed": self.seed,
             "anchor": self.entrants[self.anchor].name,
@@ -103,9 +105,11 @@ class Standings:
             cross.append(
                 [agent["rank"], name, *("." if each is None else f"{100 * each:.0f}" for each in scores)]
             )
+        clock = f", {self.move_time} ms a move" if self.move_time else ""
         lines = [
             "{games} games ({distinct_games} distinct, {new_games} played now), {rules} rules, "
-            "openings: {openings}, seed {seed}".format(**report),
+            "openings: {openings}, seed {seed}".format(**report)
+            + clock,
             "",
             aligned(cross, left={1}),
             "",

@@ -6,6 +6,8 @@ from itertools import combinations, groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from ...agents.base import AgentLike
+from ...agents.outside.python_host import fresh_hosts
 from ...agents.spec import resolve_rules
 from ...env.game import Side
 from ...env.rules import Rules
@@ -17,7 +19,7 @@ from ..match.openings import OpeningBook
 from ..match.playing import BOTH_SIDES, count_rounds
 from ..match.result import format_played
 from .database import GameKey, ResultStore, open_store
-from .entrants import gather_entrants
+from .entrants import enter, gather_entrants
 from .standings import Pairing, Standings
 
 DATABASE = "results.sqlite"
@@ -30,20 +32,22 @@ class _Batch(NamedTuple):
     openings: tuple[int, ...]
 
 
+@fresh_hosts()
 def play_tournament(
-    agents: Sequence[str],
+    agents: Sequence[AgentLike],
     folder: str | Path,
     *,
     games: int = 20,
     gauntlet: bool = False,
     every: int = 1,
-    anchor: str | None = None,
+    anchor: AgentLike | None = None,
     rules: Rules | str | None = None,
     seed: int = 0,
     openings: str | Path | None = None,
     executor: Executor | None = None,
     record: Path | None = None,
     on_progress: Callable[[int, int], None] | None = None,
+    move_time: int | None = None,
 ) -> Standings:
     """Play `games` games in each pairing of AGENTs, glob patterns and run folders, and rate them.
 
@@ -51,18 +55,18 @@ def play_tournament(
     if it is not among them; the default is the first agent. The games are kept in `folder`.
     """
     rounds = count_rounds(games, len(BOTH_SIDES))
-    entrants = gather_entrants(agents, every)
-    anchored = Entrant.named(anchor) if anchor is not None else None
+    entrants = gather_entrants(agents, every, move_time)
+    anchored = enter(anchor, entrants, move_time) if anchor is not None else None
     if anchored and anchored.identity not in {entrant.identity for entrant in entrants}:
         entrants.append(anchored)
-    challengers = len(gather_entrants(agents[:1], every)) if gauntlet else None
+    challengers = len(gather_entrants(agents[:1], every, move_time)) if gauntlet else None
     pairs = _pairs(len(entrants), challengers)
     total = len(pairs) * games
     if total > MAX_TOURNAMENT_GAMES:
         raise InputError(
             f"That makes {total:,} games, and {MAX_TOURNAMENT_GAMES:,} is the most. Lower --games."
         )
-    rules = resolve_rules([entrant.name for entrant in entrants], rules)
+    rules = resolve_rules([entrant.spec for entrant in entrants], rules)
     book = OpeningBook(openings, rules, seed)
     folder = Path(folder)
     if folder.is_file():
@@ -91,7 +95,7 @@ def play_tournament(
                     file.writelines(format_played(game, *names, seed) + "\n" for game in played)
     identities = [entrant.identity for entrant in entrants]
     anchor_number = identities.index(anchored.identity) if anchored else 0
-    return Standings(entrants, pairings, anchor_number, rules, book.name, seed, total - reused)
+    return Standings(entrants, pairings, anchor_number, rules, book.name, seed, total - reused, move_time)
 
 
 def _pairs(agents: int, challengers: int | None) -> list[tuple[int, int]]:
