@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
+from ..env.episodes import Observation
 from ..env.game import Side
 from ..env.gym_env import BaghChalEnv, Step
 from ..env.rules import Rules
@@ -49,7 +48,7 @@ class BaghChalVersusEnv(BaghChalEnv):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         observation, info = super().reset(seed=seed, options=options)
         self._side = SIDES[self.np_random.integers(2)] if self._sides == "random" else self._sides
         if self._spec is not None and (seed is not None or not self._seeded):

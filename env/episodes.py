@@ -17,6 +17,8 @@ from .rules import Rules
 ILLEGAL_ACTION = MOVE_LIMIT + 1  # one more way to end, after those of `kernels.judge`
 RESTART, STAY = -1, -2  # in place of an action: go back to `start`, or only observe
 
+Observation = np.ndarray | dict[str, np.ndarray]
+
 # One record holds a game, because each argument of a compiled call costs time.
 EPISODE = np.dtype(
     [
@@ -34,9 +36,16 @@ EPISODE = np.dtype(
 class Episodes:
     """`count` games under one rule set. Rewards and resetting are left to the environments."""
 
-    def __init__(self, count: int, rules: Rules, observation: str, illegal: str) -> None:
+    def __init__(
+        self, count: int, rules: Rules, observation: str, dict_observation: bool | str, illegal: str
+    ) -> None:
         if illegal not in ("lose", "raise"):
             raise InputError(f"illegal must be 'lose' or 'raise', not {illegal!r}.")
+        if not isinstance(dict_observation, bool | str) or dict_observation in ("", "action_mask"):
+            raise InputError(
+                f"dict_observation must be True, False or a key such as 'obs', not {dict_observation!r}."
+            )
+        self._key = "observation" if dict_observation is True else dict_observation or None
         self.rules = rules
         self.illegal_raises = illegal == "raise"
         self.shape, offsets = layout_of(rules.board, observation)
@@ -48,8 +57,15 @@ class Episodes:
         histories = np.zeros((count, rules.move_limit + 1), np.int64)
         self._state = tables, offsets, self.records, histories, self._played
 
-    def observation_space(self) -> spaces.Box:
-        return spaces.Box(0, 1, self.shape, np.float32)
+    def observation_space(self) -> spaces.Space:
+        board = spaces.Box(0, 1, self.shape, np.float32)
+        if self._key is None:
+            return board
+        return spaces.Dict({self._key: board, "action_mask": spaces.Box(0, 1, (self.action_count,), np.int8)})
+
+    def shown(self, observation: np.ndarray, mask: np.ndarray) -> Observation:
+        """One observation or a batch, in the form of `observation_space`. `info` keeps `mask` itself."""
+        return observation if self._key is None else {self._key: observation, "action_mask": mask.copy()}
 
     def step_first(self, action: int) -> tuple[np.ndarray, np.ndarray, int, int]:
         """Step the first game. Returns its observation, mask, ending and side to move."""

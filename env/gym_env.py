@@ -8,17 +8,46 @@ import numpy as np
 from gymnasium import spaces
 
 from ..support.errors import IllegalMoveError
-from .episodes import ILLEGAL_ACTION, RESTART, Episodes, final_info
+from .episodes import ILLEGAL_ACTION, RESTART, Episodes, Observation, final_info
 from .game import Game
 from .kernels import BLOCKED, CAPTURES, MOVE_LIMIT, ONGOING
 from .render import RENDER_MODES, check_render_mode, render_in_mode
 from .rules import STANDARD, Rules
 from .rules_spec import load_rules
 
-Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
+Step = tuple[Observation, float, bool, bool, dict[str, Any]]
 
 REWARDS = {CAPTURES: 1.0, BLOCKED: 1.0, ILLEGAL_ACTION: -1.0}
 """To the mover, by how the game ends. No legal move loses on the spot."""
+
+
+def _let_text_through_conversion() -> None:
+    """NumpyToTorch and its kin convert all of `info` and of the reset options, and fail on text.
+
+    Their converter takes a rule for each type. These two change only what would otherwise be an error.
+    """
+    try:
+        from gymnasium.wrappers.array_conversion import array_conversion as convert
+    except (
+        ImportError,
+        gymnasium.error.DependencyNotInstalled,
+    ):  # nor can those wrappers be used
+        return
+    convert_numbers = convert.dispatch(np.ndarray)
+
+    def convert_array(array: np.ndarray, *args: Any, **kwargs: Any) -> Any:
+        if array.dtype != object:
+            return convert_numbers(array, *args, **kwargs)
+        # A vector environment's `infos` hold text and final observations as objects.
+        return np.fromiter((convert(item, *args, **kwargs) for item in array.flat), object).reshape(
+            array.shape
+        )
+
+    convert.register(str, lambda text, *args, **kwargs: text)
+    convert.register(np.ndarray, convert_array)
+
+
+_let_text_through_conversion()
 
 
 class BaghChalEnv(gymnasium.Env):
@@ -33,6 +62,7 @@ class BaghChalEnv(gymnasium.Env):
     whether tigers are to move, the share of goats in hand, captures as a share of those that win, and
     half the times that the position stood before. "flat" is a vector, (79,) on the standard board.
     "planes" is (7, rows, columns), with each of the four numbers filling a plane.
+    With `dict_observation=True` it is {"observation", "action_mask"}; a string renames the first key.
 
     ## Rewards
     To the side that has just moved: 1 for the winning move, -1 for an illegal action, else 0.
@@ -61,12 +91,13 @@ class BaghChalEnv(gymnasium.Env):
         *,
         rules: Rules | str = STANDARD,
         observation: str = "flat",
+        dict_observation: bool | str = False,
         illegal: str = "lose",
         render_mode: str | None = None,
     ) -> None:
         self.rules = load_rules(rules)
         self.render_mode = check_render_mode(render_mode)
-        self._episodes = Episodes(1, self.rules, observation, illegal)
+        self._episodes = Episodes(1, self.rules, observation, dict_observation, illegal)
         self.observation_space = self._episodes.observation_space()
         self.action_space = spaces.Discrete(self._episodes.action_count)
         self._game: Game | None = None  # built only when asked for, since stepping does not need it
@@ -85,7 +116,7 @@ class BaghChalEnv(gymnasium.Env):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         self._episodes.records["start"] = self._episodes.start_position(options)
         super().reset(seed=seed)
         self._game = None
@@ -110,7 +141,8 @@ class BaghChalEnv(gymnasium.Env):
         return render_in_mode(self.game, self.render_mode)
 
     def _advance(self, action: int) -> Step:
-        observation, mask, ending, turn = self._episodes.step_first(action)
+        board, mask, ending, turn = self._episodes.step_first(action)
+        observation = self._episodes.shown(board, mask)
         self._legal = mask.tobytes()  # the caller may write on `mask`
         self._running = ending == ONGOING
         info = {"action_mask": mask, "turn": turn, "illegal_action": ending == ILLEGAL_ACTION}

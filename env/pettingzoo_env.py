@@ -34,7 +34,7 @@ class raw_env(AECEnv):
 
     def __init__(self, **options: Any) -> None:
         super().__init__()
-        self._env = BaghChalEnv(illegal="raise", **options)
+        self._env = BaghChalEnv(illegal="raise", dict_observation=False, **options)
         self.render_mode = self._env.render_mode
         self.possible_agents = [f"{side}_0" for side in Side]
         shape = self._env.observation_space.shape
@@ -60,7 +60,7 @@ class raw_env(AECEnv):
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         mask = self._env.action_masks() & (agent == self._mover)
-        return {"observation": self._observation.copy(), "action_mask": mask.astype(np.int8)}
+        return {"observation": np.array(self._observation), "action_mask": mask.astype(np.int8)}
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         # PettingZoo requires that unknown options be ignored.

@@ -60,6 +60,9 @@ class Table:
         classes = len(self._layout.leaders)
         self._layers = [Layer(folder, n, manifest.layers[n], classes) for n in range(count)]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return open_table, (self.folder,)  # a copy opens the same files
+
     def values(self, positions: Sequence[Position] | np.ndarray) -> np.ndarray:
         """An int8 for each position, finished or not: 1 a win, 0 a draw, -1 a loss."""
         rows = self._rows(positions)

@@ -27,7 +27,7 @@ _SYNONYMS = {
     "optimal_moves": ("optimal_move", "optimal", "best_moves", "best_move", "bestmoves", "bestmove", "bm"),
 }
 _OUR_HEADING = {synonym: heading for heading, synonyms in _SYNONYMS.items() for synonym in synonyms}
-_FOR_PEOPLE = ("id", "name", "note", "notes", "comment", "comments")
+_FOR_PEOPLE = ("id", "name", "note", "notes", "comment", "comments", "played")
 # Loose on purpose: a damaged position has to be refused, and not taken for a title.
 _LIKE_A_POSITION = re.compile(r"/[^/\s]*+/[^/\s]*+/|[TGX]{5}|[TGXB]\d?/|/\d?[TGXB]{2}|@\d", re.IGNORECASE)
 _log = logging.getLogger(__name__)

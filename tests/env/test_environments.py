@@ -43,7 +43,9 @@ def started(name=BOTH, position=None, **options):
     [
         (BOTH, {}),
         (BOTH, {"rules": "aadu-puli", "observation": "planes"}),
+        (BOTH, {"dict_observation": True}),
         (VERSUS, {}),
+        (VERSUS, {"dict_observation": "obs", "side": "tiger"}),
         (VERSUS, {"side": "tiger", "opponent": "random", "rules": "no-repeat"}),
         (VERSUS, {"side": "random", "opponent": "minimax:depth=1", "rules": "capture-all"}),
     ],
@@ -82,6 +84,19 @@ def test_observe_gives_what_the_environment_shows(kind):
     for move in SHUFFLE * 2:
         assert (env.step(action(move))[0] == observe(env.game, kind)).all()
     assert observe(env.game, kind).flat[-1] == 1
+
+
+@pytest.mark.parametrize(("given", "key"), [(True, "observation"), ("observations", "observations")])
+def test_a_dict_observation_holds_the_board_and_the_mask(given, key):
+    for name in (BOTH, VERSUS):
+        env = started(name, dict_observation=given)
+        observation, *_, info = env.step(action("C3"))
+        info["action_mask"][:] = 1  # not the same array
+        assert data_equivalence(observation, {key: observe(env.game), "action_mask": env.game.action_mask()})
+        envs = gymnasium.make_vec(name, 3, dict_observation=given)
+        observations, _ = envs.reset(seed=0)
+        assert observations in envs.observation_space and set(observations) == {key, "action_mask"}
+        assert observations["action_mask"].sum(axis=1).tolist() == [21] * 3
 
 
 def test_short_rows_are_centred_in_planes():
@@ -142,6 +157,8 @@ def test_masks_games_and_copies_follow_the_play():
     [
         (lambda: started(observation="plane"), "Did you mean 'planes'"),
         (lambda: started(illegal="ignore"), "'lose' or 'raise'"),
+        (lambda: started(dict_observation="action_mask"), "dict_observation"),
+        (lambda: gymnasium.make_vec(BOTH, 2, max_episode_steps=0), "max_episode_steps"),
         (lambda: started(position="TXX"), "not a position"),
         (lambda: started(position=7), "OBX"),
         (lambda: started(position="TXXXT/XXXXX/XXXXX/XXXXX/TXXXT g @15 c5"), "game is over"),
@@ -192,6 +209,8 @@ def test_versus_episodes_vary_and_follow_the_seed():
         ({}, SLIDING),
         ({"rules": "no-repeat:captures_to_win=6,move_limit=30"}, SLIDING),
         ({"rules": "aadu-puli", "observation": "planes"}, None),
+        ({"dict_observation": True}, SLIDING),
+        ({"max_episode_steps": 9}, TIGERS_WIN),
     ],
 )
 def test_the_vector_environment_matches_single_ones(mode, options, position):
