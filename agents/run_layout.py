@@ -1,5 +1,6 @@
 """Where things lie in a run folder. Training writes there; agents, tournaments and the browser read."""
 
+import re
 from pathlib import Path
 
 from ..support.errors import InputError
@@ -10,12 +11,29 @@ BEST = "best"  # a line of text with the path, from the run folder, of the highe
 SUFFIX = ".safetensors"
 
 
+def _listed(folder: Path) -> list[Path]:
+    """`glob` would take a folder that may not be read for an empty one."""
+    return list(folder.iterdir()) if folder.is_dir() else []
+
+
+def numbered_files(folder: Path) -> dict[int, Path]:
+    """A run's own files in `folder`, by their numbers and in order. A user's files are not among them."""
+    paths = (path for path in _listed(folder) if re.fullmatch(rf"[0-9]{{8,}}\{SUFFIX}", path.name))
+    return dict(sorted((int(path.stem), path) for path in paths))
+
+
 def list_checkpoints(run: str | Path) -> list[Path]:
-    """A run folder's checkpoints in training order. Its `checkpoints` folder will do too."""
-    run = Path(run)
-    if (run / CHECKPOINTS).is_dir():
-        run /= CHECKPOINTS
-    return sorted(path for path in run.glob(f"*{SUFFIX}") if not path.name.startswith("."))
+    """A run's own checkpoints in training order, from its folder or its `checkpoints` folder.
+
+    Any other folder gives all the checkpoints in it, by name.
+    """
+    folder = Path(run)
+    if (folder / CHECKPOINTS).is_dir():
+        folder /= CHECKPOINTS
+    own = list(numbered_files(folder).values())
+    if folder.absolute().name == CHECKPOINTS and (own or (folder / ".." / CONFIG).exists()):
+        return own
+    return sorted(path for path in folder.glob(f"*{SUFFIX}") if not path.name.startswith("."))
 
 
 def holds_a_checkpoint(path: Path) -> bool:

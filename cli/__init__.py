@@ -15,6 +15,7 @@ from collections.abc import Sequence
 import typer
 
 from ..support.errors import InputError
+from ..support.machine import is_out_of_memory
 
 
 def build_app() -> typer.Typer:
@@ -61,6 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             message = error.format_message()
         elif isinstance(error, InputError | OSError):
             message = str(error)
+        elif is_out_of_memory(error):
+            message = "Out of memory. Close other programs, or ask for fewer workers or simulations."
         else:
             raise
         print(message if message.startswith("Usage:") else f"Error: {_shorten(message)}", file=sys.stderr)

@@ -1,4 +1,3 @@
-import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -6,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ..support.machine import shell_command
 from ._options import RulesOption, SchedulerOption, WorkersOption
 from ._running import given
 
@@ -44,14 +44,14 @@ def command(
     folder = train(
         config, overrides=overrides, run_dir=run_dir, resume=resume, init_from=init_from, scheduler=scheduler
     )
-    run = shlex.quote(folder.as_posix())
+    run = folder.as_posix()
     print(f"Finished: {folder}. Next:")
-    print(f"  {_program('tensorboard')} --logdir {run}")
-    print(f"  {_program('baghzero')} pit {run} minimax:depth=6")
-    print(f"  {_program('baghzero')} play {run}")
+    print(" ", shell_command(_program("tensorboard"), "--logdir", run))
+    print(" ", shell_command(_program("baghzero"), "pit", run, "minimax:depth=6"))
+    print(" ", shell_command(_program("baghzero"), "play", run))
 
 
 def _program(name: str) -> str:
     """After `make train`, the virtual environment is not on the PATH."""
     beside_python = shutil.which(name, path=Path(sys.executable).parent)
-    return shlex.quote(beside_python) if beside_python and not shutil.which(name) else name
+    return beside_python if beside_python and not shutil.which(name) else name

@@ -1,6 +1,5 @@
 """Rules files: a rule set, and optionally a board of one's own, in TOML. See docs/rules.md."""
 
-import tomllib
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..support.errors import InputError, suggestion
-from ..support.files import read_text
+from ..support.toml_text import read_toml
 from ..support.versions import Format
 from .board import MAX_MOVES, MAX_POINTS, Board
 from .notation import quoted
@@ -45,13 +44,11 @@ class _RulesFile(BaseModel):
 
 
 def read_rules_file(path: str | Path) -> Rules:
-    text = read_text(path)
+    data = read_toml(path)
     try:
-        return _parse(tomllib.loads(text))
+        return _parse(data)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
 
 
 def _parse(data: dict[str, Any]) -> Rules:

@@ -16,6 +16,10 @@ class IllegalMoveError(InputError):
     """A well-formed move that the rules forbid in this position."""
 
 
+class DamagedError(InputError):
+    """Content that was read, and fails its check. A file that could not be read is not damaged."""
+
+
 class MissingError(InputError):
     """An id that names nothing, or no longer does."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from .errors import InputError
+from .errors import DamagedError, InputError
 from .files import write_atomically
 from .versions import Format
 
@@ -44,17 +44,20 @@ class TensorFormat(Format):
             names = file.keys()
             arrays = {name: file.get_tensor(name) for name in names}
         if description.pop("checksum", None) != _checksum(arrays, description):
-            raise InputError(f"{path} is damaged: its checksum does not match. Use another copy.")
+            raise DamagedError(f"{path} is damaged: its checksum does not match. Use another copy.")
         return arrays, self.upgrade(description, description["format_version"], path)
 
     @contextmanager
     def _open(self, path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
         try:
-            with safe_open(path, "numpy") as file:
+            # safetensors calls every file that it cannot open missing, so Python tries first.
+            with open(path, "rb"), safe_open(path, "numpy") as file:
                 description = json.loads((file.metadata() or {}).get(_KEY, "{}"))
                 if not isinstance(description, dict) or description.get("format") != self.name:
-                    raise InputError(f"{path} is not a baghzero {self.name}.")
+                    raise DamagedError(f"{path} is not a baghzero {self.name}.")
                 self.check(description.get("format_version"), path)
                 yield file, description
-        except (SafetensorError, OSError, TypeError, json.JSONDecodeError, RecursionError) as error:
-            raise InputError(f"{path} is damaged, or is not a baghzero {self.name} ({error}).") from error
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+        except (SafetensorError, TypeError, json.JSONDecodeError, RecursionError) as error:
+            raise DamagedError(f"{path} is damaged, or is not a baghzero {self.name} ({error}).") from error

@@ -1,10 +1,14 @@
 """The one way in which stored formats are versioned: older versions open, and newer ones are refused."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
-from .errors import InputError
+from .errors import DamagedError, InputError
+from .files import read_text
 
 Content = TypeVar("Content")
 
@@ -24,7 +28,7 @@ class Format:
     def check(self, found: object, source: object) -> int:
         """The version `found` in `source`, if this release reads it."""
         if type(found) is not int or found < 1:
-            raise InputError(f"{source} has a {self.name} of version {found!r}: it is mistyped or damaged.")
+            raise DamagedError(f"{source} has a {self.name} of version {found!r}: it is mistyped or damaged.")
         if found > self.version:
             raise NewerFormatError(
                 f"{source} has a {self.name} of version {found}, and this baghzero reads up to "
@@ -38,3 +42,16 @@ class Format:
             if version in self.migrations:
                 content = self.migrations[version](content)
         return content
+
+
+@contextmanager
+def read_json(path: Path, kind: Format) -> Iterator[dict[str, Any]]:
+    """A JSON object with a `version`, upgraded. If the block cannot make sense of it, it is damaged."""
+    text = read_text(path)
+    try:
+        stored = json.loads(text)
+        yield kind.upgrade(stored, stored.pop("version"), path)
+    except NewerFormatError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+        raise DamagedError(f"{path} is damaged ({error}). Use another copy.") from error

@@ -1,7 +1,6 @@
 """Configs as TOML: presets, users' files and single overrides."""
 
 import os
-import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,9 @@ import tomli_w
 
 from ..agents.settings import validate
 from ..support.errors import InputError, suggestion
-from ..support.files import read_text, user_path
+from ..support.files import user_path
 from ..support.options import parse_options
+from ..support.toml_text import parse_toml, read_toml
 from .config import CONFIG, LIMITS, TrainConfig
 
 PRESETS = Path(__file__).parents[1] / "configs"
@@ -64,8 +64,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 def parse_value(text: str) -> Any:
     """A value as TOML reads it; a word needs no quotes."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except (ValueError, RecursionError):
+        return parse_toml(f"value = {text}")["value"]
+    except ValueError:
         return text
 
 
@@ -92,11 +92,9 @@ def _find(source: str | Path) -> Path:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    try:
-        data = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    data = read_toml(path)
+    if not flatten(data):
+        raise InputError(f"{path} sets nothing. Save its settings, or name a preset such as default.")
     return CONFIG.upgrade(data, data.get("version", CONFIG.version), path)
 
 

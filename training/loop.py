@@ -1,20 +1,22 @@
 """The run loop: iterate, evaluate now and then, log, and commit each iteration to the run's folder."""
 
-import shlex
 import time
+from collections.abc import Iterator
 from contextlib import closing, suppress
 
 from ..agents.checkpoint import load_checkpoint, save_checkpoint
 from ..execution.executor import Executor
 from ..support.errors import InputError
+from ..support.machine import core_count, shell_command
 from .config import TrainConfig, progress_of
+from .experiment import record_experiment
 from .monitoring.dashboard import Dashboard
 from .monitoring.evaluation import evaluate
 from .monitoring.progress import ProgressDisplay
 from .planning import Plan
 from .run_folder import Ledger, RunFolder
 from .trainer import Trainer
-from .warm_up import compile_kernels, torch_settings
+from .warm_up import compile_kernels, learner_threads, torch_settings
 
 
 class Run:
@@ -24,23 +26,43 @@ class Run:
         self, plan: Plan, config: TrainConfig, folder: RunFolder, executor: Executor, display: ProgressDisplay
     ) -> None:
         self._plan, self._folder, self._executor, self._display = plan, folder, executor, display
-        ledger, state = folder.last_state(display.say) or (Ledger(plan.fixed), None)
-        plan.require_unchanged(ledger.fixed)
+        self._ledger, state = folder.last_state(display.say) or (Ledger(plan.fixed), None)
+        plan.require_unchanged(self._ledger.fixed)
+        if self.progress == 1:  # nothing will be trained, so nothing is rewritten or pruned
+            self._trainer = Trainer(config, plan.rules)
+            return
         folder.prepare(plan.config, plan.rules, plan.initial)
-        place = shlex.quote(folder.path.as_posix())
-        for note in (*plan.notes, f"Watch this run with: tensorboard --logdir {place}"):
+        record_experiment(folder, plan, self._ledger)
+        for note in self._notes(config):
             display.say(note)
 
         compile_kernels(config, plan.rules)
         initial = load_checkpoint(folder.initial_weights).weights if folder.initial_weights.exists() else None
         self._trainer = Trainer(config, plan.rules, initial)
-        self._ledger = ledger
-        folder.roll_back(ledger, display.say)
+        folder.roll_back(self._ledger, display.say)
         if state is not None:
-            self._trainer.restore(state, ledger.iteration)
-            folder.fill(self._trainer.replay, ledger.samples, display.say)
-            folder.tidy(ledger, config)
-            display.say(f"Resuming after iteration {ledger.iteration}.")
+            self._trainer.restore(state, self._ledger.iteration)
+            folder.fill(self._trainer.replay, self._ledger.samples, display.say)
+            display.say(f"Resuming after iteration {self._ledger.iteration}.")
+
+    def _notes(self, config: TrainConfig) -> Iterator[str]:
+        """What the user should know before the run goes on. `config` has its devices decided."""
+        plan, ledger = self._plan, self._ledger
+        for key, (old, new) in plan.changes.items():
+            yield f"{key}: {old} is now {new}."
+        before = progress_of(plan.stored or plan.config, ledger.iteration, ledger.seconds)
+        if before != self.progress:
+            yield f"The learning rate jumps from {before:.0%} to {self.progress:.0%} of its schedule."
+        asked = (plan.config.device, plan.config.selfplay.device)
+        if ("auto", "cpu") in zip(asked, (config.device, config.selfplay.device), strict=True):
+            yield "No GPU was found, so `auto` falls back to the CPU."
+            if (config.workers or core_count()) < core_count():
+                yield f"This has {config.workers} workers. Give --workers {core_count()} to use every core."
+        yield (
+            f"Learning on {config.device} (threads: {learner_threads()}). "
+            f"Self-play on {config.selfplay.device} (workers: {self._executor.workers})."
+        )
+        yield f"Watch this run with: {shell_command('tensorboard', '--logdir', self._folder.path.as_posix())}"
 
     @property
     def progress(self) -> float:
@@ -48,7 +70,11 @@ class Run:
 
     def to_the_end(self) -> None:
         if self.progress == 1:
-            self._display.say("This run is finished. Give a larger --minutes or --iterations to extend it.")
+            self._display.say(
+                f"This run has reached that limit, after {self._ledger.iteration} iterations, and keeps its "
+                "settings. Give a larger --minutes or --iterations to extend it."
+            )
+            self._folder.check_checkpoints(self._ledger, self._display.say)
             return self._save_last_checkpoint()
         dashboard = Dashboard(self._folder.path, self._plan.config, self._ledger.iteration + 1)
         with torch_settings(), closing(dashboard):

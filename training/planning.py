@@ -26,7 +26,15 @@ class Plan:
     """As it is stored. It leaves devices and threads open, so that a run can move between machines."""
     rules: Rules
     initial: Checkpoint | None = None
-    notes: tuple[str, ...] = ()
+    stored: TrainConfig | None = None
+    """The config that a resumed run had until now."""
+
+    @property
+    def changes(self) -> dict[str, tuple[Any, Any]]:
+        """The old and the new value of each setting that resuming changes."""
+        before = flatten((self.stored or self.config).model_dump())
+        after = flatten(self.config.model_dump())
+        return {key: (before[key], value) for key, value in after.items() if before[key] != value}
 
     @property
     def fixed(self) -> dict[str, Any]:
@@ -89,6 +97,4 @@ def plan_resumed(folder: RunFolder, source: Source | None, overrides: Mapping[st
         named.pop("selfplay.shards", None)
     config = load_config(load_config(stored, named), overrides)
     rules = folder.rules() if config.rules == stored.rules else load_rules(config.rules)
-    before, after = flatten(stored.model_dump()), flatten(config.model_dump())
-    notes = (f"{key}: {before[key]} is now {value}." for key, value in after.items() if before[key] != value)
-    return Plan(config, rules, notes=tuple(notes))
+    return Plan(config, rules, stored=stored)

@@ -11,6 +11,10 @@ from .config import TrainConfig
 from .selfplay.samples import Samples
 
 _LONGEST_OPENING = 12
+# The private memory of a process before it holds any work, as measured on x86-64 Linux.
+_LEARNER_BYTES = 350_000_000
+_WORKER_BYTES = 85_000_000
+_TORCH_WORKER_BYTES = 200_000_000
 
 
 def check(config: TrainConfig, rules: Rules, local_workers: int) -> None:
@@ -33,19 +37,22 @@ def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> Non
     shard_games = selfplay.games * (selfplay.threads or 1)
     # A tree seldom uses a quarter of its room; each of a game's plies is held twice over while it is packed.
     game_bytes = most_moves(rules) * (config.search.sims * EDGE.itemsize // 4 + 20 * selfplay.max_plies)
-    searching = shard_games * game_bytes * min(local_workers, (selfplay.shards or 1) * (selfplay.lag + 1))
+    busy_workers = min(local_workers, (selfplay.shards or 1) * (selfplay.lag + 1))  # no others are started
+    searching = shard_games * game_bytes * busy_workers
     arriving = shard_games * (selfplay.shards or 1) * selfplay.max_plies * sample_bytes
     # Float32 copies of the weights: the learner's and its optimiser's, each order's, and each worker's.
     copies = 12 + 3 * (selfplay.lag + 1) + 3 * local_workers
     taps = 9 if network.architecture == "conv" else 1
+    without_torch = network.architecture == "mlp" and (selfplay.device or config.device) == "cpu"
     needs = {
+        "--workers": busy_workers * (_WORKER_BYTES if without_torch else _TORCH_WORKER_BYTES),
         "network.width or network.blocks": 4 * copies * 2 * network.blocks * taps * network.width**2,
         "learner.buffer": config.learner.buffer * sample_bytes,
         "selfplay.games, selfplay.max_plies or search.sims": searching + arriving,
         "learner.batch_size": config.learner.batch_size * network.width * (network.blocks + 1) * 32,
     }
-    if (needed := sum(needs.values())) > memory_limit():
+    if (needed := _LEARNER_BYTES + sum(needs.values())) > memory_limit():
         largest = max(needs, key=needs.__getitem__)
         raise InputError(
-            f"This needs about {needed / 1e9:,.0f} GB, more memory than there is. Lower {largest}."
+            f"This needs about {needed / 1e9:,.1f} GB, more memory than there is. Lower {largest}."
         )

@@ -1,6 +1,5 @@
 """Starting and resuming a run."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from ..execution.workers import open_executor
 from ..support.errors import InputError
+from ..support.machine import is_out_of_memory, shell_command
 from .config import TrainConfig
 from .monitoring.progress import ProgressDisplay
 from .planning import plan_new, plan_resumed
@@ -40,7 +40,7 @@ def train(
     else:
         plan = plan_new("default" if config is None else config, overrides or {}, init_from)
 
-    with open_executor(plan.config.workers, scheduler) as executor:
+    with _naming_the_fix(), open_executor(plan.config.workers, scheduler) as executor:
         plan = plan.for_workers(executor.workers)
         remote = scheduler not in (None, "local")
         settings = plan.for_this_machine(remote)
@@ -57,16 +57,23 @@ def train(
 
 @contextmanager
 def _explaining_stops(folder: RunFolder, scheduler: str | None, display: ProgressDisplay) -> Iterator[None]:
-    import torch
-
     try:
         yield
-    except (Exception, KeyboardInterrupt) as stop:
+    except (Exception, KeyboardInterrupt):
         command = ["baghzero", "train", "--resume", "--run-dir", folder.path.as_posix()]
         command += ["--scheduler", scheduler] if scheduler else []
-        display.say(f"Stopped. Carry on with: {shlex.join(command)}")
-        if isinstance(stop, FloatingPointError):
-            raise InputError(f"Learning diverged: {stop}. Lower learner.learning_rate.") from stop
-        if isinstance(stop, MemoryError | torch.OutOfMemoryError):
-            raise InputError("Out of memory. Lower selfplay.games or learner.batch_size.") from stop
+        display.say(f"Stopped. Carry on with: {shell_command(*command)}")
+        raise
+
+
+@contextmanager
+def _naming_the_fix() -> Iterator[None]:
+    try:
+        yield
+    except FloatingPointError as error:
+        raise InputError(f"Learning diverged: {error}. Lower learner.learning_rate.") from error
+    except Exception as error:
+        if is_out_of_memory(error):
+            fix = "Lower selfplay.games, learner.batch_size, learner.buffer or --workers."
+            raise InputError(f"Out of memory. {fix}") from error
         raise

@@ -3,7 +3,7 @@
 import json
 import os
 import platform
-import re
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -18,13 +18,13 @@ import numpy as np
 
 from .. import __version__
 from ..agents.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from ..agents.run_layout import BEST, CHECKPOINTS, CONFIG, RESUME, SUFFIX, list_checkpoints
+from ..agents.run_layout import BEST, CHECKPOINTS, CONFIG, RESUME, SUFFIX, list_checkpoints, numbered_files
 from ..env.rules import Rules
-from ..support.errors import InputError
+from ..support.errors import DamagedError, InputError
 from ..support.files import PARTIAL_SUFFIX, read_text, user_path, write_atomically
 from ..support.locks import locked
 from ..support.tensor_file import TensorFormat
-from ..support.versions import Format
+from ..support.versions import Format, read_json
 from .config import TrainConfig, progress_of
 from .config_file import format_config
 from .selfplay.replay import ReplayBuffer
@@ -37,6 +37,7 @@ _RULES = Format("copy of the rules", 1)
 _STATE = TensorFormat("training state", 1)
 _REPLAY = TensorFormat("replay chunk", 1)
 _LOCK = ".lock"
+_SET_ASIDE = "set-aside"
 _LIBRARIES = ("torch", "numba", "numpy", "safetensors", "tensorboard")
 
 
@@ -76,17 +77,12 @@ class Ledger:
         return max(self.ratings, key=lambda name: (self.ratings[name], name), default=None)
 
 
-def _numbered(folder: Path) -> dict[int, Path]:
-    """The folder's own files by their numbers, in order. Files that a user put there are left alone."""
-    paths = (path for path in folder.glob(f"*{SUFFIX}") if re.fullmatch(r"[0-9]{8,}", path.stem))
-    return dict(sorted((int(path.stem), path) for path in paths))
-
-
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path)
         self.config = self.path / CONFIG
         self.initial_weights = self.path / RESUME / f"initial{SUFFIX}"
+        self.experiment = self.path / "experiment.json"
         self._versions = self.path / "versions.json"
         self._metrics = self.path / "metrics.jsonl"
         self._checkpoints = self.path / CHECKPOINTS
@@ -127,8 +123,9 @@ class RunFolder:
     def _require_unused(self) -> None:
         if self.config.exists():
             raise InputError(f"{self.path} already holds a run. Add --resume, or choose another --run-dir.")
-        taken = self.path.is_file() or self._metrics.exists() or (self.path / BEST).exists()
-        if taken or list_checkpoints(self.path) or _numbered(self._states) or self._versions.exists():
+        files = (self._metrics, self.path / BEST, self._versions, self.experiment)
+        taken = self.path.is_file() or any(file.exists() for file in files)
+        if taken or list_checkpoints(self.path) or numbered_files(self._states):
             raise InputError(f"{self.path} already holds other work. Choose another --run-dir.")
 
     def prepare(self, config: TrainConfig, rules: Rules, initial: Checkpoint | None = None) -> None:
@@ -146,14 +143,10 @@ class RunFolder:
 
     def rules(self) -> Rules:
         """As they were when the run began, wherever their file is now and whatever it says."""
-        try:
-            stored = json.loads(read_text(self._rules))
-            _RULES.check(stored["version"], "it")
+        if not self._rules.exists():
+            raise InputError(f"{self._rules} is gone. Start a new run with --init-from {self.path}.")
+        with read_json(self._rules, _RULES) as stored:
             return Rules.from_dict(stored["rules"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"Cannot use {self._rules}: {error}. Start a new run with --init-from."
-            ) from error
 
     def checkpoint_path(self, iteration: int) -> Path:
         return self._checkpoints / f"{iteration:08d}{SUFFIX}"
@@ -166,16 +159,19 @@ class RunFolder:
         _REPLAY.write(self._replay / f"{first:014d}{SUFFIX}", samples._asdict(), {})
         with open(self._metrics, "a", encoding="utf-8") as file:
             file.write(json.dumps({"version": METRICS.version, **metrics}, allow_nan=False) + "\n")
+        self._point_at_best(ledger)
         _STATE.write(self._states / f"{ledger.iteration:08d}{SUFFIX}", state, {"ledger": asdict(ledger)})
 
-    def tidy(self, ledger: Ledger, config: TrainConfig) -> None:
-        """Point at the best checkpoint, and delete what neither the user nor a resumed run can need."""
+    def _point_at_best(self, ledger: Ledger) -> None:
         pointer = f"{CHECKPOINTS}/{ledger.best}\n"
         if ledger.best and not ((best := self.path / BEST).is_file() and read_text(best) == pointer):
             write_atomically(best, pointer)
-        stale = list(_numbered(self._states).values())[:-2]  # the one before last is the fallback
-        stale += list(_numbered(self._checkpoints).values())[: -config.evaluation.keep]
-        chunks = _numbered(self._replay)
+
+    def tidy(self, ledger: Ledger, config: TrainConfig) -> None:
+        """Delete what neither the user nor a resumed run can need."""
+        stale = list(numbered_files(self._states).values())[:-2]  # the one before last is the fallback
+        stale += list(numbered_files(self._checkpoints).values())[: -config.evaluation.keep]
+        chunks = numbered_files(self._replay)
         oldest_needed = max(chunks, default=0) - config.learner.buffer
         stale += [chunks[first] for first, end in pairwise(chunks) if end <= oldest_needed]
         for path in stale:
@@ -185,16 +181,16 @@ class RunFolder:
 
     def last_state(self, warn: Warn = lambda _: None) -> tuple[Ledger, dict[str, np.ndarray]] | None:
         """The newest sound state, or None if no iteration has finished."""
-        paths = list(_numbered(self._states).values())
+        paths = list(numbered_files(self._states).values())
         while paths:
             try:
                 state, description = _STATE.read(paths.pop())
                 return Ledger(**description["ledger"]), state
-            except InputError as error:
+            except DamagedError as error:
                 if not paths:
                     raise InputError(f"{error} Start a new run with --init-from {self.path}.") from error
                 warn(f"{error} Going back one iteration.")
-        if any(iteration > 1 for iteration in _numbered(self._checkpoints)):
+        if any(iteration > 1 for iteration in numbered_files(self._checkpoints)):
             raise InputError(f"{self._states} is gone. Start a new run with --init-from {self.path}.")
         return None
 
@@ -206,29 +202,49 @@ class RunFolder:
         return bool(rows) and progress_of(config, rows[-1]["iteration"], rows[-1].get("seconds", 0)) == 1
 
     def roll_back(self, ledger: Ledger, warn: Warn) -> None:
-        """Remove what an unfinished iteration left, and set damaged checkpoints aside."""
-        for folder, first in (
-            (self._states, ledger.iteration + 1),
-            (self._checkpoints, ledger.iteration + 1),
-            (self._replay, ledger.samples),
-        ):
-            for number, path in _numbered(folder).items():
+        """Return the folder to the end of `ledger`'s iteration. No checkpoint is deleted."""
+        rows = self.read_metrics()
+        kept = [row for row in rows if row["iteration"] <= ledger.iteration]
+        later = [path for n, path in numbered_files(self._checkpoints).items() if n > ledger.iteration]
+        if later or len(rows) > len(kept) + 1:  # an unfinished iteration may leave one row
+            warn(f"The work after iteration {ledger.iteration} is now in {self._set_aside(later, rows)}.")
+        write_atomically(self._metrics, _json_lines(kept))
+        for folder, first in ((self._states, ledger.iteration + 1), (self._replay, ledger.samples)):
+            for number, path in numbered_files(folder).items():
                 if number >= first:
                     path.unlink()
         for folder in (self.path, self._checkpoints, self._rules.parent, self._states, self._replay):
-            for path in folder.glob(f".*{PARTIAL_SUFFIX}"):
+            for path in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
                 path.unlink()
-        for path in _numbered(self._checkpoints).values():
+        self.check_checkpoints(ledger, warn)
+        self._point_at_best(ledger)
+
+    def _set_aside(self, checkpoints: list[Path], rows: list[dict[str, float]]) -> Path:
+        """Move `checkpoints` to a new folder that plays as a run does, with a copy of the metrics."""
+        places = (self.path / _SET_ASIDE / str(number) for number in count(1))
+        aside = RunFolder(next(place for place in places if not place.exists()))
+        aside._checkpoints.mkdir(parents=True)
+        write_atomically(aside._metrics, _json_lines(rows))
+        for path in checkpoints:
+            shutil.move(path, aside._checkpoints)  # `checkpoints` may be a link to another disk
+        return aside.path
+
+    def check_checkpoints(self, ledger: Ledger, warn: Warn) -> None:
+        """Rename those that are damaged, and forget the ratings of those that are gone."""
+        best = ledger.best
+        for path in numbered_files(self._checkpoints).values():
             try:
                 load_checkpoint(path)
-            except InputError as error:
+            except DamagedError as error:
                 warn(f"{error} It is now {path.stem}.damaged.")
                 path.replace(path.with_suffix(".damaged"))
+            except InputError as error:
+                warn(f"{error} It is left as it is.")
         ledger.ratings = {
             name: elo for name, elo in ledger.ratings.items() if (self._checkpoints / name).exists()
         }
-        kept = (row for row in self.read_metrics() if row["iteration"] <= ledger.iteration)
-        write_atomically(self._metrics, "".join(json.dumps(row) + "\n" for row in kept))
+        if ledger.best != best:
+            self._point_at_best(ledger)
 
     def read_metrics(self) -> list[dict[str, float]]:
         """A row for each iteration. A line that a crash cut short is left out."""
@@ -240,19 +256,29 @@ class RunFolder:
 
     def replay_chunks(self) -> Iterator[Samples]:
         """The stored samples, oldest first."""
-        for path in _numbered(self._replay).values():
+        for path in numbered_files(self._replay).values():
             yield Samples(**_REPLAY.read(path)[0])
 
     def fill(self, replay: ReplayBuffer, total: int, warn: Warn) -> None:
         """Restore the buffer as it was after `total` samples, from as far back as no chunk is missing."""
-        for first, path in _numbered(self._replay).items():
+        oldest = 0
+        for first, path in numbered_files(self._replay).items():
             try:
                 samples = Samples(**_REPLAY.read(path)[0])
-            except InputError as error:
+            except DamagedError as error:
                 warn(f"{error} The replay buffer starts after it.")
                 continue
             if first != replay.total:
-                replay.skip_to(first)
+                replay.skip_to(oldest := first)
             replay.add(samples)
         if replay.total != total:
-            replay.skip_to(total)
+            replay.skip_to(oldest := total)
+        if (found := total - oldest) < (wanted := min(total, replay.capacity)):
+            warn(
+                f"The replay buffer is missing {wanted - found:,} of its {wanted:,} samples, which are not "
+                f"in {self._replay}. Self-play will fill it again."
+            )
+
+
+def _json_lines(rows: list[dict[str, float]]) -> str:
+    return "".join(json.dumps(row) + "\n" for row in rows)

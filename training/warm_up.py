@@ -28,13 +28,18 @@ def compile_kernels(config: TrainConfig, rules: Rules) -> None:
         load_agent("minimax:depth=1").decide([Game(rules=rules)])
 
 
+def learner_threads() -> int:
+    """The workers need most of the cores. The number changes the order of sums; OMP_NUM_THREADS caps it."""
+    return max(1, min(core_count() // 3, torch.get_num_threads()))
+
+
 @contextmanager
 def torch_settings() -> Iterator[None]:
-    """The workers need most of the cores, and arithmetic on denormal numbers is very slow."""
+    """The learner's threads, and no denormal numbers, on which arithmetic is very slow."""
     # Once glibc has freed a block this large, it stops handing each step's tensors back to the system.
     np.empty(30 << 20, np.uint8)
     threads = torch.get_num_threads()
-    torch.set_num_threads(max(1, core_count() // 3))
+    torch.set_num_threads(learner_threads())
     torch.set_flush_denormal(True)
     try:
         yield

@@ -9,43 +9,23 @@ import psutil
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tiny_runs import TINY, in_this_process, train_tiny
 
 from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.agents.run_layout import find_checkpoint, list_checkpoints
 from baghzero.arena.grading.grades import grade
-from baghzero.env import InputError
-from baghzero.execution.executor import Executor
-from baghzero.training import load_config, run, train
+from baghzero.env import InputError, Rules
+from baghzero.training import load_config, train
 from baghzero.training.monitoring.dashboard import Dashboard
 from baghzero.training.planning import plan_new
+from baghzero.training.preflight import require_memory
 from baghzero.training.run_folder import RunFolder
-
-TINY = {
-    "iterations": 6,
-    "workers": 1,
-    "network.width": 16,
-    "selfplay.games": 8,
-    "selfplay.max_plies": 12,
-    "selfplay.shards": 2,
-    "learner.batch_size": 32,
-    "learner.buffer": 300,
-    "evaluation.games": 0,
-    "evaluation.checkpoints": 3,
-}
 
 
 @pytest.fixture(scope="module", autouse=True)
 def no_worker_processes():
-    """Results do not depend on the executor, which the test of a killed run shows."""
-    from contextlib import nullcontext
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "open_executor", lambda *_: nullcontext(Executor()))
+    with in_this_process():
         yield
-
-
-def train_tiny(folder, changes=None, **arguments):
-    return train("smoke", overrides=TINY | (changes or {}), run_dir=folder, quiet=True, **arguments)
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +83,7 @@ def test_a_killed_run_resumes_to_the_same_weights_and_leaves_no_process(finished
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
-@pytest.mark.parametrize("first_failure", [4, 9, 10, 11])
+@pytest.mark.parametrize("first_failure", [4, 5, 10, 11, 12])
 def test_a_fault_in_every_later_save_leaves_a_run_that_resumes(finished, tmp_path, fault, first_failure):
     writes = 0
 
@@ -253,6 +233,8 @@ def test_what_would_not_fit_or_could_not_be_evaluated_is_refused_at_once(tmp_pat
     monkeypatch.setattr("baghzero.training.preflight.memory_limit", lambda: 8e9)
     with pytest.raises(InputError, match="Lower network.width"):
         train_tiny(tmp_path / "run", {"network.width": 2048, "network.blocks": 23})
+    with pytest.raises(InputError, match="Lower --workers"):
+        require_memory(load_config("smoke", {"selfplay.shards": 128}), Rules(), 128)
     with pytest.raises(InputError, match="evaluation.games=0"):
         train_tiny(tmp_path / "run", {"rules": "standard:move_limit=10", "evaluation.games": 2})
     assert not (tmp_path / "run").exists()
@@ -263,3 +245,19 @@ def test_restarts_within_one_second_keep_their_curves_in_order(tmp_path):
         dashboard = Dashboard(tmp_path, load_config(), iteration)
         dashboard.close()
     assert len({path.name.split(".")[3] for path in tmp_path.glob("events.*")}) == 3
+
+
+def test_running_out_of_memory_on_the_cpu_names_the_fix(tmp_path, monkeypatch):
+    monkeypatch.setattr("baghzero.training.trainer.Trainer.step", lambda *_: torch.empty(1 << 50))
+    with pytest.raises(InputError, match="Out of memory.*batch_size"):
+        train_tiny(tmp_path / "run")
+
+
+@pytest.mark.parametrize("device", ["cpu", "auto"])
+def test_the_device_is_always_named(cli, copy, device, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    said = cli("train", "--resume", "--run-dir", copy, "--iterations", 8, "--device", device).err
+    assert "on cpu" in said
+    assert ("No GPU" in said) == (device == "auto")
+    assert "learning rate jumps from 100% to 75%" in said
