@@ -13,7 +13,7 @@ from ...env.rules import Rules
 from ...support.errors import InputError, NotationError
 from ...support.files import read_text
 from .game_tables import MOVES_HEADINGS
-from .tables import Line, Table, content_lines, find_table, split_cells
+from .tables import MOST_TITLE_LINES, Line, Table, content_lines, find_table, split_cells
 from .tokens import tokenize
 
 MAX_POSITIONS = 200_000  # each row holds a whole game, about 4 kB
@@ -30,6 +30,7 @@ _OUR_HEADING = {synonym: heading for heading, synonyms in _SYNONYMS.items() for 
 _FOR_PEOPLE = ("id", "name", "note", "notes", "comment", "comments", "played")
 # Loose on purpose: a damaged position has to be refused, and not taken for a title.
 _LIKE_A_POSITION = re.compile(r"/[^/\s]*+/[^/\s]*+/|[TGX]{5}|[TGXB]\d?/|/\d?[TGXB]{2}|@\d", re.IGNORECASE)
+_MORE_THAN_A_LAST_MOVE = re.compile(r"\s+\d+\.|[ \n]+[A-Z]\d[^\s,;/]* +[A-Z]\d", re.IGNORECASE)
 _log = logging.getLogger(__name__)
 
 
@@ -74,15 +75,14 @@ def holds_positions(text: str) -> bool:
     """Whether `text` is meant as positions, and not as games."""
     if _position_table(text):
         return True
-    tokens = list(islice((token for token in tokenize(text) if token.kind != "title"), 3))
-    if not tokens:
-        return True
-    first, *later = tokens
-    if first.kind != "position":
+    lines = [line.text for line in islice(content_lines(text), MOST_TITLE_LINES + 1)]
+    beginning = "\n".join(lines[len(_title_of_list(text)) :])
+    first = next((token for token in tokenize(beginning) if token.kind != "title"), None)
+    if first is None:
+        return not lines
+    if first.kind != "position":  # though it may be a damaged one
         return first.kind == "move" and "/" in first.match[0] and not find_table(text, MOVES_HEADINGS)
-    # One move after a position is the one that led to it. More are a game.
-    after = first.match.string[first.match.end() : later[-1].match.end() if later else 0]
-    return not re.match(r"\s+\d+\.| +[A-Z]\d[^\s,;]* +[A-Z]\d", after, re.IGNORECASE)
+    return not _MORE_THAN_A_LAST_MOVE.match(first.match.string, first.match.end())
 
 
 def require_playable(rows: list[PositionRow], source: str | Path) -> None:

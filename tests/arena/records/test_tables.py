@@ -152,6 +152,8 @@ def book(tmp_path, text, rules=STANDARD):
     "text",
     [
         '[Event "1/2"]\n\n1. B1 A1C1 $1 (1... E1E2) *\n\n[Event "Two"]\n\n1. C3 *',
+        "B1 A1C1 *\nC3 *",
+        f'[Event "Set up"]\n[FEN "{START}"]\n1. B1 A1C1 *\n\n1. C3 *',
         "My book\nB1 A1×C1\n\n1. G33",
         "name,moves\none,B1 A1XC1\ntwo,p22",
         f"position\tmoves\n{AFTER_CAPTURE}\tB1 A1XC1\nT3T/5/2G2/5/T3T t 19 0\t1. C3",
@@ -162,9 +164,10 @@ def test_games_as_an_opening_book(tmp_path, text):
     assert book(tmp_path, text) == [(START, "B1 A1C1"), (START, "C3")]
 
 
+@pytest.mark.parametrize("title", ["", "Openings without C3\n", "```\n"])
 @pytest.mark.parametrize("tail", ["", " - #", ",C3,C2"])
-def test_positions_a_move_apart_stay_separate_openings(tmp_path, tail):
-    text = f"{START}{tail}\n{BEFORE_CAPTURE}{tail}"
+def test_positions_a_move_apart_stay_separate_openings(tmp_path, title, tail):
+    text = f"{title}{START}{tail}\n{BEFORE_CAPTURE}{tail}"
     assert book(tmp_path, text) == [(BEFORE_CAPTURE, ""), (START, "")]
 
 
