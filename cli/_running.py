@@ -5,29 +5,29 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from ..support.errors import InputError
 from ..support.machine import environment
+from ..support.outputs import FileKind, check_output
 
 LOG_SECONDS = 10
+RECORDS = FileKind(  # a crash may have cut the first header short
+    "a file of baghzero's game records",
+    lambda content: b"[Format".startswith(content[:10].removeprefix(codecs.BOM_UTF8)[:7]),
+)
 
 
 def check_new_file(path: Path | None) -> None:
     """Find a bad path before the work, and never overwrite."""
-    if path and (path.exists() or not path.parent.is_dir()):
-        raise InputError(f"Cannot create {path}. Name a new file in a folder that exists.")
+    if path:
+        check_output(path, None)
 
 
 def check_record_file(path: Path | None) -> None:
     """Find a bad path before the games are played, and never append to another kind of file."""
-    if path and (path.is_dir() or not path.parent.is_dir()):
-        raise InputError(f"Cannot record to {path}. Name a file in a folder that exists.")
-    if path and path.is_file():
-        with open(path, "rb") as file:
-            if not b"[Format".startswith(file.read(10).removeprefix(codecs.BOM_UTF8)[:7]):
-                raise InputError(f"{path} exists, and --record did not write it. Name another file.")
+    if path:
+        check_output(path, RECORDS)
 
 
 def using_table(folder: Path | None) -> AbstractContextManager[object]:
@@ -55,7 +55,8 @@ def progress(unit: str) -> Iterator[Callable[..., None]]:
         bar.update(task, completed=done, total=total, description=line)
         if not sys.stderr.isatty() and time.monotonic() - logged >= LOG_SECONDS:
             logged = time.monotonic()
-            print(line, file=sys.stderr, flush=True)
+            with suppress(BrokenPipeError):  # the work is worth finishing, even if nobody watches
+                print(line, file=sys.stderr, flush=True)
 
     with bar if sys.stderr.isatty() else nullcontext():
         yield show
@@ -71,4 +72,4 @@ def given(**flags: object) -> dict[str, object]:
 
 
 def print_report(report: object, summary: str, as_json: bool) -> None:
-    print(json.dumps(report, indent=2, allow_nan=False) if as_json else summary)
+    print(json.dumps(report, indent=2, allow_nan=False) if as_json else summary, flush=True)

@@ -1,11 +1,16 @@
 import sys
+from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..support.outputs import FileKind, check_output
 from ._options import FileArgument, FromOption, GameOption, RecordRulesOption
-from ._running import note
+from ._running import RECORDS, note
+
+if TYPE_CHECKING:
+    from ..env import Rules
 
 
 def command(
@@ -30,17 +35,17 @@ def command(
     to = notation_named(to, (*NOTATIONS, "gif"))
     if to == "gif" and output is None and sys.stdout.isatty():
         raise InputError("A GIF cannot be shown in the terminal. Give --output FILE.gif.")
-    if output and output.exists() and Path(file).exists() and output.samefile(file):
-        raise InputError(f"{output} is the file being read. Give another --output.")
     records = numbered_games(read_record_text(file), source, rules, game, tell=note)
+    number, first = next(records)
+    if output:
+        check_output(output, _kind_of_output(to, first.game.rules), file)
     data: bytes | str
     if to == "gif":
-        number, first = next(records)
         last = max((later for later, _ in records), default=None)
         data = render_gif(first.game, size, move_ms)
         warnings = [f"Drew game {number} of {last}. Choose another with --game."] if last else []
     else:
-        data, warnings = write_games(records, to)
+        data, warnings = write_games(chain([(number, first)], records), to)
     if output:
         write_atomically(output, data)
     elif isinstance(data, bytes):
@@ -49,3 +54,20 @@ def command(
         sys.stdout.write(data)
     for warning in warnings:
         note(warning)
+
+
+def _kind_of_output(to: str, rules: "Rules") -> FileKind:
+    from ..arena.records import format_games, numbered_games
+    from ..support.errors import InputError
+
+    def begins_with_a_game(content: bytes) -> bool:
+        text = content[: 1 << 20].decode(errors="replace").replace("\r\n", "\n")
+        try:
+            _, first = next(numbered_games(text, to, rules))
+            return text.startswith(format_games([first], to))
+        except InputError:
+            return False
+
+    if to == "gif":
+        return FileKind.matching("a GIF", b"GIF8")
+    return RECORDS if to == "pgn" else FileKind(f"games written as {to}", begins_with_a_game)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from ..support.outputs import PLOT, check_output
 from . import compare
 from ._options import JsonOption, RulesOption, SchedulerOption, WorkersOption
 from ._running import given
@@ -32,6 +33,9 @@ def command(
     from ..training.config_file import parse_assignments
     from ..training.experiments.sweep import parse_grid, sweep
 
+    plot = out / "compare.png"
+    if out.is_dir():
+        check_output(plot, PLOT)
     flags = given(minutes=minutes, iterations=iterations, device=device, rules=rules, workers=workers)
     overrides = parse_assignments(assignments or []) | flags
     result = sweep(
@@ -43,7 +47,7 @@ def command(
         scheduler=scheduler,
     )
     if result.finished:
-        compare.command(list(map(str, result.finished)), None, out / "compare.png", as_json)
+        compare.command(list(map(str, result.finished)), None, plot, as_json)
     if result.failed:
         path, reason = next(iter(result.failed.items()))
         raise InputError(f"{len(result.failed)} of the runs failed. The first was {path}: {reason}")

@@ -36,6 +36,10 @@ def command(
     ),
     openings: OpeningsOption = None,
     move_time: MoveTimeOption = None,
+    reuse: Annotated[
+        bool,
+        typer.Option("--reuse", help="Python agents and engines are unchanged: keep their stored games."),
+    ] = False,
     record: RecordOption = None,
     rules: RulesOption = None,
     seed: SeedOption = 0,
@@ -46,10 +50,12 @@ def command(
     """Rate several agents. Run it again to resume, or to add agents or games."""
     import sys
 
+    from ..arena.tournaments.standings import check_folder
     from ..arena.tournaments.tournament import play_tournament
     from ..execution.workers import open_executor
 
     check_record_file(record)
+    check_folder(out)
     with open_executor(workers, scheduler) as executor, progress("games") as show:
         standings = play_tournament(
             agents,
@@ -65,7 +71,8 @@ def command(
             record=record,
             on_progress=show,
             move_time=move_time,
+            reuse=reuse,
         )
+    standings.save(out)  # first, because a closed pipe ends the command
     print_report(standings.report(), standings.summary(), as_json)
-    standings.save(out)
     print(f"Wrote results.json, ratings.csv, cross-table.csv and ratings.png in {out}.", file=sys.stderr)

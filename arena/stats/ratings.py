@@ -42,8 +42,13 @@ class Ratings:
     """The share of draws in a game that is even."""
 
 
-def fit_ratings(agents: int, tallies: Sequence[Tally], anchor: int = 0) -> Ratings:
-    """Rate agents that games link to each other, directly or not."""
+def fit_ratings(
+    agents: int, tallies: Sequence[Tally], anchor: int = 0, weights: Sequence[float] | None = None
+) -> Ratings:
+    """Rate agents that games link to each other, directly or not.
+
+    A tally's weight is what each of its games counts for. It lowers the certainty, and keeps the score.
+    """
     from scipy.sparse.csgraph import connected_components  # slow to import, and workers never need it
 
     tigers, goats = np.array([(tally.tiger, tally.goat) for tally in tallies], int).reshape(-1, 2).T
@@ -52,7 +57,11 @@ def fit_ratings(agents: int, tallies: Sequence[Tally], anchor: int = 0) -> Ratin
     if agents < 2 or connected_components(links, directed=False)[0] > 1:
         raise InputError("Ratings need two or more agents, all linked to each other by games.")
     counts = np.array([(tally.tiger_wins, tally.draws, tally.goat_wins) for tally in tallies], float)
-    counts += _IMAGINARY_GAME * agents / (2 * len(tallies))
+    weight = np.ones(len(tallies)) if weights is None else np.array(weights)
+    # Imaginary games shrink with the real ones, or they would pull the score to 50%, except in a sweep.
+    swept = counts[:, ::2].max(axis=1) == counts.sum(axis=1)
+    imaginary = np.where(swept, 1, weight) * agents / (2 * len(tallies))
+    counts = counts * weight[:, None] + _IMAGINARY_GAME * imaginary[:, None]
 
     # Each row of a design gives one tally's logit from the parameters: the advantage, a rating for
     # each agent but the anchor, and then, for the sides' ratings only, each agent's lean to the tiger.

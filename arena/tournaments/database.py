@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,12 +59,33 @@ class ResultStore:
             database.execute("INSERT OR IGNORE INTO conditions (description) VALUES (?)", description)
         query = "SELECT id FROM conditions WHERE description = ?"
         self._conditions = database.execute(query, description).fetchone()[0]
+        self._stored_as: dict[str, str] = {}
+
+    def enter_changeable(self, identity: str, afresh: bool) -> bool:
+        """Take up an agent's latest games, or begin anew and keep them. Returns whether it has any.
+
+        Its later entries are stored as `identity#2`, `identity#3` and so on.
+        """
+        query = "SELECT 1 FROM games WHERE conditions = ? AND tiger = ? LIMIT 1"
+        latest = None
+        entry = identity
+        for number in count(2):
+            if not self._database.execute(query, (self._conditions, entry)).fetchone():
+                break
+            latest = entry
+            entry = f"{identity}#{number}"
+        self._stored_as[identity] = entry if afresh or latest is None else latest
+        return latest is not None
+
+    def _entries(self, *identities: str) -> list[str]:
+        return [self._stored_as.get(identity, identity) for identity in identities]
 
     def add(self, games: Sequence[tuple[GameKey, PlayedGame]]) -> None:
         rows = [
             (
                 self._conditions,
-                *key,
+                *self._entries(key.tiger, key.goat),
+                key.opening,
                 None if game.winner is None else str(game.winner),
                 game.reason,
                 format_position(game.opening.start, game.rules),
@@ -80,7 +102,7 @@ class ResultStore:
         rows = self._database.execute(
             "SELECT opening, winner, reason, start, opening_moves, moves FROM games "
             "WHERE conditions = ? AND tiger = ? AND goat = ? AND opening < ? ORDER BY opening",
-            (self._conditions, tiger, goat, openings),
+            (self._conditions, *self._entries(tiger, goat), openings),
         )
         return {
             number: PlayedGame(

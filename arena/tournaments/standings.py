@@ -14,6 +14,7 @@ from ...agents.run_layout import CHECKPOINTS, SUFFIX
 from ...env.game import Side
 from ...env.rules import Rules
 from ...support.files import write_atomically
+from ...support.outputs import PLOT, FileKind, check_output
 from ...support.reporting import COLOURS, aligned, csv_text, plain_label
 from ..match.batch import FORFEIT, PlayedGame
 from ..match.entrant import Entrant
@@ -22,6 +23,18 @@ from ..stats.ratings import Ratings, Tally, fit_ratings
 
 FORMAT_VERSION = 1
 _SCALES = {"elo": "overall", "tiger_elo": "as tiger", "goat_elo": "as goat"}
+_FILES = {
+    "results.json": FileKind.matching("a tournament's", rb'\{\s*"format_version".*"cross_table"'),
+    "ratings.csv": FileKind.matching("a tournament's", b"rank,name,elo,elo_low,"),
+    "cross-table.csv": FileKind.matching("a tournament's", rb"agent,[^\n]+\n[^\n]+?,,"),
+    "ratings.png": PLOT,
+}
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder in which `Standings.save` would write over somebody else's file."""
+    for name, kind in _FILES.items() if folder.is_dir() else ():
+        check_output(folder / name, kind)
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,7 @@ class Pairing:
 
     tally: Tally
     distinct: Tally
-    """Without games that repeat another move for move, which tell nothing new."""
+    """Without games that repeat another move for move, which add no certainty."""
     forfeits: Counter[tuple[int, str]]
 
     @staticmethod
@@ -58,7 +71,10 @@ class Standings:
 
     @cached_property
     def ratings(self) -> Ratings:
-        return fit_ratings(len(self.entrants), [pairing.distinct for pairing in self.pairings], self.anchor)
+        # Dropping the repeats would favour whichever result comes about in the most ways.
+        tallies = [pairing.tally for pairing in self.pairings]
+        weights = [_games(pairing.distinct) / _games(pairing.tally) for pairing in self.pairings]
+        return fit_ratings(len(self.entrants), tallies, self.anchor, weights)
 
     def report(self) -> dict[str, Any]:
         """What `tournament --json` prints. Agents are in order of rating, in `cross_table` too."""
@@ -124,6 +140,7 @@ class Standings:
 
     def save(self, folder: Path) -> None:
         """Write results.json, ratings.csv, cross-table.csv and ratings.png."""
+        check_folder(folder := Path(folder))
         report = self.report()
         agents = report["agents"]
         names = [agent["name"] for agent in agents]

@@ -1,6 +1,10 @@
 """A round robin or a gauntlet, which plays only the games that its database lacks."""
 
+import hashlib
+import logging
+import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, groupby
 from pathlib import Path
@@ -24,6 +28,7 @@ from .standings import Pairing, Standings
 
 DATABASE = "results.sqlite"
 MAX_TOURNAMENT_GAMES = 2_000_000
+_log = logging.getLogger(__name__)
 
 
 class _Batch(NamedTuple):
@@ -48,11 +53,13 @@ def play_tournament(
     record: Path | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     move_time: int | None = None,
+    reuse: bool = False,
 ) -> Standings:
     """Play `games` games in each pairing of AGENTs, glob patterns and run folders, and rate them.
 
     In a `gauntlet`, the agents of the first argument play all the others. `anchor` is rated 0, and enters
-    if it is not among them; the default is the first agent. The games are kept in `folder`.
+    if it is not among them; the default is the first agent. The games are kept in `folder`. Those of
+    Python agents and engines are played again each time, unless `reuse` vouches that these are unchanged.
     """
     rounds = count_rounds(games, len(BOTH_SIDES))
     entrants = gather_entrants(agents, every, move_time)
@@ -74,6 +81,9 @@ def play_tournament(
     folder.mkdir(parents=True, exist_ok=True)
 
     with open_store(folder / DATABASE, rules, {"openings": book.fingerprint, "seed": seed}) as store:
+        for entrant in entrants:
+            if entrant.spec.is_outside and store.enter_changeable(entrant.identity, not reuse) and not reuse:
+                _log.warning("%s may have changed, so it plays again. --reuse keeps its games.", entrant.name)
         batches = [batch for a, b in pairs for batch in _missing(store, entrants[a], entrants[b], rounds)]
         done = reused = total - sum(len(batch.openings) for batch in batches) * len(BOTH_SIDES)
         executor = executor or Executor()
@@ -86,16 +96,36 @@ def play_tournament(
                 on_progress(done, total)
 
         pairings = []
+        recorded = _recorded_games(record)
         for tiger, goat in [ordered for a, b in pairs for ordered in ((a, b), (b, a))]:
             played = list(store.games(entrants[tiger].identity, entrants[goat].identity, rounds).values())
             pairings.append(Pairing.of(tiger, goat, played))
             if record:
                 names = entrants[tiger].name, entrants[goat].name
-                with open(record, "a", encoding="utf-8") as file:
-                    file.writelines(format_played(game, *names, seed) + "\n" for game in played)
+                _record_missing(record, [format_played(game, *names, seed) for game in played], recorded)
     identities = [entrant.identity for entrant in entrants]
     anchor_number = identities.index(anchored.identity) if anchored else 0
     return Standings(entrants, pairings, anchor_number, rules, book.name, seed, total - reused, move_time)
+
+
+def _recorded_games(record: Path | None) -> Counter[bytes]:
+    """How often a record file holds each game."""
+    content = Path(record).read_bytes() if record and Path(record).is_file() else b""
+    return Counter(_digest(game) for game in re.split(rb'(?=\[Format ")', content))
+
+
+def _digest(game: bytes) -> bytes:
+    return hashlib.sha256(b" ".join(game.split())).digest()
+
+
+def _record_missing(record: Path, games: list[str], recorded: Counter[bytes]) -> None:
+    """Append the games that `recorded` lacks. Each one in it stands for one game, and is then used up."""
+    with open(record, "a", encoding="utf-8") as file:
+        for game in games:
+            if recorded[digest := _digest(game.encode())]:
+                recorded[digest] -= 1
+            else:
+                file.write(game + "\n")
 
 
 def _pairs(agents: int, challengers: int | None) -> list[tuple[int, int]]:

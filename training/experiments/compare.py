@@ -4,9 +4,9 @@ import glob
 import logging
 import math
 import warnings
-import zlib
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +20,21 @@ from ...support.files import user_path
 from ...support.reporting import aligned
 from ..config import progress_of
 from ..config_file import flatten, load_config
+from ..experiment import UNKNOWN, Experiment
 from ..run_folder import METRICS, RunFolder
 
 FORMAT_VERSION = 1
 HEADLINES = ("grade/optimal", "grade/final", "match/score", "match/rating", "loss/policy", "loss/value")
 _MOST_COLUMNS = 4
+_MOST_IN_A_NAME = 3
 _NOT_A_DIFFERENCE = ("seed", "workers", "version")
+_YARDSTICKS = {  # settings that change what is measured, and the metrics that they change
+    "rules": ("",),
+    "evaluation.opponent": ("match/",),
+    "evaluation.sims": ("match/", "grade/optimal", "grade/goat", "grade/tiger", "perfect/"),
+    "evaluation.positions": ("grade/optimal", "grade/goat", "grade/tiger", "grade/bare", "grade/value"),
+    "play.sims": ("grade/final",),
+}
 _log = logging.getLogger(__name__)
 
 
@@ -34,6 +43,9 @@ class Run:
     path: Path
     seed: int
     settings: dict[str, Any]
+    """With the fields of its `Experiment`."""
+    identities: dict[str, Any]
+    """What the settings that are only names stood for."""
     rows: list[dict[str, float]]
     finished: bool
 
@@ -60,6 +72,19 @@ class Comparison:
     metrics: list[str]
     """The first is the one that is plotted."""
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the figures would otherwise miss."""
+        varied = self.groups[0].settings
+        notes = [f"The groups differ in {', '.join(varied)}."] if len(varied) > _MOST_IN_A_NAME else []
+        for key in (key for key in _YARDSTICKS if key in varied):
+            if unlike := [metric for metric in self.metrics if metric.startswith(_YARDSTICKS[key])]:
+                notes.append(f"Not comparable between groups that differ in {key}: {', '.join(unlike)}.")
+        for group in self.groups:
+            if unknown := [str(run.path) for run in group.runs if run.settings["init_from"] == UNKNOWN]:
+                notes.append(f"Whether --init-from was used is not recorded for: {', '.join(unknown)}.")
+        return notes
+
     def report(self) -> dict[str, Any]:
         """What `compare --json` prints. Differences are from the first group."""
         baseline = self.groups[0]
@@ -79,7 +104,12 @@ class Comparison:
             }
             for group in self.groups
         ]
-        return {"format_version": FORMAT_VERSION, "metrics": self.metrics, "groups": groups}
+        return {
+            "format_version": FORMAT_VERSION,
+            "metrics": self.metrics,
+            "groups": groups,
+            "notes": self.notes,
+        }
 
     def summary(self) -> str:
         """What `compare` prints."""
@@ -94,7 +124,7 @@ class Comparison:
             for group in groups[1:]:
                 table.append([group["name"], "", "", *(_cell(d, "+") for d in group["differences"].values())])
         note = "Each run's last value; +- gives the 95% interval over seeds, which takes two or more."
-        return f"{aligned(table)}\n\n{note}"
+        return "\n".join([aligned(table), "", note, *self.notes])
 
 
 def compare(folders: Sequence[str | Path], metrics: Sequence[str] = ()) -> Comparison:
@@ -108,6 +138,8 @@ def compare(folders: Sequence[str | Path], metrics: Sequence[str] = ()) -> Compa
             raise InputError(f"No run has logged {metric!r}. {suggestion(metric, logged)}")
     chosen = list(dict.fromkeys(metrics)) or [name for name in HEADLINES if name in logged][:_MOST_COLUMNS]
 
+    for key in runs[0].identities:
+        runs = _named_by_identity(runs, key)
     varied = [key for key in runs[0].settings if len({run.settings[key] for run in runs}) > 1]
     groups: dict[tuple[Any, ...], Group] = {}
     for run in runs:
@@ -119,7 +151,7 @@ def compare(folders: Sequence[str | Path], metrics: Sequence[str] = ()) -> Compa
                 "%s has the settings and seed of %s: the interval is too narrow.", run.path, twin.path
             )
         group.runs.append(run)
-    if len(varied) > 3:  # such names would not fit on a line
+    if len(varied) > _MOST_IN_A_NAME:  # such names would not fit on a line
         groups = {
             key: Group(str(group.runs[0].path), group.settings, group.runs) for key, group in groups.items()
         }
@@ -129,6 +161,17 @@ def compare(folders: Sequence[str | Path], metrics: Sequence[str] = ()) -> Compa
 def margin(values: np.ndarray) -> np.ndarray:
     """Half the width of Student's 95% interval for the mean, along the first axis."""
     return stdtrit(len(values) - 1, 0.975) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
+
+
+def _named_by_identity(runs: list[Run], key: str) -> list[Run]:
+    """With one value of `key` for each thing that it stood for: `a.toml`, and once edited `a.toml#2`."""
+    names: dict[Any, str] = {}
+    uses: Counter[str] = Counter()
+    for run in runs:
+        if run.identities[key] not in names:
+            uses[name := run.settings[key]] += 1
+            names[run.identities[key]] = name if uses[name] == 1 else f"{name}#{uses[name]}"
+    return [replace(run, settings=run.settings | {key: names[run.identities[key]]}) for run in runs]
 
 
 def _find_runs(folders: Sequence[str | Path]) -> list[Path]:
@@ -162,10 +205,13 @@ def _read_run(path: Path) -> Run | None:
     settings = {
         key: value for key, value in flatten(config.model_dump()).items() if key not in _NOT_A_DIFFERENCE
     }
-    initial = folder.initial_weights
-    settings["init_from"] = f"{zlib.crc32(initial.read_bytes()):08x}" if initial.exists() else None
+    traits = dict(vars(Experiment.of(folder)))
+    identities = {
+        "rules": traits.pop("rules") or config.rules,
+        "evaluation.opponent": traits.pop("opponent") or config.evaluation.opponent,
+    }
     finished = progress_of(config, rows[-1]["iteration"], rows[-1]["seconds"]) == 1
-    return Run(path, config.seed, settings, rows, finished)
+    return Run(path, config.seed, settings | traits, identities, rows, finished)
 
 
 def _interval(mean: float, half_width: float | None) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ...support.outputs import PLOT, check_output
 from ...support.reporting import COLOURS, plain_label, save_figure
 from .compare import Comparison, margin
 
@@ -15,6 +16,7 @@ _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
 
 
 def save_plot(comparison: Comparison, path: Path) -> None:
+    check_output(path, PLOT)
     metric = comparison.metrics[0]
     figure = Figure(figsize=(9, 5 + 0.22 * len(comparison.groups)), layout="constrained")
     axes = figure.subplots()

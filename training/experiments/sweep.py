@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...env.rules import Rules
 from ...env.rules_spec import load_rules
 from ...support.errors import InputError
 from ...support.options import parse_options
 from ..config import LIMITS, TrainConfig
 from ..config_file import flatten, load_config, parse_value
+from ..experiment import UNKNOWN, Experiment, opponent_identity
 from ..run import train
 from ..run_folder import RunFolder
 
@@ -100,10 +102,10 @@ def _plan(
     for seed, values in itertools.product(seeds, itertools.product(*(grid[key] for key in keys))):
         point = {**dict(zip(keys, values, strict=True)), "seed": seed}
         settings = load_config(base, overrides | point)
-        load_rules(settings.rules)
+        rules = load_rules(settings.rules)
         checked = flatten(settings.model_dump())  # so that 1e-3 and 0.001 name the same run
         path = folder / _run_name({key: checked.get(key, value) for key, value in point.items()})
-        _require_same(RunFolder(path), settings)
+        _require_same(RunFolder(path), settings, rules)
         runs[path] = settings
     return runs
 
@@ -115,7 +117,7 @@ def _run_name(point: Mapping[str, Any]) -> str:
     return name if safe == name else f"{safe.lstrip('.-')},{zlib.crc32(name.encode()):08x}"
 
 
-def _require_same(run: RunFolder, settings: TrainConfig) -> None:
+def _require_same(run: RunFolder, settings: TrainConfig, rules: Rules) -> None:
     """Runs made under other settings would pass for part of this sweep. Only a longer limit is allowed."""
     if not run.config.exists():
         return
@@ -128,3 +130,12 @@ def _require_same(run: RunFolder, settings: TrainConfig) -> None:
                 f"{run.path} was trained with {key} = {stored[key]}, not {value}. "
                 "Give the same settings to resume, or another --out."
             )
+    experiment = Experiment.of(run)
+    if experiment.init_from not in (None, UNKNOWN):
+        raise InputError(f"{run.path} began with --init-from, as no run of a sweep does. Give another --out.")
+    for name, then, now in (
+        (settings.rules, experiment.rules, rules),
+        (settings.evaluation.opponent, experiment.opponent, opponent_identity(settings)),
+    ):
+        if then not in (None, now):
+            raise InputError(f"{name} has changed since {run.path} was trained. Give another --out.")

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -16,10 +17,12 @@ from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, save_checkpoi
 from baghzero.agents.mlp_weights import mlp_shapes
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.arena import play_tournament
+from baghzero.arena.match.batch import PlayedGame
 from baghzero.arena.records import read_games
 from baghzero.arena.tournaments.database import open_store
 from baghzero.arena.tournaments.entrants import gather_entrants
-from baghzero.env import InputError, load_rules
+from baghzero.arena.tournaments.standings import Pairing, Standings
+from baghzero.env import InputError, Side, load_rules
 
 FIXTURE = DATA / "tournament-v1.sqlite"
 FIELD = ["random", "minimax:depth=1", "minimax:depth=3"]
@@ -159,3 +162,77 @@ def test_two_tournaments_cannot_share_a_folder(tmp_path):
 def test_a_refused_tournament_leaves_no_folder(cli, tmp_path, arguments):
     assert cli("tournament", *arguments, "--out", tmp_path / "out").status == 2
     assert not (tmp_path / "out").exists()
+
+
+def test_running_it_again_records_each_game_once(tmp_path):
+    def recorded(games):
+        play_tournament(FIELD[1:], tmp_path, games=games, openings="none", record=record)
+        return len(read_games(record))
+
+    record = tmp_path / "games.pgn"
+    assert [recorded(4), recorded(4), recorded(6)] == [4, 4, 6]
+    record.write_bytes(record.read_bytes().replace(b"\n", b"\r\n")[:-20])  # an editor, and then a crash
+    assert recorded(6) == 6
+
+
+def test_a_closed_pipe_loses_no_results(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-um", "baghzero", "tournament", *FIELD[:2], "--games=2", "--workers=1"]
+    ended = subprocess.run([*command, "--out", tmp_path], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert json.loads((tmp_path / "results.json").read_text())["games"] == 2
+    assert b"Traceback" not in ended.stderr and b"Exception" not in ended.stderr
+
+
+def test_a_python_agent_plays_again_unless_it_is_vouched_for(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fickle.py").write_text(
+        "import os\ndef choose(game):\n    return game.legal_moves()[0 if os.path.exists('mended') else 999]"
+    )
+
+    def outcome(**options):
+        report = play_tournament([*FIELD[:2], "python:fickle:choose"], tmp_path, games=2, **options).report()
+        return report["new_games"], sum(forfeit["games"] for forfeit in report["forfeits"])
+
+    assert outcome() == (6, 4) and not caplog.messages
+    (tmp_path / "mended").touch()
+    assert outcome() == (4, 0) and "python:fickle:choose" in caplog.text
+    assert outcome(reuse=True) == (0, 0)
+    assert len(stored(tmp_path)) == 10
+
+
+def simulated_ratings(elos, games, lines, random):
+    """A win of the stronger agent is one of `lines` games, and any other result is a game of its own."""
+    pairings = []
+    for tiger, goat in np.argwhere(~np.eye(len(elos), dtype=bool)).tolist():
+        score = 1 / (1 + 10 ** ((elos[goat] - elos[tiger]) / 400))
+        played = []
+        for number in range(games):
+            winner = Side.TIGER if random.random() < score else Side.GOAT
+            line = random.integers(lines) if (winner == Side.TIGER) == (score > 0.5) else number + lines
+            played.append(PlayedGame(None, None, (line,), Side.TIGER, winner, "captures"))
+        pairings.append(Pairing.of(tiger, goat, played))
+    return Standings([None] * len(elos), pairings, 0, None, "none", 0, 0).ratings.overall
+
+
+@pytest.mark.parametrize("elos", [(0, -22), (0, 150, -100)])
+def test_repeated_games_do_not_bias_the_ratings(elos):
+    random = np.random.default_rng(0)
+    trials = [simulated_ratings(elos, 100, 3, random) for _ in range(60)]
+    assert np.mean([[each.value for each in trial] for trial in trials], axis=0) == pytest.approx(
+        elos, abs=10
+    )
+    assert np.mean([trial[1].low < elos[1] < trial[1].high for trial in trials]) >= 0.95
+
+
+def test_replaying_every_game_changes_no_rating_and_adds_no_certainty():
+    def rating(copies):
+        winners = [Side.TIGER] * 30 + [None] * 10 + [Side.GOAT] * 10
+        games = [PlayedGame(None, None, (n,), Side.TIGER, won, "") for n, won in enumerate(winners)] * copies
+        pairings = [Pairing.of(1, 0, games), Pairing.of(0, 1, games[:1] * copies)]
+        return Standings([None] * 2, pairings, 0, None, "none", 0, 0).ratings.overall[1]
+
+    once, often = rating(1), rating(40)
+    assert often.value == pytest.approx(once.value, abs=3)
+    assert often.high - often.low >= 0.99 * (once.high - once.low)

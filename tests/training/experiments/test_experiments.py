@@ -1,13 +1,17 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
+from places import DATA
 from scipy import stats
+from tiny_runs import quickly, train_tiny
 
 from baghzero.env import Game, InputError, Position
-from baghzero.training import load_config
+from baghzero.training import load_config, train
 from baghzero.training.config_file import format_config
 from baghzero.training.experiments import sweep as sweeps
+from baghzero.training.experiments.compare import compare
 from baghzero.training.run_folder import RunFolder
 
 TINY = {
@@ -65,7 +69,7 @@ def test_a_sweep_resumes_and_its_replay_data_exports(cli, tmp_path, monkeypatch)
     report = json.loads(cli("compare", tmp_path, "--json", "--plot", tmp_path / "plot.png").out)
     assert {group["name"] for group in report["groups"]} == {"network.width=8", "network.width=16"}
 
-    assert cli("export", tmp_path / wide, tmp_path / "replay.npz").status == 0
+    assert [cli("export", tmp_path / wide, tmp_path / "replay.npz").status for _ in range(2)] == [0, 0]
     with np.load(tmp_path / "replay.npz", allow_pickle=False) as data:
         assert data["format_version"] == 1
         assert len(data["value"]) == RunFolder(tmp_path / wide).read_metrics()[-1]["samples"]
@@ -116,3 +120,51 @@ def test_compare_refuses_what_it_cannot_read(cli, tmp_path):
     assert "Did you mean 'match/score'" in cli("compare", tmp_path, "--metric", "match/scroe").err
     write_run(tmp_path / "new", 0.5, version=2)
     assert "version 2" in cli("compare", tmp_path).err
+
+
+def seeds_by_group(*folders):
+    return sorted([run.seed for run in group.runs] for group in compare(folders).groups)
+
+
+def test_warm_starts_and_extended_runs_are_not_seeds_of_a_plain_run(tmp_path):
+    with quickly():
+        for seed, start in enumerate([None, None, tmp_path / "0", tmp_path / "0"]):
+            train_tiny(tmp_path / str(seed), TINY | {"seed": seed}, init_from=start)
+        for seed in (4, 5):
+            folder = train_tiny(tmp_path / str(seed), TINY | {"seed": seed, "iterations": 1})
+            train(run_dir=folder, resume=True, overrides={"iterations": 2}, quiet=True)
+    for resume in tmp_path.glob("*/resume"):
+        shutil.rmtree(resume)
+    assert seeds_by_group(tmp_path) == [[0, 1], [2, 3], [4, 5]]
+
+
+def test_rules_go_by_their_content_in_compare_and_in_sweep(tmp_path):
+    rules, runs = tmp_path / "mine.toml", tmp_path / "runs"
+    settings = TINY | {"rules": str(rules), "network.width": 8}
+    with quickly():
+        rules.write_text("captures_to_win = 3")
+        sweeps.sweep("smoke", {}, runs, seeds=[0], overrides=settings, quiet=True)
+        rules.write_text("captures_to_win = 3  # a comment changes nothing")
+        sweeps.sweep("smoke", {}, runs, seeds=[0, 1], overrides=settings, quiet=True)
+        rules.write_text("captures_to_win = 4")
+        with pytest.raises(InputError, match="mine.toml has changed"):
+            sweeps.sweep("smoke", {}, runs, seeds=[0, 1, 2], overrides=settings, quiet=True)
+        sweeps.sweep("smoke", {}, runs, seeds=[2], overrides=settings, quiet=True)
+    assert seeds_by_group(runs) == [[0, 1], [2]]
+    assert "differ in rules: loss/policy" in compare([runs]).summary()
+
+
+def test_other_opponents_are_not_set_side_by_side_in_silence(tmp_path):
+    for seed, opponent in enumerate(["random", "minimax:depth=4"]):
+        write_run(tmp_path / opponent[:3], 0.5, seed=seed, evaluation={"opponent": opponent})
+    assert "evaluation.opponent: match/score" in compare([tmp_path]).report()["notes"][0]
+    assert "evaluation.opponent: " not in " ".join(compare([tmp_path], ["seconds"]).notes)
+
+
+def test_runs_that_stored_no_experiment_are_told_apart_as_far_as_can_be(tmp_path):
+    cold, warm, bare = (shutil.copytree(DATA / "run-v1", tmp_path / name) for name in "abc")
+    shutil.copy(warm / "checkpoints/00000002.safetensors", warm / "resume/initial.safetensors")
+    shutil.rmtree(bare / "resume")
+    comparison = compare([cold, warm, bare])
+    assert [list(group.settings) for group in comparison.groups] == [["init_from"]] * 3
+    assert [note for note in comparison.notes if str(bare) in note] == comparison.notes != []
