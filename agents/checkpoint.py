@@ -11,13 +11,26 @@ from ..env.rules import Rules
 from ..support.errors import InputError
 from ..support.tensor_file import TensorFormat
 from .features import FEATURES
-from .mlp_weights import mlp_shapes
+from .mlp_weights import Weights, fit_mlp, fold_weights, spread_weights
 from .run_layout import find_checkpoint
-from .settings import NetworkSettings, SearchSettings, validate
+from .settings import VERSION_1_SEARCH, NetworkSettings, SearchSettings, validate
 
-Weights = dict[str, np.ndarray]
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
-_FORMAT = TensorFormat("checkpoint", 1)
+
+
+def _with_plain_search(description: dict[str, Any]) -> dict[str, Any]:
+    search = description.get("search")
+    return description | {"search": VERSION_1_SEARCH | search} if isinstance(search, dict) else description
+
+
+_FORMAT = TensorFormat("checkpoint", 2, {1: _with_plain_search})
+
+
+def with_delay_head(weights: Weights) -> Weights:
+    """Version 1 had none. One that always says 0 leaves its outputs as they were."""
+    features = np.shape(weights.get("outcome.weight", 0))[1:]
+    zeros = {"delay.weight": np.zeros((1, *features), np.float32), "delay.bias": np.zeros(1, np.float32)}
+    return weights if zeros.keys() <= weights.keys() else weights | zeros
 
 
 @dataclass(frozen=True)
@@ -46,7 +59,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         "search": info.search.model_dump(),
         "iteration": info.iteration,
     }
-    _FORMAT.write(path, checkpoint.weights, description)
+    _FORMAT.write(path, fold_weights(info.rules, info.network, checkpoint.weights), description)
 
 
 def read_info(path: str | Path) -> CheckpointInfo:
@@ -65,8 +78,8 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
             f"{file} was trained for other rules ({info.rules.name}) than these ({rules.name}). "
             "Leave --rules out to follow the checkpoint."
         )
-    shapes = {name: array.shape for name, array in weights.items()}
-    if info.network.architecture == "mlp" and shapes != mlp_shapes(info.rules, info.network):
+    weights = spread_weights(info.rules, info.network, with_delay_head(weights))
+    if info.network.architecture == "mlp" and not fit_mlp(info.rules, info.network, weights):
         raise InputError(f"{file} is damaged: its weights do not fit the network that it describes.")
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise InputError(f"{file} is damaged: some of its weights are not finite.")

@@ -16,6 +16,9 @@ GUIDE = Path(__file__).with_name("hunter-guide.safetensors")
 GUIDE_SEARCH = {
     "sims": 32,
     "algorithm": "gumbel",
+    "graph": False,
+    "prior_temperature": 1.0,
+    "precision": "float32",
     "discount": 0.99,
     "proofs": True,
     "considered": 16,

@@ -5,6 +5,7 @@ board turned by g. All groups have the same weights, so one sample teaches what 
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from ..env.rules import Rules
 from .features import InputLayout
 from .settings import NetworkSettings
+
+Weights = dict[str, np.ndarray]
 
 
 def mlp_shapes(rules: Rules, settings: NetworkSettings) -> dict[str, tuple[int, ...]]:
@@ -23,6 +26,7 @@ def mlp_shapes(rules: Rules, settings: NetworkSettings) -> dict[str, tuple[int, 
         "goat_policy": (sum(move.over is None for move in board.moves), width),
         "tiger_policy": (len(board.moves) - board.points, width),
         "outcome": (3, width),
+        "delay": (1, width),
     }
     return {
         **{f"{name}.weight": shape for name, shape in linear.items()},
@@ -60,6 +64,43 @@ def is_equivariant(rules: Rules, settings: NetworkSettings, weights: Mapping[str
     )
 
 
+def fold_weights(rules: Rules, settings: NetworkSettings, dense: Weights) -> Weights:
+    """Each distinct weight once, if that loses nothing. Otherwise they stay dense."""
+    if not can_share(rules, settings) or not fit_mlp(rules, settings, dense):
+        return dense
+    sharing = mlp_sharing(rules, settings, len(rules.board.symmetries))
+    folded = {name: sharing[name].fold(array) for name, array in dense.items()}
+    exact = all(np.array_equal(sharing[name].spread(folded[name]), dense[name]) for name in dense)
+    return folded if exact else dense
+
+
+def spread_weights(rules: Rules, settings: NetworkSettings, weights: Weights) -> Weights:
+    """The inverse of `fold_weights`. Any that are not folded pass through."""
+    symmetries = len(rules.board.symmetries)
+    stem_shape = (settings.width // symmetries, InputLayout(rules).size)
+    if not can_share(rules, settings) or np.shape(weights.get("trunk.stem.weight", 0)) != stem_shape:
+        return weights
+    # Counted first, so that a damaged description cannot ask for enormous tables.
+    if (
+        sum(array.shape == (stem_shape[0], settings.width) for array in weights.values())
+        < 2 * settings.blocks
+    ):
+        return weights
+    sharing = mlp_sharing(rules, settings, symmetries)
+    if _shapes(weights) != _shapes(sharing):
+        return weights
+    return {name: sharing[name].spread(array) for name, array in weights.items()}
+
+
+def fit_mlp(rules: Rules, settings: NetworkSettings, dense: Weights) -> bool:
+    return _shapes(dense) == mlp_shapes(rules, settings)
+
+
+def _shapes(tensors: Mapping[str, np.ndarray | Sharing]) -> dict[str, tuple[int, ...]]:
+    return {name: tensor.shape for name, tensor in tensors.items()}
+
+
+@lru_cache(maxsize=2)
 def mlp_sharing(rules: Rules, settings: NetworkSettings, symmetries: int) -> dict[str, Sharing]:
     """For each tensor. `symmetries` is the board's count, or 1 for the identity alone: nothing is shared."""
     layout, shapes = InputLayout(rules), mlp_shapes(rules, settings)
@@ -81,6 +122,8 @@ def mlp_sharing(rules: Rules, settings: NetworkSettings, symmetries: int) -> dic
         "trunk.stem.weight": Sharing((size, layout.size), member[:, None] * layout.size + inputs[group]),
         "outcome.weight": Sharing((3, size), np.arange(3)[:, None] * size + member),
         "outcome.bias": Sharing((3,), np.arange(3)),
+        "delay.weight": Sharing((1, size), member[None]),
+        "delay.bias": Sharing((1,), np.arange(1)),
     }
     for head, turned in (("goat_policy", goat_actions), ("tiger_policy", tiger_actions)):
         sharing[f"{head}.weight"] = Sharing((turned.shape[1], size), turned[group].T * size + member)

@@ -13,6 +13,7 @@ from ..env.observation import layout_of
 from ..env.rules import Rules
 from ..support.errors import InputError, suggestion
 from .features import PLANES, InputLayout
+from .search.outcomes import undiscounted
 from .settings import NetworkSettings
 
 TrunkFactory = Callable[[InputLayout, int, int], nn.Module]
@@ -123,13 +124,24 @@ class Network(nn.Module):
         self.goat_policy = nn.Linear(features, len(board.moves) - self.jumps)
         self.tiger_policy = nn.Linear(features, len(board.moves) - self.placements)
         self.outcome = nn.Linear(features, 3)
+        self.delay = nn.Linear(features, 1)
+        for parameter in self.delay.parameters():
+            nn.init.zeros_(parameter)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        logits, outcomes = self.for_search(inputs)
+        discounted, delay = outcomes[:, :3], outcomes[:, 3]
+        chances = torch.stack(undiscounted(discounted.softmax(dim=1).unbind(dim=1), delay), dim=1)
+        return logits, chances.clamp(min=1e-30).log() + discounted.logsumexp(dim=1, keepdim=True)
+
+    def for_search(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The actions' logits; and the discounted outcome's three, then the delay: see `search.outcomes`."""
         features = self.trunk(inputs)
         goat = functional.pad(self.goat_policy(features), (0, self.jumps))
         tiger = functional.pad(self.tiger_policy(features), (self.placements, 0))
         tigers_turn = inputs[:, self.tiger_bit : self.tiger_bit + 1] > 0.5
-        return torch.where(tigers_turn, tiger, goat), self.outcome(features)
+        outcomes = torch.cat([self.outcome(features), self.delay(features)], dim=1)
+        return torch.where(tigers_turn, tiger, goat), outcomes
 
     def weights(self) -> dict[str, np.ndarray]:
         """A copy of the state, on no device."""

@@ -34,6 +34,14 @@ class SearchSettings(Settings):
     """Simulations a move. 0 plays the bare policy."""
     algorithm: Literal["gumbel", "puct"] = "gumbel"
     """Gumbel with sequential halving, or AlphaZero's PUCT."""
+    graph: bool = True
+    """Paths that reach the same position share a node. Otherwise the search is a plain tree."""
+    keep: int = Field(default=4, ge=0, le=64)
+    """A graph is kept from move to move until it holds about this many searches, and then begun afresh."""
+    prior_temperature: float = Field(default=2.0, ge=0.1, le=100)
+    """The policy's logits are divided by this. Above 1, the search can more easily overrule the network."""
+    precision: Literal["int16", "float32"] = "int16"
+    """Of an `mlp`'s weights on a CPU. int16 is faster, and moves a logit by about a hundredth."""
     discount: float = Field(default=0.99, gt=0, le=1)
     """A result counts this much less for each ply of waiting, so that the winning side makes progress."""
     proofs: bool = True
@@ -50,6 +58,19 @@ class SearchSettings(Settings):
     """PUCT in self-play: the concentration of the root's Dirichlet noise."""
     noise_share: float = Field(default=0.25, ge=0, le=1)
     """PUCT in self-play: the share of the root's prior that the noise replaces."""
+
+
+# What version 1 of checkpoints and configs did, before these were settings.
+VERSION_1_SEARCH = {"graph": False, "prior_temperature": 1.0, "precision": "float32"}
+
+
+class AgentOptions(SearchSettings):
+    """What may follow a network's name: its search settings, and two that no checkpoint carries."""
+
+    ms: int | None = Field(default=None, ge=1, le=3_600_000)
+    """Think for this many milliseconds a move, or until `sims` if that is given too."""
+    temperature: float = Field(default=0.0, ge=0, le=1000)
+    """Sample the move from the search's policy raised to 1 / temperature. 0 plays the best."""
 
 
 Model = TypeVar("Model", bound=Settings)

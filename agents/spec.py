@@ -177,7 +177,7 @@ def load_agent(spec: AgentLike | AgentSpec, rules: Rules | str | None = None, se
 
     for key in parsed.options.keys() & _SELF_PLAY_ONLY:
         raise InputError(f"A checkpoint has no option {key!r}. Remove it from {str(spec)!r}.")
-    return NeuralAgent(checkpoint_of(parsed), rules, **parsed.options)
+    return NeuralAgent(checkpoint_of(parsed), rules, seed, **parsed.options)
 
 
 def resolve_rules(specs: Sequence[AgentLike | AgentSpec], rules: str | Rules | None) -> Rules:

@@ -2,14 +2,28 @@
 
 import math
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ..agents.settings import NetworkSettings, SearchSettings, Settings
+from ..agents.settings import VERSION_1_SEARCH, NetworkSettings, SearchSettings, Settings
 from ..support.versions import Format
 
-CONFIG = Format("config", 1)
+
+def _with_version_1_defaults(data: dict[str, Any]) -> dict[str, Any]:
+    """A file of version 1 goes on meaning what it meant, whatever it leaves out."""
+    sections = {name.lower(): section for name, section in data.items()}
+    for name, defaults in _VERSION_1_DEFAULTS.items():
+        if isinstance(section := sections.get(name, {}), dict):
+            sections[name] = defaults | section
+    return sections | {"version": 2}
+
+
+_VERSION_1_DEFAULTS: dict[str, dict[str, Any]] = {
+    "search": VERSION_1_SEARCH,
+    "play": VERSION_1_SEARCH,
+}
+CONFIG = Format("config", 2, {1: _with_version_1_defaults})
 LIMITS = ("minutes", "iterations")
 
 
@@ -97,7 +111,7 @@ class EvaluationSettings(Settings):
 
 
 class TrainConfig(Settings):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     """The version of this file format."""
     rules: str = "standard"
     """As `--rules` takes them."""
@@ -113,7 +127,7 @@ class TrainConfig(Settings):
     """Where the network runs. `auto` takes a GPU if there is one."""
     network: NetworkSettings = NetworkSettings()
     selfplay: SelfPlaySettings = SelfPlaySettings()
-    search: SearchSettings = SearchSettings(sims=56, value_floor=0.25)
+    search: SearchSettings = SearchSettings(sims=56, value_floor=0.25, keep=8, prior_temperature=1)
     """The search in self-play."""
     play: SearchSettings = SearchSettings()
     """The search that checkpoints carry, and use in matches."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..agents.checkpoint import CheckpointInfo, load_checkpoint
 from ..agents.features import PLANES, InputLayout
-from ..agents.search.tree import DRAW, VALUE
+from ..agents.search.memory import DRAW, VALUE
 from ..agents.spec import checkpoint_of, parse_spec
 from ..env.game import Game, batch_games
 from ..env.kernels import Position

@@ -1,7 +1,7 @@
 """Refusing a run that cannot work here, before it takes memory or makes a folder."""
 
 from ..agents.search.batched import most_moves
-from ..agents.search.tree import EDGE
+from ..agents.search.memory import EDGE
 from ..agents.spec import load_agent
 from ..env.game import Game
 from ..env.rules import Rules

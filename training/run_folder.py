@@ -34,8 +34,8 @@ Warn = Callable[[str], None]
 RUNS = Path("runs")
 METRICS = Format("log of metrics", 1)
 _RULES = Format("copy of the rules", 1)
-_STATE = TensorFormat("training state", 1)
-_REPLAY = TensorFormat("replay chunk", 1)
+_STATE = TensorFormat("training state", 2)
+_REPLAY = TensorFormat("replay chunk", 2)
 _LOCK = ".lock"
 _SET_ASIDE = "set-aside"
 _LIBRARIES = ("torch", "numba", "numpy", "safetensors", "tensorboard")
@@ -257,14 +257,14 @@ class RunFolder:
     def replay_chunks(self) -> Iterator[Samples]:
         """The stored samples, oldest first."""
         for path in numbered_files(self._replay).values():
-            yield Samples(**_REPLAY.read(path)[0])
+            yield Samples.from_stored(_REPLAY.read(path)[0])
 
     def fill(self, replay: ReplayBuffer, total: int, warn: Warn) -> None:
         """Restore the buffer as it was after `total` samples, from as far back as no chunk is missing."""
         oldest = 0
         for first, path in numbered_files(self._replay).items():
             try:
-                samples = Samples(**_REPLAY.read(path)[0])
+                samples = Samples.from_stored(_REPLAY.read(path)[0])
             except DamagedError as error:
                 warn(f"{error} The replay buffer starts after it.")
                 continue

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from ..agents.checkpoint import Checkpoint, CheckpointInfo, Weights
+from ..agents.checkpoint import Checkpoint, CheckpointInfo, with_delay_head
+from ..agents.mlp_weights import Weights, spread_weights
 from ..agents.network import build_network
 from ..env.rules import Rules
 from ..execution.executor import Executor
@@ -79,7 +80,7 @@ class Trainer:
 
     def checkpoint(self) -> Checkpoint:
         info = CheckpointInfo(self.rules, self.config.network, self.config.play, self.iteration)
-        return Checkpoint(info, self._learner.weights())
+        return Checkpoint(info, spread_weights(self.rules, info.network, self._learner.weights()))
 
     def state(self) -> dict[str, np.ndarray]:
         """Everything but the replay buffer."""
@@ -93,9 +94,11 @@ class Trainer:
     def restore(self, state: dict[str, np.ndarray], iteration: int) -> None:
         self._learner.restore(state)
         self.iteration = iteration
-        names = list(self._learner.network.state_dict())
         for due in (int(key.removeprefix("replayed/")) for key in state if key.startswith("replayed/")):
-            weights = {name: state[f"order/{due}/{name}"] for name in names}
+            prefix = f"order/{due}/"
+            weights = with_delay_head(
+                {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
+            )
             self._orders[due] = _Order(
                 weights, int(state[f"learned_iterations/{due}"]), state[f"replayed/{due}"]
             )

@@ -1,11 +1,8 @@
 """Where a network runs, and the fastest way to run it there."""
 
-from collections.abc import Mapping
-
-import numpy as np
-
 from ...env.rules import Rules
 from ...support.errors import InputError
+from ..mlp_weights import Weights, spread_weights
 from ..search.batched import Evaluator
 from ..settings import NetworkSettings
 from .sparse_mlp import SparseMlp
@@ -34,13 +31,15 @@ def resolve_device(name: str) -> str:
 def make_evaluator(
     rules: Rules,
     settings: NetworkSettings,
-    weights: Mapping[str, np.ndarray],
+    weights: Weights,
     capacity: int = 512,
     device: str = "cpu",
+    precision: str = "float32",
 ) -> Evaluator:
     """An evaluator for up to `capacity` leaves at a time, and for one thread."""
+    weights = spread_weights(rules, settings, weights)
     if settings.architecture == "mlp" and device == "cpu":
-        return SparseMlp(rules, settings, weights)
+        return SparseMlp(rules, settings, weights, precision)
     from ..network import build_network
     from .torch_evaluator import CudaEvaluator, TorchEvaluator
 

@@ -1,9 +1,10 @@
-"""A value of 64 floats that kernels can keep in vector registers, on any processor that LLVM knows.
+"""A cache line of numbers that kernels can keep in vector registers, on any processor that LLVM knows.
 
 Numba vectorises plain loops, but stores their sums to memory at every step. These few operations let a
-kernel hold the sums in registers. They are callable from kernels only, on contiguous float32 arrays.
+kernel hold the sums in registers. They are callable from kernels only, on contiguous float32 or int16 arrays.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -11,87 +12,106 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 64
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_ZERO = ir.Constant(_VECTOR, [0.0] * LANES)
+LINE_BYTES = 64
+FLOAT_LANES = LINE_BYTES // 4
+_FLOATS = ir.VectorType(ir.FloatType(), FLOAT_LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), LINE_BYTES // 2)
+_VECTORS = {numba.float32: _FLOATS, numba.int16: _SHORTS}
+_ZERO = _FLOATS(None)
 
 
-class _LanesType(numba.types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+class _Lanes(numba.types.Type):
+    def __init__(self, number: Any) -> None:
+        super().__init__(f"Lanes({number})")
+        self.vector = _VECTORS[number]
 
 
-_lanes = _LanesType()
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+
+
+def _operation(typing: Callable[..., Any]) -> Any:
+    """`typing` returns a signature and a code generator. Kernels call it without its first argument."""
+    return intrinsic(typing)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+    array = signature.args[0]
+    data = context.make_array(array)(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _VECTORS[array.dtype].as_pointer())
 
 
 def _llvm(builder: Any, name: str, result: Any, args: list[Any], fastmath: tuple[str, ...] = ()) -> Any:
     kind = ir.FunctionType(result, [arg.type for arg in args])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{FLOAT_LANES}f32")
     return builder.call(function, args, fastmath=fastmath)
 
 
-def _read(_context: Any, array: Any, _offset: Any) -> Any:
+@_operation
+def read(_context: Any, array: Any, _flat_offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4, typ=_VECTOR)
+        return builder.load(_address(context, builder, signature, args), align=2, typ=_VECTORS[array.dtype])
 
-    return _lanes(array, numba.int64), emit
+    return _Lanes(array.dtype)(array, numba.int64), emit
 
 
-def _write(_context: Any, array: Any, _offset: Any, _values: Any) -> Any:
+@_operation
+def write(_context: Any, array: Any, _flat_offset: Any, values: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
+        builder.store(args[2], _address(context, builder, signature, args), align=2)
 
-    return numba.void(array, numba.int64, _lanes), emit
+    return numba.void(array, numba.int64, values), emit
 
 
-def _spread(_context: Any, _number: Any) -> Any:
+@_operation
+def spread(_context: Any, number: Any) -> Any:
+    """That number in every lane."""
+    vector = _VECTORS[number]
+
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_ZERO, args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, _ZERO, ir.VectorType(ir.IntType(32), LANES)([0] * LANES))
+        first = builder.insert_element(vector(None), args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
-    return _lanes(numba.float32), emit
+    return _Lanes(number)(number), emit
 
 
-def _multiply_add(_context: Any, _left: Any, _right: Any, _sums: Any) -> Any:
+@_operation
+def multiply_add(_context: Any, left: Any, _right: Any, _sums: Any) -> Any:
+    """left * right + sums. Of int16 products only the high halves are added, which is one instruction."""
+
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return _llvm(builder, "fmuladd", _VECTOR, list(args))
+        if left.vector == _FLOATS:
+            return _llvm(builder, "fmuladd", _FLOATS, list(args))
+        wide = ir.VectorType(ir.IntType(32), _SHORTS.count)
+        products = builder.mul(builder.sext(args[0], wide), builder.sext(args[1], wide))
+        high_halves = builder.lshr(products, wide([16] * wide.count))
+        return builder.add(builder.trunc(high_halves, _SHORTS), args[2])
 
-    return _lanes(_lanes, _lanes, _lanes), emit
+    return left(left, left, left), emit
 
 
-def _rectify(_context: Any, _values: Any) -> Any:
+@_operation
+def rectify(_context: Any, floats: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", args[0], _ZERO), args[0], _ZERO)
 
-    return _lanes(_lanes), emit
+    return floats(floats), emit
 
 
-def _positive_bits(_context: Any, _values: Any) -> Any:
+@_operation
+def positive_bits(_context: Any, floats: Any) -> Any:
+    """Bit n is set if lane n is above zero."""
+
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.bitcast(builder.fcmp_ordered(">", args[0], _ZERO), ir.IntType(LANES))
+        bits = builder.bitcast(builder.fcmp_ordered(">", args[0], _ZERO), ir.IntType(FLOAT_LANES))
+        return builder.zext(bits, ir.IntType(64))
 
-    return numba.int64(_lanes), emit
+    return numba.int64(floats), emit
 
 
-def _total(_context: Any, _values: Any) -> Any:
+@_operation
+def total(_context: Any, floats: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return _llvm(
-            builder, "vector.reduce.fadd", ir.FloatType(), [ir.FloatType()(0), args[0]], ("reassoc",)
-        )
+        start = ir.FloatType()(-0.0)
+        return _llvm(builder, "vector.reduce.fadd", ir.FloatType(), [start, args[0]], ("reassoc",))
 
-    return numba.float32(_lanes), emit
-
-
-read: Any = intrinsic(_read)  # (array, flat offset) -> lanes
-write: Any = intrinsic(_write)  # (array, flat offset, lanes)
-spread: Any = intrinsic(_spread)  # (number) -> that number in every lane
-multiply_add: Any = intrinsic(_multiply_add)  # (a, b, c) -> a * b + c
-rectify: Any = intrinsic(_rectify)  # (lanes) -> max(lanes, 0)
-positive_bits: Any = intrinsic(_positive_bits)  # (lanes) -> an int64 with bit n set if lane n > 0
-total: Any = intrinsic(_total)  # (lanes) -> their sum
+    return numba.float32(floats), emit

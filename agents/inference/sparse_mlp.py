@@ -1,153 +1,167 @@
 """Compiled inference for the `mlp` architecture, which skips what a dense product multiplies by zero.
 
 Most inputs are 0, so are most units after a ReLU, and few actions are legal. Each position is computed on
-its own, so a result does not depend on its batch, and a batch of one is nearly as efficient as any.
+its own, so a result does not depend on its batch. With int16 weights, a layer's inputs are scaled afresh for
+each position to add up to FULL_SCALE, so no network and no position can overflow a sum.
 """
-
-from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
-from ...env.kernels import TURN
+from ...env.kernels import TURN, GameBatch
 from ...env.rules import Rules
 from ...support.compiled import inline, kernel, lowest_point
-from ..features import InputLayout, encode_rows
-from ..search.tree import Leaves
+from ..features import encode_rows
+from ..mlp_weights import Weights
+from ..search.batched import Evaluator
+from ..search.memory import Forest, Leaves
+from ..search.simulation import back_up, select
 from ..settings import NetworkSettings
-from .lanes import LANES, multiply_add, positive_bits, read, rectify, spread, total, write
+from .lanes import FLOAT_LANES, multiply_add, positive_bits, read, rectify, spread, total, write
+from .packing import FULL_SCALE, PRODUCT_SHIFT, ROWS, TILE_LINES, PackedMlp, pack_mlp
 
-_CHUNK = 64  # positions that pass through a layer together, while its weights are in the processor's cache
-
-
-class _Network(NamedTuple):
-    """Widths are padded with zeros to whole groups of LANES units."""
-
-    stem: np.ndarray  # (groups, inputs, LANES)
-    layers: np.ndarray  # (2 * blocks, groups, width, LANES)
-    biases: np.ndarray  # (1 + 2 * blocks, width)
-    heads: np.ndarray  # (2 * actions + 3, width): the goats' policy, the tigers', then win, draw, loss
-    head_biases: np.ndarray
-    words: np.ndarray  # scratch, (_CHUNK, input words)
-    units: np.ndarray  # scratch, (2, _CHUNK, width): the residual stream, and the inside of a block
-    active: np.ndarray  # scratch, (2, _CHUNK, groups): a bit for each unit above zero
-    listed: np.ndarray  # scratch, (_CHUNK, width + 1): how many of a layer's inputs are active, then which
+_ZERO = np.float32(0)
+_LEAST_TOTAL = np.float32(1e-20)
 
 
-def _aligned_zeros(*shape: int) -> np.ndarray:
-    """Starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
-    memory = np.zeros(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + size].reshape(shape)
+class SparseMlp(Evaluator):
+    """It needs no torch."""
 
-
-class SparseMlp:
-    """An `Evaluator` for the weights of an `mlp` network. It needs no torch."""
-
-    def __init__(self, rules: Rules, settings: NetworkSettings, weights: Mapping[str, np.ndarray]) -> None:
-        layout, actions, layers = InputLayout(rules), len(rules.board.moves), 2 * settings.blocks
-        groups = -(-settings.width // LANES)
-        width = groups * LANES
+    def __init__(self, rules: Rules, settings: NetworkSettings, weights: Weights, precision: str) -> None:
         self._tables = np.array([rules.tables])  # see Forest
-        self._network = network = _Network(
-            stem=_aligned_zeros(groups, layout.size, LANES),
-            layers=_aligned_zeros(layers, groups, width, LANES),
-            biases=_aligned_zeros(1 + layers, width),
-            heads=_aligned_zeros(2 * actions + 3, width),
-            head_biases=_aligned_zeros(2 * actions + 3),
-            words=np.zeros((_CHUNK, layout.words), np.int64),
-            units=_aligned_zeros(2, _CHUNK, width),
-            active=np.zeros((2, _CHUNK, groups), np.int64),
-            listed=np.zeros((_CHUNK, width + 1), np.uint16),
-        )
-        names = ["trunk.stem", *(f"trunk.layers.{layer}" for layer in range(layers))]
-        for name, packed, bias in zip(names, [network.stem, *network.layers], network.biases, strict=True):
-            bias[: settings.width] = weights[f"{name}.bias"]
-            for group in range(groups):
-                part = weights[f"{name}.weight"][group * LANES : (group + 1) * LANES].T
-                packed[group, : part.shape[0], : part.shape[1]] = part
-        firsts = {"goat_policy": 0, "tiger_policy": actions + rules.board.points, "outcome": 2 * actions}
-        for name, first in firsts.items():
-            rows = slice(first, first + len(weights[f"{name}.bias"]))
-            network.heads[rows, : settings.width] = weights[f"{name}.weight"]
-            network.head_biases[rows] = weights[f"{name}.bias"]
+        self._network = pack_mlp(rules, settings, weights, precision)
 
     def evaluate(self, leaves: Leaves, count: int) -> None:
         _evaluate(self._tables, self._network, leaves, count)
 
-
-@inline
-def _stem(network: _Network, count: int) -> None:
-    groups, inputs, _ = network.stem.shape
-    one = spread(1.0)
-    for group in range(groups):
-        for row in range(count):
-            sums = read(network.biases, group * LANES)
-            for word in range(network.words.shape[1]):
-                bits, first = network.words[row, word], group * inputs + word * 64
-                while bits:
-                    sums = multiply_add(one, read(network.stem, (first + lowest_point(bits)) * LANES), sums)
-                    bits &= bits - 1
-            write(network.units, (row * groups + group) * LANES, sums)
-            network.active[0, row, group] = positive_bits(sums)
-
-
-@inline
-def _layer(network: _Network, layer: int, count: int) -> None:
-    """An even layer reads the stream and starts a block; an odd one adds the block to the stream."""
-    groups, width = network.layers.shape[1:3]
-    source, target = layer & 1, 1 - (layer & 1)
-    weights, inputs, outputs = network.layers[layer], network.units[source], network.units[target]
-    for row in range(count):  # one long loop over a list is predicted better than several over bits
-        active = 0
-        for word in range(groups):
-            bits = network.active[source, row, word]
-            while bits:
-                active += 1
-                network.listed[row, np.uint64(active)] = word * LANES + lowest_point(bits)
-                bits &= bits - 1
-        network.listed[row, 0] = active
-    for group in range(groups):
-        for row in range(count):
-            offset = row * width + group * LANES
-            sums = read(network.biases, (1 + layer) * width + group * LANES)
-            if target == 0:
-                sums = multiply_add(spread(1.0), read(outputs, offset), sums)
-            for index in range(network.listed[row, 0]):
-                unit = network.listed[row, np.uint64(index + 1)]
-                column = read(weights, (group * width + np.int64(unit)) * LANES)
-                sums = multiply_add(spread(inputs[row, unit]), column, sums)
-            write(outputs, offset, sums)
-            network.active[target, row, group] = positive_bits(sums)
-
-
-@inline
-def _head(network: _Network, row: int, head: int) -> float:
-    width = network.heads.shape[1]
-    sums = spread(0.0)
-    for unit in range(0, width, LANES):
-        sums = multiply_add(
-            read(network.units, row * width + unit), read(network.heads, head * width + unit), sums
-        )
-    return total(sums) + network.head_biases[head]
+    def simulate(self, games: GameBatch, forest: Forest, leaves: Leaves) -> None:
+        _simulate(self._network, games, forest, leaves)
 
 
 @kernel
-def _evaluate(rules: np.ndarray, network: _Network, leaves: Leaves, count: int) -> None:
-    tables, width = rules[0], network.heads.shape[1]
-    for first in range(0, count, _CHUNK):
-        rows = min(_CHUNK, count - first)
+def _simulate(network: PackedMlp, games: GameBatch, forest: Forest, leaves: Leaves) -> None:
+    """A few games at a time, so that their graphs stay in the processor's cache."""
+    for first in range(0, len(games.ply), ROWS):
+        end = min(first + ROWS, len(games.ply))
+        while True:
+            waiting = select(games, forest, leaves, first, end)
+            if waiting == 0:
+                break
+            _evaluate(forest.tables, network, leaves, waiting)
+            back_up(forest, leaves, waiting)
+
+
+@inline
+def _list_bits(network: PackedMlp, count: int, first: int, bits: int) -> int:
+    while bits:
+        network.active[np.uint64(count)] = first + lowest_point(bits)
+        count += 1
+        bits &= bits - 1
+    return count
+
+
+@inline
+def _take_inputs(network: PackedMlp, row: int) -> tuple[int, float]:
+    """Set `active` and `factors` for the stem. Returns their count, and the factors' scale."""
+    count = 0
+    for word in range(network.words.shape[1]):
+        count = _list_bits(network, count, 64 * word, network.words[row, word])
+    strength = _LEAST_TOTAL
+    for bit in network.active[:count]:
+        strength += network.scales[0, bit]
+    scale = np.float32(FULL_SCALE) / strength
+    for bit in network.active[:count]:
+        network.factors[bit] = network.scales[0, bit] * scale
+    return count, scale
+
+
+@inline
+def _take_units(network: PackedMlp, layer: int, units: np.ndarray) -> tuple[int, float]:
+    """The same for a hidden layer, whose inputs are `units` after a ReLU."""
+    scales = network.scales[layer]
+    count = 0
+    strength = spread(_ZERO)
+    for first in range(0, len(units), 64):
+        bits = 0
+        for lane in range(0, 64, FLOAT_LANES):
+            rectified, weight = rectify(read(units, first + lane)), read(scales, first + lane)
+            write(network.strengths, first + lane, multiply_add(rectified, weight, spread(_ZERO)))
+            strength = multiply_add(rectified, weight, strength)
+            bits |= positive_bits(rectified) << lane
+        count = _list_bits(network, count, first, bits)
+    scale = np.float32(FULL_SCALE) / (total(strength) + _LEAST_TOTAL)
+    for unit in range(len(units)):
+        network.factors[unit] = network.strengths[unit] * scale
+    return count, scale
+
+
+@inline
+def _add_up(network: PackedMlp, layer: int, count: int) -> None:
+    """Each active input's weights times its factor, into `sums`."""
+    lines, tiles = network.lines, network.places.shape[1]
+    lanes = len(network.sums) // (tiles * TILE_LINES)
+    for tile in range(tiles):
+        places = network.places[layer, tile]
+        first = second = third = fourth = spread(network.rounding[count])
+        for index in range(count):
+            unit = np.uint64(network.active[np.uint64(index)])  # unsigned indices need no test for wrapping
+            factor, place = spread(network.factors[unit]), unit * np.uint64(TILE_LINES)
+            first = multiply_add(factor, read(lines, places[place]), first)
+            second = multiply_add(factor, read(lines, places[place + np.uint64(1)]), second)
+            third = multiply_add(factor, read(lines, places[place + np.uint64(2)]), third)
+            fourth = multiply_add(factor, read(lines, places[place + np.uint64(3)]), fourth)
+        offset = tile * TILE_LINES * lanes
+        write(network.sums, offset, first)
+        write(network.sums, offset + lanes, second)
+        write(network.sums, offset + 2 * lanes, third)
+        write(network.sums, offset + 3 * lanes, fourth)
+
+
+@inline
+def _layer(network: PackedMlp, layer: int, row: int) -> None:
+    """An odd layer reads the stream and starts a block; the next one adds the block to the stream."""
+    if layer == 0:
+        count, scale = _take_inputs(network, row)
+    else:
+        count, scale = _take_units(network, layer, network.units[1 - layer % 2, row])
+    _add_up(network, layer, count)
+    outputs, biases = network.units[layer % 2, row], network.biases[layer]
+    step = np.float32(PRODUCT_SHIFT / FULL_SCALE) / scale
+    if layer > 0 and layer % 2 == 0:
+        for unit in range(len(outputs)):
+            outputs[unit] += biases[unit] + step * np.float32(network.sums[unit])
+    else:
+        for unit in range(len(outputs)):
+            outputs[unit] = biases[unit] + step * np.float32(network.sums[unit])
+
+
+@inline
+def _head(network: PackedMlp, features: np.ndarray, output: int) -> float:
+    places = network.head_places[output]
+    even = odd = spread(_ZERO)  # two chains of additions overlap
+    for line in range(0, len(places), 2):
+        offset = line * FLOAT_LANES
+        even = multiply_add(read(features, offset), read(network.head_lines, places[line]), even)
+        odd = multiply_add(
+            read(features, offset + FLOAT_LANES), read(network.head_lines, places[line + 1]), odd
+        )
+    return total(multiply_add(even, spread(np.float32(1)), odd)) + network.head_biases[output]
+
+
+@kernel
+def _evaluate(rules: np.ndarray, network: PackedMlp, leaves: Leaves, count: int) -> None:
+    tables = rules[0]
+    for first in range(0, count, ROWS):
+        rows = min(ROWS, count - first)
         encode_rows(tables, leaves.positions[first : first + rows], network.words)
-        _stem(network, rows)
-        for layer in range(len(network.layers)):
-            _layer(network, layer, rows)
-        for offset in range(0, rows * width, LANES):
-            write(network.units, offset, rectify(read(network.units, offset)))
+        for layer in range(len(network.biases)):
+            for row in range(rows):
+                _layer(network, layer, row)
         for row in range(rows):
-            leaf = first + row
+            leaf, features = first + row, network.units[0, row]
+            for offset in range(0, len(features), FLOAT_LANES):
+                write(features, offset, rectify(read(features, offset)))
             policy = leaves.positions[leaf, TURN] * tables.actions
             for index in range(leaves.action_counts[leaf]):
-                leaves.logits[leaf, index] = _head(network, row, policy + leaves.actions[leaf, index])
-            for index in range(3):
-                leaves.outcome_logits[leaf, index] = _head(network, row, 2 * tables.actions + index)
+                leaves.logits[leaf, index] = _head(network, features, policy + leaves.actions[leaf, index])
+            for index in range(leaves.outcomes.shape[1]):
+                leaves.outcomes[leaf, index] = _head(network, features, 2 * tables.actions + index)

@@ -12,13 +12,13 @@ from torch import Tensor
 
 from ..features import encode_rows
 from ..network import Network
-from ..search.batched import most_moves
-from ..search.tree import Leaves
+from ..search.batched import Evaluator, most_moves
+from ..search.memory import DELAY, Leaves
 
 _MPS_TURN = threading.Lock()  # all threads share one Metal command buffer, which is not safe
 
 
-class TorchEvaluator:
+class TorchEvaluator(Evaluator):
     """Takes up to `capacity` leaves at a time. Each search thread needs one of its own."""
 
     def __init__(self, network: Network, device: str, capacity: int) -> None:
@@ -27,7 +27,7 @@ class TorchEvaluator:
         pinned = device.startswith("cuda")
         self._words = torch.zeros((capacity, network.layout.words), dtype=torch.int64, pin_memory=pinned)
         self._actions = torch.zeros((capacity, self._moves), dtype=torch.int16, pin_memory=pinned)
-        self._outputs = torch.zeros((capacity, self._moves + 3), pin_memory=pinned)
+        self._outputs = torch.zeros((capacity, self._moves + DELAY + 1), pin_memory=pinned)
         self._bit_values = torch.tensor([1 << bit for bit in range(8)], dtype=torch.uint8, device=device)
 
     def evaluate(self, leaves: Leaves, count: int) -> None:
@@ -35,7 +35,7 @@ class TorchEvaluator:
         self._actions.numpy()[:count] = leaves.actions[:count, : self._moves]
         self._run(count)
         outputs = self._outputs.numpy()[:count]
-        leaves.logits[:count, : self._moves], leaves.outcome_logits[:count] = np.split(outputs, [-3], axis=1)
+        leaves.logits[:count, : self._moves], leaves.outcomes[:count] = np.hsplit(outputs, [self._moves])
 
     def _run(self, count: int) -> None:
         with _MPS_TURN if self._device == "mps" else nullcontext():
@@ -45,8 +45,8 @@ class TorchEvaluator:
     @torch.no_grad()
     def _forward(self, words: Tensor, actions: Tensor) -> Tensor:
         bits = (words.view(torch.uint8)[:, :, None] & self._bit_values).clamp_(max=1).flatten(1)
-        logits, outcome_logits = self._network(bits[:, : self._network.layout.size].float())
-        return torch.cat([logits.gather(1, actions.long()), outcome_logits], dim=1).float()
+        logits, outcomes = self._network.for_search(bits[:, : self._network.layout.size].float())
+        return torch.cat([logits.gather(1, actions.long()), outcomes], dim=1).float()
 
 
 class CudaEvaluator(TorchEvaluator):

@@ -4,28 +4,33 @@ Gumbel is from Danihelka et al., "Policy improvement by planning with Gumbel" (2
 """
 
 import math
+from functools import lru_cache
 
-import numba
 import numpy as np
 
 from ...support.compiled import inline, kernel
-from .tree import LOST, Forest, Record, SearchResult
+from .graph import edges_of
+from .memory import LOST, NO_NODE, Forest, Record, SearchResult
 
 _VISIT_OFFSET = 50  # the paper's c_visit
 _UNVISITED_PENALTY = 0.2  # PUCT takes an unvisited move to be up to this much worse than its node
 
 
+@lru_cache(maxsize=4)
 def halving_schedule(most_considered: int, sims: int) -> np.ndarray:
     """[m, n]: with m moves considered, simulation n goes to the best root move with this many visits."""
     schedule = np.tile(np.arange(sims, dtype=np.int32), (most_considered + 1, 1))
     for considered in range(2, most_considered + 1):
         phases = math.ceil(math.log2(considered))
-        alive, visits, done = considered, 0, 0
+        alive = considered
+        visits = done = 0
         while done < sims:
             rounds = max(1, sims // (phases * alive))
             phase = np.repeat(np.arange(visits, visits + rounds), alive)[: sims - done]
             schedule[considered, done : done + len(phase)] = phase
-            alive, visits, done = max(2, alive // 2), visits + rounds, done + len(phase)
+            alive = max(2, alive // 2)
+            visits += rounds
+            done += len(phase)
     return schedule
 
 
@@ -47,28 +52,38 @@ def _completion(control: Record, node: Record, edges: np.ndarray) -> tuple[float
 
 
 @inline
-def _improved_weights(control: Record, node: Record, edges: np.ndarray, weights: np.ndarray) -> float:
-    """Write softmax(logits + sigma(completed values)), unnormalised, and return the sum."""
+def _boost(scale: float, shortfall: float) -> float:
+    """The floor keeps the sum of a node's weights above zero in float32, however sharp the settings are."""
+    return math.exp(np.float32(max(scale * shortfall, -40.0))) if shortfall < 0 else np.float32(1)
+
+
+@inline
+def _improved_weights(
+    control: Record, node: Record, edges: np.ndarray, weights: np.ndarray
+) -> tuple[float, float]:
+    """Write softmax(logits + sigma(completed values)) for the tried `edges`, unnormalised.
+
+    Returns the sum over all the node's moves, and the weight of an untried one for each unit of its prior.
+    """
     mixed, highest, scale = _completion(control, node, edges)
-    # The floor keeps the sum above zero in float32, however sharp the settings are.
-    unvisited = math.exp(np.float32(max(scale * (mixed - highest), -40.0)))
-    total = 0.0
+    unvisited = _boost(scale, mixed - highest)
+    total = node.untried_prior * unvisited
     for index, edge in enumerate(edges):
-        boost = unvisited
-        if edge.visits > 0:
-            boost = math.exp(np.float32(max(scale * (edge.value - highest), -40.0)))
+        boost = _boost(scale, edge.value - highest) if edge.visits > 0 else unvisited
         weights[index] = edge.prior * boost * (edge.proof != LOST)
         total += weights[index]
-    return total
+    return total, unvisited
 
 
 @inline
 def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
     """The move whose share of visits lags the improved policy most (section 5)."""
-    weights = forest.by_action
-    per_visit = _improved_weights(forest.control[0], node, edges, weights) / (1 + node.visits)
-    best, best_score = 0, -np.inf
-    for index, edge in enumerate(edges):
+    weights, tried = forest.by_action, edges[: node.tried]
+    total, unvisited = _improved_weights(forest.control[0], node, tried, weights)
+    per_visit = total / (1 + node.visits)
+    best = len(tried)
+    best_score = edges[best].prior * unvisited if best < len(edges) else -np.inf
+    for index, edge in enumerate(tried):
         score = weights[index] - per_visit * edge.visits
         if score > best_score and edge.proof != LOST:
             best, best_score = index, score
@@ -76,9 +91,10 @@ def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
 
 
 @inline
-def _gumbel_root(forest: Forest, game: int, edges: np.ndarray, visits: int, lost_too: bool) -> int:
+def _gumbel_root(forest: Forest, game: int, root: Record, visits: int, lost_too: bool) -> int:
     """The best move by noise + logit + sigma(value), among those with exactly `visits` visits."""
-    mixed, _, scale = _completion(forest.control[0], forest.nodes[game], edges)
+    edges = edges_of(forest, root)
+    mixed, _, scale = _completion(forest.control[0], root, edges)
     best, best_score = 0, -np.inf
     for index, edge in enumerate(edges):
         if edge.visits == visits and (lost_too or edge.proof != LOST):
@@ -92,39 +108,57 @@ def _gumbel_root(forest: Forest, game: int, edges: np.ndarray, visits: int, lost
 @inline
 def _puct(control: Record, node: Record, edges: np.ndarray) -> int:
     explored = 0.0
-    for edge in edges:
+    for edge in edges[: node.tried]:
         explored += edge.prior * (edge.visits > 0)
     unvisited = node.value - _UNVISITED_PENALTY * math.sqrt(explored)
     bonus = control.exploration * math.sqrt(node.visits + 1)
     best, best_score = 0, -np.inf
-    for index, edge in enumerate(edges):
+    for index, edge in enumerate(edges[: node.tried + 1]):
         score = (edge.value if edge.visits > 0 else unvisited) + bonus * edge.prior / (1 + edge.visits)
         if score > best_score and edge.proof != LOST:
             best, best_score = index, score
     return best
 
 
-@numba.njit(inline="always")  # pasted into its callers, because a kernel cannot return an array
-def edges_of(forest: Forest, node: Record) -> np.ndarray:
-    return forest.edges[node.first_edge : node.first_edge + node.edge_count]
+@inline
+def _line_up_untried(node: Record, untried: np.ndarray) -> None:
+    """Untried moves differ only in their priors, so only the likeliest can be next: put it first."""
+    node.untried_prior = 0
+    if len(untried) == 0:
+        return
+    likeliest = 0
+    total = highest = np.float32(0)
+    for index, edge in enumerate(untried):
+        total += edge.prior
+        likeliest = index if edge.prior > highest else likeliest
+        highest = max(highest, edge.prior)
+    first, chosen = untried[0], untried[likeliest]
+    first.action, chosen.action = chosen.action, first.action
+    first.prior, chosen.prior = chosen.prior, first.prior
+    node.untried_prior = total
 
 
 @inline
-def choose_edge(forest: Forest, node_index: int) -> int:
+def choose_edge(forest: Forest, game: int, node: Record) -> int:
     """The index, among a node's own edges, of the one to follow."""
-    control, node = forest.control[0], forest.nodes[node_index]
-    edges = edges_of(forest, node)
-    if not control.gumbel:
-        return _puct(control, node, edges)
-    if node.parent >= 0:
-        return _gumbel_interior(forest, node, edges)
-    due = forest.schedule[min(control.considered, len(edges)), node.visits]
-    return _gumbel_root(forest, node_index, edges, due, True)
+    control, edges = forest.control[0], edges_of(forest, node)
+    if control.gumbel and node.parent == NO_NODE:
+        due = forest.schedule[min(control.considered, len(edges)), node.visits]
+        return _gumbel_root(forest, game, node, due, True)
+    if node.untried_prior < 0:
+        _line_up_untried(node, edges[node.tried :])
+    chosen = 0
+    if node.tried > 0:
+        chosen = _gumbel_interior(forest, node, edges) if control.gumbel else _puct(control, node, edges)
+    if chosen == node.tried:
+        node.tried += 1
+        node.untried_prior = -1
+    return chosen
 
 
 @inline
-def add_root_noise(forest: Forest, game: int) -> None:
-    edges, noise = edges_of(forest, forest.nodes[game]), forest.noise[game]
+def add_root_noise(forest: Forest, game: int, root: Record) -> None:
+    edges, noise = edges_of(forest, root), forest.noise[game]
     total = 0.0
     for index in range(len(edges)):
         total += noise[index]
@@ -139,8 +173,9 @@ def add_root_noise(forest: Forest, game: int) -> None:
 def summarise(forest: Forest, result: SearchResult) -> None:
     """Read each root's policy, value and move."""
     control = forest.control[0]
-    for game in range(control.games):
-        root, policy = forest.nodes[game], result.policy[game]
+    for game in range(len(result.choice)):
+        graph = forest.graphs[forest.slots[game]]
+        root, policy = forest.nodes[graph.root], result.policy[game]
         edges = edges_of(forest, root)
         choice, best_score = 0, -np.inf
         for index, edge in enumerate(edges):
@@ -156,7 +191,7 @@ def summarise(forest: Forest, result: SearchResult) -> None:
                 policy[index] = edge.proof == root.proof and edge.value == edges[choice].value
         elif control.gumbel:
             _improved_weights(control, root, edges, policy)
-            choice = _gumbel_root(forest, game, edges, edges[choice].visits, False)
+            choice = _gumbel_root(forest, game, root, edges[choice].visits, False)
 
         total = visited = value = draw = 0.0
         for index, edge in enumerate(edges):
@@ -170,5 +205,6 @@ def summarise(forest: Forest, result: SearchResult) -> None:
         result.choice[game] = choice
         result.outcome[game, 0] = value / visited if visited > 0 else root.network_value
         result.outcome[game, 1] = draw / visited if visited > 0 else root.network_draw
+        result.delay[game] = graph.root_delay
         result.network_outcome[game, 0] = root.network_value
         result.network_outcome[game, 1] = root.network_draw

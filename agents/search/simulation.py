@@ -4,40 +4,31 @@ import math
 
 import numpy as np
 
-from ...env.kernels import (
-    TIGER,
-    GameBatch,
-    Position,
-    canonical,
-    final_value,
-    judge,
-    load,
-    play,
-    repetition_key,
-    store,
-)
-from ...env.tables import Tables
+from ...env.kernels import TIGER, GameBatch, canonical, final_value, judge, load, play, repetition_key, store
 from ...support.compiled import inline, kernel
-from .selection import add_root_noise, choose_edge, edges_of
-from .tree import CACHED_MOVES, LOST, NO_NODE, WON, Forest, Leaves, Record
+from .graph import add_node, comes_round, edges_of, find_place, hash_of, is_shared, key_of, position_of
+from .memory import CACHED_MOVES, DELAY, LOST, NO_NODE, WON, Forest, Leaves, Record
+from .selection import add_root_noise, choose_edge
 
-_HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 _LEAST_PRIOR = 1e-12  # keeps every legal move's logit finite
 
 
 @inline
 def _reassess(node: Record, edges: np.ndarray) -> None:
-    """Work out a node's value afresh from its moves, so that a refuted move stops counting at once."""
+    """Work out a node's value afresh from its tried moves, so that a refuted one stops counting at once.
+
+    Moves are weighed by their own visits, not their nodes', which is what makes this sound on a graph.
+    """
     weight, value, draw = 1.0, float(node.network_value), float(node.network_draw)
     lost = best = 0
-    for index, edge in enumerate(edges):
+    for index, edge in enumerate(edges[: node.tried]):
         if edge.proof == WON:
             node.proof, node.value, node.draw = WON, edge.value, edge.draw
             return
         if edge.proof == LOST:
             lost += 1
             best = index if edge.value > edges[best].value else best
-        elif edge.visits > 0:
+        else:
             weight += edge.visits
             value += edge.visits * edge.value
             draw += edge.visits * edge.draw
@@ -48,46 +39,88 @@ def _reassess(node: Record, edges: np.ndarray) -> None:
 
 
 @inline
-def _propagate(forest: Forest, node_index: int) -> None:
-    """Count one simulation that ended at a node, all the way to its root."""
-    control, node = forest.control[0], forest.nodes[node_index]
-    if node.parent == NO_NODE:
-        add_root_noise(forest, node_index)
-        return
+def _propagate(forest: Forest, index: int, value: float, draw: float, proof: int) -> None:
+    """Count a simulation that ended one move on from a node, all the way to its root."""
+    control = forest.control[0]
     control.simulations += 1
-    while node.parent != NO_NODE:
-        edge = forest.edges[node.parent_edge]
+    while index != NO_NODE:
+        node = forest.nodes[index]
+        edge = forest.edges[node.followed]
         edge.visits += 1
-        edge.value = -control.discount * node.value
-        edge.draw = 1 - control.discount * (1 - node.draw)
-        edge.proof = -node.proof
-        node = forest.nodes[node.parent]
+        edge.value = -control.discount * value
+        edge.draw = 1 - control.discount * (1 - draw)
+        edge.proof = -proof
         node.visits += 1
         _reassess(node, edges_of(forest, node))
+        value, draw, proof = node.value, node.draw, node.proof
+        index = node.parent
 
 
 @inline
-def _descend(tables: Tables, games: GameBatch, forest: Forest, game: int) -> tuple[int, Position, int, bool]:
-    """Walk down from a root. Returns the node reached, its position and ply, and whether it is new."""
-    node_index, position, ply = game, load(games.positions[game]), games.ply[game]
-    node = forest.nodes[node_index]
-    if node.edge_count == 0:
-        return node_index, position, ply, True
-    while node.edge_count > 0 and node.proof == 0:
-        edge_index = node.first_edge + choose_edge(forest, node_index)
-        edge = forest.edges[edge_index]
-        position, ply = play(tables, position, edge.action), ply + 1
-        games.history[game, ply] = repetition_key(position)
-        if edge.child == NO_NODE:
-            edge.child = forest.control[0].nodes_used
-            forest.control[0].nodes_used += 1
+def _finish(forest: Forest, node: Record) -> None:
+    _propagate(forest, node.parent, node.value, node.draw, node.proof)
+
+
+@inline
+def _open_root(forest: Forest, game: int, root: Record) -> None:
+    """Wins that the kept graph has proven are all taken at once, so that the quickest is played."""
+    tables, slot = forest.tables[0], forest.slots[game]
+    root.tried = root.edge_count
+    root.untried_prior = 0
+    add_root_noise(forest, game, root)
+    if forest.graphs[slot].root == forest.graphs[slot].first_node:
+        return
+    for index, edge in enumerate(edges_of(forest, root)):
+        after = play(tables, position_of(root), edge.action)
+        after = canonical(tables, after)[0] if after.in_hand > 0 else after
+        edge.child = forest.shared[slot, find_place(forest, slot, after)]
+        if edge.child != NO_NODE and forest.nodes[edge.child].proof == LOST:
+            root.followed = root.first_edge + index
             child = forest.nodes[edge.child]
-            child.parent, child.parent_edge = node_index, edge_index
-            child.edge_count = child.proof = child.visits = 0
-            return int(edge.child), position, ply, True
-        node_index = int(edge.child)
-        node = forest.nodes[node_index]
-    return node_index, position, ply, False
+            _propagate(forest, forest.graphs[slot].root, child.value, child.draw, LOST)
+
+
+@inline
+def _descend(games: GameBatch, forest: Forest, game: int) -> tuple[int, int]:
+    """Walk down from a root to a new node, and return it with its ply.
+
+    A walk that ends in a known result is backed up here, and gives NO_NODE.
+    """
+    tables, slot = forest.tables[0], forest.slots[game]
+    graph, history = forest.graphs[slot], games.history[game]
+    index, ply = graph.root, games.ply[game]
+    while True:
+        node = forest.nodes[index]
+        node.followed = node.first_edge + choose_edge(forest, game, node)
+        edge = forest.edges[node.followed]
+        position = play(tables, position_of(node), edge.action)
+        ply += 1
+        history[ply] = repetition_key(position)
+        shared = is_shared(tables, graph, position)
+        if shared and (ply >= tables.move_limit or comes_round(history, games.ply[game], ply)):
+            # Endless play is a draw. That depends on the path, so it is the move's value only until the
+            # move is next followed, and it is never a proof.
+            _propagate(forest, index, 0.0, 1.0, 0)
+            return NO_NODE, ply
+
+        place = 0
+        if edge.child == NO_NODE and shared:
+            position = canonical(tables, position)[0] if position.in_hand > 0 else position
+            place = find_place(forest, slot, position)
+            edge.child = forest.shared[slot, place]
+        is_new = edge.child == NO_NODE
+        if is_new:
+            edge.child = add_node(forest, graph, position)
+            if shared:
+                forest.shared[slot, place] = edge.child
+        child = forest.nodes[edge.child]
+        child.parent = index
+        index = np.int64(edge.child)
+        if is_new:
+            return index, ply
+        if child.edge_count == 0 or child.proof != 0:
+            _finish(forest, child)
+            return NO_NODE, ply
 
 
 @inline
@@ -97,21 +130,13 @@ def _set_outcome(node: Record, value: float, draw: float) -> None:
 
 
 @inline
-def _cache_key(image: Position) -> tuple[int, int]:
-    """The two words that tell positions apart: see CACHE_ENTRY. The captures follow from them."""
-    return image.tigers | image.goats << 32, image.in_hand * 2 + image.turn
-
-
-@inline
-def _expand(
-    tables: Tables, forest: Forest, leaves: Leaves, row: int, node_index: int, position: Position, count: int
-) -> bool:
+def _expand(forest: Forest, leaves: Leaves, row: int, graph: Record, node: Record, count: int) -> bool:
     """Give a node an edge for each action in `row`. Returns whether the cache had its evaluation."""
-    control, node, actions = forest.control[0], forest.nodes[node_index], leaves.actions[row]
-    node.first_edge, node.edge_count = control.edges_used, count
-    control.edges_used += count
+    tables, actions = forest.tables[0], leaves.actions[row]
+    node.first_edge, node.edge_count = graph.next_edge, count
+    graph.next_edge += count
     edges = edges_of(forest, node)
-    image, symmetry = canonical(tables, position)
+    image, symmetry = canonical(tables, position_of(node))
     for index, edge in enumerate(edges):
         edge.action, edge.child = actions[index], NO_NODE
         edge.proof = edge.visits = 0
@@ -120,84 +145,96 @@ def _expand(
 
     slot = -1
     # Where history can forbid moves, the same position does not always have the same priors.
-    if count <= CACHED_MOVES and not (tables.repeats_forbidden and position.in_hand == 0):
-        pieces, counts = _cache_key(image)
-        # Multiplicative hashing: the shifts put all of the key low enough to reach the product's top bits.
-        mixed = (pieces ^ pieces >> 29 ^ counts << 26) * _HASH_MULTIPLIER
-        slot = mixed >> 40 & len(forest.cache) - 1
+    if len(forest.cache) and count <= CACHED_MOVES and not (tables.repeats_forbidden and image.in_hand == 0):
+        slot = hash_of(image) & len(forest.cache) - 1
         entry = forest.cache[slot]
-        if entry.pieces == pieces and entry.counts == counts:
+        if (entry.pieces, entry.counts) == key_of(image) and node.parent != NO_NODE:  # a root needs its delay
             for index in range(count):
                 forest.by_action[entry.actions[index]] = entry.priors[index]
             for index, edge in enumerate(edges):
                 edge.prior = forest.by_action[actions[index]]
             _set_outcome(node, entry.value, entry.draw)
-            control.cache_hits += 1
+            forest.control[0].cache_hits += 1
             return True
     store(leaves.positions[row], image)
-    leaves.action_counts[row], leaves.nodes[row], leaves.cache_slots[row] = count, node_index, slot
+    leaves.action_counts[row] = count
+    leaves.cache_slots[row] = slot
     return False
 
 
+@inline
+def _settle(
+    games: GameBatch, forest: Forest, leaves: Leaves, row: int, game: int, node: Record, ply: int
+) -> bool:
+    """Value a new node by the rules or the cache. Failing that, it is the leaf in `row`."""
+    tables, control = forest.tables[0], forest.control[0]
+    position, actions = position_of(node), leaves.actions[row]
+    ending, count = judge(tables, position, games.history[game], ply, actions)
+    if count == 0:
+        value = final_value(ending, position.turn)
+        _set_outcome(node, value, value == 0)
+        node.proof = value * control.proofs
+        return True
+    last_capture = position.turn == TIGER and position.captured + 1 == tables.captures_to_win
+    if last_capture and control.proofs and node.parent != NO_NODE and tables.over[actions[count - 1]] != 0:
+        _set_outcome(node, control.discount, 1 - control.discount)  # jumps come last, so there is one
+        node.proof = WON
+        return True
+    return _expand(forest, leaves, row, forest.graphs[forest.slots[game]], node, count)
+
+
 @kernel
-def select(games: GameBatch, forest: Forest, leaves: Leaves) -> int:
-    """Run each game's search until it needs the network. Returns the count of leaves; 0 ends the search."""
-    tables, control, waiting = forest.tables[0], forest.control[0], 0
-    for game in range(control.games):
-        root = forest.nodes[game]
-        while root.edge_count == 0 or (root.visits < control.sims and root.proof == 0):
-            node_index, position, ply, is_new = _descend(tables, games, forest, game)
-            if is_new:
-                node, actions = forest.nodes[node_index], leaves.actions[waiting]
-                ending, count = judge(tables, position, games.history[game], ply, actions)
-                if count == 0:
-                    value = final_value(ending, position.turn)
-                    _set_outcome(node, value, value == 0)
-                    node.proof = value * control.proofs
-                elif (
-                    control.proofs
-                    and node_index != game
-                    and position.turn == TIGER
-                    and position.captured + 1 == tables.captures_to_win
-                    and tables.over[actions[count - 1]] != 0  # jumps come last
-                ):
-                    _set_outcome(node, control.discount, 1 - control.discount)
-                    node.proof = WON
-                elif not _expand(tables, forest, leaves, waiting, node_index, position, count):
-                    waiting += 1
-                    break
-            _propagate(forest, node_index)
+def select(games: GameBatch, forest: Forest, leaves: Leaves, first: int, end: int) -> int:
+    """Search some games until each needs the network. Returns the count of leaves; 0 ends the search."""
+    waiting = 0
+    for game in range(first, end):
+        root_index = forest.graphs[forest.slots[game]].root
+        root = forest.nodes[root_index]
+        while root.edge_count == 0 or (root.visits < forest.control[0].pause_at and root.proof == 0):
+            index, ply = _descend(games, forest, game) if root.edge_count else (root_index, games.ply[game])
+            if index == NO_NODE:
+                continue
+            if not _settle(games, forest, leaves, waiting, game, forest.nodes[index], ply):
+                leaves.games[waiting], leaves.nodes[waiting] = game, index
+                waiting += 1
+                break
+            _finish(forest, forest.nodes[index])
     return waiting
 
 
 @inline
-def _softmax(logits: np.ndarray, count: int) -> None:
+def _softmax(logits: np.ndarray, temperature: float) -> None:
     highest, total = logits[0], np.float32(0)
-    for index in range(1, count):
-        highest = max(highest, logits[index])
-    for index in range(count):
-        logits[index] = math.exp(logits[index] - highest)
+    for logit in logits:
+        highest = max(highest, logit)
+    for index in range(len(logits)):
+        logits[index] = math.exp((logits[index] - highest) / np.float32(temperature))
         total += logits[index]
-    for index in range(count):
+    for index in range(len(logits)):
         logits[index] = max(logits[index] / total, _LEAST_PRIOR)
 
 
 @kernel
 def back_up(forest: Forest, leaves: Leaves, waiting: int) -> None:
-    """Take the evaluations of the first `waiting` leaves into the trees and the cache."""
-    forest.control[0].evaluations += waiting
+    """Take the evaluations of the first `waiting` leaves into the graphs and the cache."""
+    control = forest.control[0]
+    control.evaluations += waiting
     for row in range(waiting):
         node, count = forest.nodes[leaves.nodes[row]], leaves.action_counts[row]
-        priors, outcome = leaves.logits[row], leaves.outcome_logits[row]
-        _softmax(priors, count)
-        _softmax(outcome, 3)
+        priors, outcome = leaves.logits[row, :count], leaves.outcomes[row]
+        _softmax(priors, control.prior_temperature)
+        _softmax(outcome[:DELAY], 1.0)
         _set_outcome(node, outcome[0] - outcome[2], outcome[1])
         for index, edge in enumerate(edges_of(forest, node)):
             edge.prior = priors[index]
         if leaves.cache_slots[row] >= 0:
-            entry, image = forest.cache[leaves.cache_slots[row]], load(leaves.positions[row])
-            entry.pieces, entry.counts = _cache_key(image)
+            entry = forest.cache[leaves.cache_slots[row]]
+            entry.pieces, entry.counts = key_of(load(leaves.positions[row]))
             entry.value, entry.draw = node.value, node.draw
             for index in range(count):
                 entry.actions[index], entry.priors[index] = leaves.actions[row, index], priors[index]
-        _propagate(forest, leaves.nodes[row])
+        if node.parent == NO_NODE:
+            forest.graphs[forest.slots[leaves.games[row]]].root_delay = outcome[DELAY]
+            _open_root(forest, leaves.games[row], node)
+        else:
+            _finish(forest, node)

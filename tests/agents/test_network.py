@@ -13,9 +13,10 @@ from baghzero.agents.inference.evaluators import make_evaluator, resolve_device
 from baghzero.agents.inference.torch_evaluator import TorchEvaluator
 from baghzero.agents.network import build_network
 from baghzero.agents.search.batched import most_moves
-from baghzero.agents.search.tree import Leaves
+from baghzero.agents.search.memory import Leaves
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.env import Game, InputError, Position, Rules, load_rules
+from baghzero.training.learning.shared_layers import share_weights
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 SMALL = NetworkSettings(width=16, blocks=1)
@@ -47,8 +48,8 @@ def assert_matches_forward(evaluator, network, rules, tolerance):
         leaves.actions[row, : len(legal[row])] = legal[row]
     evaluator.evaluate(leaves, len(games))
     with torch.no_grad():
-        logits, outcome = network(torch.from_numpy(InputLayout(rules).encode(leaves.positions)))
-    np.testing.assert_allclose(leaves.outcome_logits, outcome, atol=tolerance)
+        logits, outcome = network.for_search(torch.from_numpy(InputLayout(rules).encode(leaves.positions)))
+    np.testing.assert_allclose(leaves.outcomes, outcome, atol=tolerance)
     for row, actions in enumerate(legal):
         np.testing.assert_allclose(leaves.logits[row, : len(actions)], logits[row, actions], atol=tolerance)
 
@@ -77,10 +78,44 @@ def test_features_of_a_position_worked_out_on_paper():
 @pytest.mark.parametrize(
     ("name", "width", "blocks"), [("standard", 128, 2), ("aadu-puli", 70, 1), ("capture-all", 9, 0)]
 )
-def test_compiled_mlp_gives_torch_s_outputs(name, width, blocks):
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("int16", 0.02)])
+def test_compiled_mlp_gives_torch_s_outputs(name, width, blocks, precision, tolerance):
     rules, settings = load_rules(name), NetworkSettings(width=width, blocks=blocks)
     network = random_network(rules, settings)
-    assert_matches_forward(make_evaluator(rules, settings, network.weights()), network, rules, 1e-4)
+    evaluator = make_evaluator(rules, settings, network.weights(), precision=precision)
+    assert_matches_forward(evaluator, network, rules, tolerance)
+
+
+def test_int16_sums_do_not_overflow_when_every_weight_is_the_largest():
+    network = build_network(Rules(), settings := NetworkSettings(width=128, blocks=1))
+    for name, parameter in network.named_parameters():
+        torch.nn.init.constant_(parameter, 3.0 if "trunk" in name else 1e-9)
+    evaluator = make_evaluator(Rules(), settings, network.weights(), precision="int16")
+    assert_matches_forward(evaluator, network, Rules(), 0.06)  # of outputs near 3.5
+
+
+def test_an_equivariant_checkpoint_stores_each_weight_once_and_comes_back_whole(tmp_path):
+    settings = NetworkSettings(width=64, blocks=2)
+    network = random_network(Rules(), settings)
+    unshared = write_checkpoint(tmp_path / "unshared.safetensors", settings, network.weights())
+    sharing = share_weights(network, 8)
+    dense = {name: sharing[name].spread(array) for name, array in network.weights().items()}
+    shared = write_checkpoint(tmp_path / "shared.safetensors", settings, dense)
+    assert shared.stat().st_size < unshared.stat().st_size / 6
+    np.testing.assert_equal(load_checkpoint(shared).weights, dense)
+
+
+def test_a_sure_win_in_thirty_plies_reads_as_a_win(tmp_path):
+    weights = {name: 0 * array for name, array in random_network(Rules(), SMALL).weights().items()}
+    weights["outcome.bias"][:] = np.log([0.99**30, 1 - 0.99**30, 1e-9])
+    weights["delay.bias"][:] = 1 - 0.99**30
+    decision = load_agent(f"{write_checkpoint(tmp_path / 'a.safetensors', SMALL, weights)}:sims=0").decide(
+        [Game()]
+    )[0]
+    assert decision.wdl == pytest.approx((1, 0, 0), abs=1e-5)
+    assert decision.value == pytest.approx(0.99**30, abs=1e-5)
+    outcome = build_network(Rules(), SMALL, weights)(torch.zeros(1, InputLayout(Rules()).size))[1]
+    assert outcome.softmax(1)[0].tolist() == pytest.approx([1, 0, 0], abs=1e-5)
 
 
 @pytest.mark.parametrize("architecture", ["mlp", "conv"])
@@ -144,7 +179,7 @@ def test_damaged_and_foreign_files_are_refused_by_name(tmp_path):
         "truncated": whole[:-10],
         "flipped": whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:],
         "retuned": whole.replace(b'sims\\": 20', b'sims\\": 21'),
-        "newer": whole.replace(b'format_version\\": 1', b'format_version\\": 2'),
+        "newer": whole.replace(b'format_version\\": 2', b'format_version\\": 3'),
         "pickled": b"\x80\x04cos\nsystem\n.",
         "huge-header": struct.pack("<Q", 1 << 60) + json.dumps({}).encode(),
     }

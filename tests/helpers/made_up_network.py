@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from baghzero.agents.search.batched import Search, most_moves
+from baghzero.agents.search.batched import Evaluator, Search, most_moves
 from baghzero.agents.settings import SearchSettings
 from baghzero.env import Game, Position, Rules
 from baghzero.env.game import batch_games
@@ -17,10 +17,10 @@ def _logits(position):
     return numbers[:ACTIONS], numbers[ACTIONS:]
 
 
-class MadeUpNetwork:
+class MadeUpNetwork(Evaluator):
     def evaluate(self, leaves, count):
         for row in range(count):
-            logits, leaves.outcome_logits[row] = _logits(leaves.positions[row])
+            logits, leaves.outcomes[row, :3] = _logits(leaves.positions[row])
             leaves.logits[row] = logits[leaves.actions[row]]
 
 
@@ -43,7 +43,9 @@ def search_like_mctx(case):
     counts = [len(game.legal_moves()) for game in games]
     for row, by_action in enumerate(gumbel_noise(case["seed"], len(games))):
         noise[row, : counts[row]] = by_action[games[row].action_mask() > 0]
-    settings = SearchSettings(**case["settings"], algorithm="gumbel", proofs=False)
+    settings = SearchSettings(
+        **case["settings"], algorithm="gumbel", proofs=False, graph=False, prior_temperature=1
+    )
     found = Search(RULES, settings, MadeUpNetwork(), len(games)).run(batch_games(games), noise)
     return (
         found.actions[np.arange(len(games)), found.choice].tolist(),

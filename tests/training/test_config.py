@@ -86,7 +86,7 @@ def test_mangled_configs_give_a_config_or_a_clear_error(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("version", "message"), [("2", "version 2.*Upgrade"), ('"1"', "version '1'.*mistyped"), ("0", "mistyped")]
+    ("version", "message"), [("3", "version 3.*Upgrade"), ('"1"', "version '1'.*mistyped"), ("0", "mistyped")]
 )
 def test_only_a_later_version_asks_for_an_upgrade(version, message, tmp_path):
     (tmp_path / "mine.toml").write_text(f"version = {version}")

@@ -13,7 +13,7 @@ from ...agents.checkpoint import Checkpoint, CheckpointInfo, load_checkpoint
 from ...agents.inference.evaluators import make_evaluator, resolve_device
 from ...agents.network import build_network
 from ...agents.search.batched import Evaluator, Search, most_moves
-from ...agents.search.tree import Leaves
+from ...agents.search.memory import Leaves
 from ...agents.settings import NetworkSettings
 from ...env.rules import STANDARD
 from ...execution.workers import open_executor
@@ -29,7 +29,7 @@ YARDSTICK = NetworkSettings(architecture="mlp", width=256, blocks=1)  # three hi
 _NO_STARTS = np.zeros((0, 5), np.int64)
 
 
-class _Watched:
+class _Watched(Evaluator):
     """Times an evaluator, and keeps a sample of the leaves that it was given."""
 
     def __init__(self, evaluator: Evaluator) -> None:
@@ -121,11 +121,13 @@ def _network_rates(config: TrainConfig, loaded: Checkpoint, seconds: float) -> d
     rules = loaded.info.rules
     batch = config.selfplay.games
     rng = np.random.default_rng(0)
-    evaluator = make_evaluator(rules, config.network, loaded.weights, batch, config.device)
+    evaluator = make_evaluator(
+        rules, config.network, loaded.weights, batch, config.device, config.search.precision
+    )
     selfplay_shard(load_config(config, {"selfplay.max_plies": 1}), loaded, 0)  # compiles
     watched = _Watched(evaluator)
     started = time.perf_counter()
-    games = start_games(rules, config.selfplay, _NO_STARTS, rules.move_limit, rng)
+    games = start_games(rules, config.selfplay, _NO_STARTS, rng)
     play_games(Search(rules, config.search, watched, batch), games, config.selfplay, rng)
     share = watched.seconds / (time.perf_counter() - started)
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...agents.mlp_weights import can_share
+from ...agents.mlp_weights import Weights, can_share
 from ...agents.network import Network
 from ..config import LearnerSettings
 from ..selfplay.replay import ReplayBuffer
@@ -16,6 +16,7 @@ from .shared_layers import share_weights
 _WARM_UP_STEPS = 20
 _FINAL_RATE = 0.05
 _MOST_GRADIENT_NORM = 2.0
+_DELAY_WEIGHT = 4.0
 _STEPS_A_PENALTY = 4  # the sparsity penalty is dear, and momentum spreads it over the steps between
 
 
@@ -51,7 +52,7 @@ class Learner:
         done = int(self._optimizer.state["steps"])
         with hidden_units(self.network) as hidden:
             losses = measure(self.network, samples, self._device)
-        loss = losses.policy + settings.value_weight * losses.value
+        loss = losses.policy + settings.value_weight * losses.value + _DELAY_WEIGHT * losses.delay
         if hidden and settings.sparsity and done % _STEPS_A_PENALTY == 0:
             loss = loss + _STEPS_A_PENALTY * settings.sparsity * density(hidden)
 
@@ -67,22 +68,24 @@ class Learner:
             average.lerp_(latest, share) if latest.is_floating_point() else average.copy_(latest)
         return losses
 
-    def weights(self) -> dict[str, np.ndarray]:
-        """A dense copy of the average, which is what plays."""
-        arrays = {name: tensor.cpu().numpy().copy() for name, tensor in self._averaged.items()}
-        return arrays | {name: sharing.spread(arrays[name]) for name, sharing in self._sharing.items()}
+    def weights(self) -> Weights:
+        """A copy of the average, which is what plays. Shared weights are folded: see `spread_weights`."""
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self._averaged.items()}
 
     def _tensors(self) -> dict[str, Tensor]:
         groups = {"learned": self._learned, "averaged": self._averaged, "optimizer": self._optimizer.state}
         return {f"{group}/{name}": tensor for group in groups for name, tensor in groups[group].items()}
 
     def state(self) -> dict[str, np.ndarray]:
-        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in self._tensors().items()}
-        return arrays | {f"averaged/{name}": array for name, array in self.weights().items()}
+        return {name: tensor.detach().cpu().numpy() for name, tensor in self._tensors().items()}
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
-        folded = {
-            f"averaged/{name}": each.fold(state[f"averaged/{name}"]) for name, each in self._sharing.items()
-        }
+        """A state of version 1 has a dense average, and no delay head, which then starts afresh."""
+        averaged = {name: state.get(f"averaged/{name}") for name in self._averaged}
+        if averaged["delay.bias"] is None:
+            for name, sharing in self._sharing.items():
+                if (dense := averaged[name]) is not None:
+                    state = state | {f"averaged/{name}": sharing.fold(dense)}
         for name, tensor in self._tensors().items():
-            tensor.detach().copy_(torch.tensor((state | folded)[name]))
+            if name in state or "/delay." not in name:
+                tensor.detach().copy_(torch.tensor(state[name]))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...agents.network import MlpTrunk, Network
 from ...env.kernels import GOAT, TURN
-from ..selfplay.samples import Samples
+from ..selfplay.samples import UNKNOWN_DELAY, Samples
 
 _ILLEGAL_LOGIT = -1e4
 _ROWS_AN_ENTROPY = 16  # a sample of the rows is enough for a curve
@@ -19,6 +19,7 @@ _ROWS_AN_ENTROPY = 16  # a sample of the rows is enough for a curve
 class Losses(NamedTuple):
     policy: Tensor
     value: Tensor
+    delay: Tensor
     policy_entropy: Tensor  # these two are only watched
     target_entropy: Tensor
 
@@ -32,16 +33,19 @@ def measure(network: Network, samples: Samples, device: str) -> Losses:
     actions = torch.from_numpy(samples.actions).to(device).long()
     target_policy = torch.from_numpy(samples.policy).to(device).float()
     target_outcome = torch.from_numpy(win_draw_loss).to(device)
+    target_delay = torch.from_numpy(samples.delay).to(device).float()
 
     half_precision = inputs.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
     with torch.autocast("cuda", torch.bfloat16, enabled=half_precision):
         features = network.trunk(inputs)
         logits = _legal_logits(network, features, actions, goat_rows).float()
         outcome_logits = network.outcome(features).float()
+        delay = network.delay(features).float()[:, 0]
     log_policy = logits.masked_fill(actions < 0, _ILLEGAL_LOGIT).log_softmax(dim=1)
     return Losses(
         value=-(target_outcome * outcome_logits.log_softmax(dim=1)).sum() / samples.size,
         policy=-(target_policy * log_policy).sum() / samples.size,
+        delay=((delay - target_delay).square() * (target_delay != UNKNOWN_DELAY)).mean(),
         policy_entropy=_entropy(log_policy.detach()[::_ROWS_AN_ENTROPY].exp()),
         target_entropy=_entropy(target_policy[::_ROWS_AN_ENTROPY]),
     )

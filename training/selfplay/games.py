@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...agents.search.batched import Search
-from ...agents.search.tree import SearchResult
+from ...agents.search.memory import SearchResult
 from ...env.game import action_buffer
 from ...env.kernels import (
     CAPTURED,
@@ -45,7 +45,7 @@ def play_games(
     quiet = np.zeros(len(live), np.int64)
     while len(live):
         before = games.positions.copy()
-        found = search.run(games, search.sample_noise(rng, len(live)))
+        found = search.run(games, search.sample_noise(rng, len(live)), slots=live, continued=bool(plies))
         played = found.choice  # Gumbel's noise has already made this a sample
         if search.settings.algorithm == "puct":
             played = (found.policy / rng.standard_exponential(found.policy.shape)).argmax(axis=1)

@@ -11,6 +11,7 @@ from ...env.tables import Tables
 from ...support.compiled import kernel
 
 STORED_MOVES = 24  # the rare position with more legal moves keeps the likeliest
+UNKNOWN_DELAY = -1.0
 
 
 class Samples(NamedTuple):
@@ -21,6 +22,7 @@ class Samples(NamedTuple):
     policy: np.ndarray  # (n, STORED_MOVES) float16: the target probability of each
     outcome: np.ndarray  # (n, 2) float32: the target value for the mover, and probability of a draw
     surprise: np.ndarray  # (n,) float32: how far the network's value was from the target
+    delay: np.ndarray  # (n,) float16: the target (see `search.outcomes`), or UNKNOWN_DELAY
 
     @property
     def size(self) -> int:
@@ -39,7 +41,13 @@ class Samples(NamedTuple):
             policy=np.zeros((size, STORED_MOVES), np.float16),
             outcome=np.zeros((size, 2), np.float32),
             surprise=np.zeros(size, np.float32),
+            delay=np.full(size, UNKNOWN_DELAY, np.float16),
         )
+
+    @staticmethod
+    def from_stored(arrays: dict[str, np.ndarray]) -> "Samples":
+        """Version 1 of the replay format had no delays."""
+        return Samples.allocate(len(arrays["positions"]))._replace(**arrays)
 
     @staticmethod
     def join(parts: Sequence["Samples"]) -> "Samples":
@@ -53,6 +61,7 @@ def pack_samples(
     policy: np.ndarray,
     outcome: np.ndarray,
     surprise: np.ndarray,
+    delay: np.ndarray,
 ) -> Samples:
     """From the search's arrays, which it reorders in place."""
     make_canonical(tables, positions, actions)
@@ -68,6 +77,7 @@ def pack_samples(
     samples.positions[:] = positions
     samples.outcome[:] = outcome
     samples.surprise[:] = surprise
+    samples.delay[:] = delay
     return samples
 
 

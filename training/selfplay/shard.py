@@ -9,16 +9,16 @@ from functools import partial
 
 import numpy as np
 
-from ...agents.checkpoint import Weights
 from ...agents.inference.evaluators import make_evaluator, resolve_device
+from ...agents.mlp_weights import Weights
 from ...agents.search.batched import Evaluator, Search
-from ...agents.search.tree import VALUE, SearchResult
+from ...agents.search.memory import VALUE, SearchResult
 from ...env.rules import Rules
 from ..config import TrainConfig
 from .games import count_games, play_games
 from .samples import Samples, pack_samples
 from .starts import start_games
-from .targets import value_targets
+from .targets import delay_targets, value_targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,8 @@ def play_shard(
     threads = config.selfplay.threads or 1
     device = resolve_device(config.selfplay.device or config.device)
     evaluators = [
-        make_evaluator(rules, config.network, weights, config.selfplay.games, device) for _ in range(threads)
+        make_evaluator(rules, config.network, weights, config.selfplay.games, device, config.search.precision)
+        for _ in range(threads)
     ]
     starts = np.array_split(replayed, threads)
     generators = np.random.default_rng([config.seed, iteration, number]).spawn(threads)
@@ -72,13 +73,13 @@ def _play_thread(
 ) -> Shard:
     settings = config.selfplay
     search = Search(rules, config.search, evaluator, settings.games)
-    deepest_ply = settings.max_plies + config.search.sims
-    games = start_games(rules, settings, replayed[: settings.games], deepest_ply, rng)
+    games = start_games(rules, settings, replayed[: settings.games], rng)
     plies = play_games(search, games, settings, rng)
     outcome = np.concatenate(value_targets(plies, settings.td_lambda, config.search.discount))
+    delay = np.concatenate(delay_targets(plies, config.search.discount))
 
     positions = np.concatenate([ply.positions for ply in plies])
     found = SearchResult(*map(np.concatenate, zip(*(ply.search for ply in plies), strict=True)))
     surprise = np.abs(outcome[:, VALUE] - found.network_outcome[:, VALUE])
-    samples = pack_samples(rules.tables, positions, found.actions, found.policy, outcome, surprise)
+    samples = pack_samples(rules.tables, positions, found.actions, found.policy, outcome, surprise, delay)
     return Shard(samples, Counter({**search.counts, **count_games(plies), "samples": samples.size}))

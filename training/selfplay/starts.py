@@ -26,15 +26,15 @@ def scattered_positions(rules: Rules, count: int, rng: np.random.Generator) -> n
 
 
 def start_games(
-    rules: Rules, settings: SelfPlaySettings, replayed: np.ndarray, depth: int, rng: np.random.Generator
+    rules: Rules, settings: SelfPlaySettings, replayed: np.ndarray, rng: np.random.Generator
 ) -> GameBatch:
-    """A shard's unfinished games, with room for `depth` plies. The first begin from `replayed` positions."""
+    """A shard's unfinished games. The first begin from `replayed` positions."""
     count = settings.games
     positions = np.tile(np.array(rules.start, np.int64), (count, 1))
     positions[: len(replayed)] = replayed
     scattered = min(round(settings.random_starts * count), count - len(replayed))
     positions[count - scattered :] = scattered_positions(rules, scattered, rng)
-    history = np.zeros((count, min(rules.move_limit, depth) + 1), np.int64)
+    history = np.zeros((count, rules.move_limit + 1), np.int64)
     games = GameBatch(positions, history, np.zeros(count, np.int64))
     moves = rng.integers(settings.random_moves + 1, size=count)
     luck = rng.random((count, settings.random_moves))

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...env.kernels import MOVE_LIMIT, ONGOING
 from .games import Ply
+from .samples import UNKNOWN_DELAY
 
 _OTHER_SIDE = np.array([-1, 1], np.float32)  # turns (value, draw probability) round
 
@@ -26,3 +27,12 @@ def value_targets(plies: list[Ply], td_lambda: float, discount: float) -> list[n
         targets.append((1 - weight) * ply.search.outcome + weight * following)
         later[ply.games] = targets[-1] * _OTHER_SIDE
     return targets[::-1]
+
+
+def delay_targets(plies: list[Ply], discount: float) -> list[np.ndarray]:
+    """For each ply, the share of its game's result that the discount takes. Only a won game shows that."""
+    length = np.full(len(plies[0].games), np.nan)
+    for number, ply in enumerate(plies, 1):
+        length[ply.games[ply.results != 0]] = number
+    delays = (1 - discount ** (length[ply.games] - number) for number, ply in enumerate(plies))
+    return [np.nan_to_num(delay, nan=UNKNOWN_DELAY) for delay in delays]

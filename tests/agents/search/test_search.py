@@ -51,12 +51,15 @@ def test_gumbel_search_gives_mctx_s_moves_visits_and_policy(case):
     np.testing.assert_allclose(np.concatenate(policy), np.concatenate(case["policy"]), atol=1e-4)
 
 
+@pytest.mark.parametrize("graph", [True, False], ids=["graph", "tree"])
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("side", [0, 1], ids=["goat", "tiger"])
-def test_search_finds_forced_wins(forced_wins, side, algorithm):
+def test_search_finds_forced_wins(forced_wins, side, algorithm, graph):
     games, optimal = zip(*forced_wins[side], strict=True)
     assert len(games) >= 3
-    moves, found, _ = search(games, sims=3000, algorithm=algorithm, exploration=20, value_scale=0.01)
+    moves, found, _ = search(
+        games, sims=3000, algorithm=algorithm, exploration=20, value_scale=0.01, graph=graph
+    )
     assert all(move.name in names for move, names in zip(moves, optimal, strict=True))
     assert (found.outcome[:, 0] > 0.8).all()
 
@@ -100,15 +103,14 @@ def test_search_never_offers_a_move_that_no_repeat_forbids():
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_result_depends_on_neither_the_batch_nor_the_cache(reference, algorithm):
     games = [Game(row["position"]) for row in reference("perft.tsv")]
-    _, together, searcher = search(games, sims=40, algorithm=algorithm)
+    settings = {"sims": 40, "algorithm": algorithm, "graph": False}
+    _, together, searcher = search(games, **settings)
     before = searcher.counts
     again = searcher.run(batch_games(games))
     assert searcher.counts["cache_hits"] - before["cache_hits"] > before["evaluations"] / 2
     np.testing.assert_array_equal(again.visits, together.visits)
     for row, game in enumerate(games):
-        np.testing.assert_array_equal(
-            search([game], sims=40, algorithm=algorithm)[1].visits[0], together.visits[row]
-        )
+        np.testing.assert_array_equal(search([game], **settings)[1].visits[0], together.visits[row])
 
 
 def test_puct_root_noise_replaces_its_share_of_the_prior():

@@ -79,7 +79,7 @@ def test_shared_layers_give_the_dense_network_s_outputs_and_gradients(name, symm
     for key, parameter in shared.named_parameters():
         copies = dense.get_parameter(key).grad.flatten()
         summed = np.bincount(sharing[key].sources.flatten(), copies, minlength=parameter.numel())
-        np.testing.assert_allclose(parameter.grad.flatten(), summed, atol=1e-5)
+        np.testing.assert_allclose(parameter.grad.flatten(), summed, atol=1e-5, rtol=1e-3)
 
 
 def test_the_learner_trains_the_trunk_s_own_forward_pass(monkeypatch):

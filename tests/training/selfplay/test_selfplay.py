@@ -3,15 +3,15 @@ import pytest
 import torch
 
 from baghzero.agents.network import build_network
-from baghzero.agents.search.tree import SearchResult
+from baghzero.agents.search.memory import SearchResult
 from baghzero.env import Game, Position, load_rules
 from baghzero.env.kernels import CAPTURES, MOVE_LIMIT, ONGOING, canonical
 from baghzero.training import load_config
 from baghzero.training.selfplay.games import Ply
 from baghzero.training.selfplay.replay import ReplayBuffer
-from baghzero.training.selfplay.samples import STORED_MOVES, Samples
+from baghzero.training.selfplay.samples import STORED_MOVES, UNKNOWN_DELAY, Samples
 from baghzero.training.selfplay.shard import play_shard
-from baghzero.training.selfplay.targets import value_targets
+from baghzero.training.selfplay.targets import delay_targets, value_targets
 
 NO_STARTS = np.zeros((0, 5), np.int64)
 
@@ -77,6 +77,13 @@ def one_game(values, ending, policy=(1.0, 0.0)):
 )
 def test_value_targets(plies, td_lambda, discount, expected):
     assert np.concatenate(value_targets(plies, td_lambda, discount))[:, 0] == pytest.approx(expected)
+
+
+def test_only_a_won_game_tells_the_delay():
+    assert np.concatenate(delay_targets(one_game([0, 0, 0], CAPTURES), 0.9)) == pytest.approx(
+        [0.271, 0.19, 0.1]
+    )
+    assert np.concatenate(delay_targets(one_game([0, 0], MOVE_LIMIT), 0.9)).tolist() == [UNKNOWN_DELAY] * 2
 
 
 def test_the_buffer_keeps_and_draws_only_the_newest_samples():

@@ -1,4 +1,4 @@
-"""The memory of a network-guided search over many games: one tree a game, in shared pools."""
+"""The memory of a network-guided search over many games: one graph a game, in shared pools."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,15 +8,23 @@ Record: TypeAlias = Any
 NO_NODE = -1
 VALUE, DRAW = 0, 1  # the columns of an outcome
 WON, LOST = 1, -1  # proofs; 0 is unproven
+DELAY = 3  # the column after the logits of a win, a draw and a loss: see `outcomes`
 
-# Values run from -1 to 1, for the side to move at the node. `draw` is the probability of a draw.
+# Values run from -1 to 1, for the side to move at the node. Both they and `draw`, the probability of a draw,
+# are discounted: a share of every later result counts as a draw.
 NODE = np.dtype(
     [
-        ("parent", np.int32),
-        ("parent_edge", np.int32),
+        ("pieces", np.int64),  # tigers in the low 32 bits, goats in the high
+        ("in_hand", np.int16),
+        ("captured", np.int16),
+        ("turn", np.int16),
+        ("proof", np.int16),
+        ("parent", np.int32),  # these two trace the game's latest simulation
+        ("followed", np.int32),
         ("first_edge", np.int32),
         ("edge_count", np.int16),  # 0 where the game is over
-        ("proof", np.int16),
+        ("tried", np.int16),  # the edges that have visits come first; at a root all count as tried
+        ("untried_prior", np.float32),  # the sum over the others, or negative until it is needed
         ("visits", np.int32),  # the sum over its edges
         ("network_value", np.float32),
         ("network_draw", np.float32),
@@ -38,13 +46,23 @@ EDGE = np.dtype(
     ],
     align=True,
 )
-# A search's settings (see SearchSettings) and its counters.
+# A game's share of the pools.
+GRAPH = np.dtype(
+    [
+        *((name, np.int64) for name in ("first_node", "next_node", "first_edge", "next_edge")),
+        ("root", np.int64),
+        ("shares", np.int64),  # whether paths that meet share a node in this search
+        ("root_delay", np.float64),
+    ]
+)
+# A search's settings (see SearchSettings), a game's room in the pools, and counters.
 CONTROL = np.dtype(
     [
-        *((name, np.int64) for name in ("sims", "gumbel", "proofs", "considered")),
+        *((name, np.int64) for name in ("sims", "gumbel", "proofs", "considered", "graph")),
         *((name, np.float32) for name in ("discount", "value_scale", "value_floor")),
-        *((name, np.float32) for name in ("exploration", "noise_share")),
-        *((name, np.int64) for name in ("games", "nodes_used", "edges_used")),
+        *((name, np.float32) for name in ("exploration", "noise_share", "prior_temperature")),
+        *((name, np.int64) for name in ("node_room", "edge_room")),
+        ("pause_at", np.int64),  # the visits of a root at which the kernels return to Python
         *((name, np.int64) for name in ("simulations", "evaluations", "cache_hits")),
     ],
     align=True,
@@ -64,12 +82,15 @@ CACHE_ENTRY = np.dtype(
 
 
 class Forest(NamedTuple):
-    """Node n is the root of game n. Records come in arrays of one, which Python passes ten times as fast."""
+    """Records come in arrays of one, which Python passes ten times as fast."""
 
     tables: np.ndarray
     control: np.ndarray
+    graphs: np.ndarray
+    slots: np.ndarray  # (games,) int64: the graph of each game in this batch
     nodes: np.ndarray
     edges: np.ndarray
+    shared: np.ndarray  # (graphs, a power of 2) int32: a hash table of each graph's shared nodes
     noise: np.ndarray  # (games, moves) float32: Gumbel or gamma samples for the root's edges
     schedule: np.ndarray  # (considered + 1, sims) int32: see `halving_schedule`
     cache: np.ndarray
@@ -77,15 +98,16 @@ class Forest(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    """Positions that wait for a network. The search fills the first five, and an evaluator the last two."""
+    """Positions that wait for a network. The search fills the first six, and an evaluator the last two."""
 
     positions: np.ndarray  # (games, 5) int64, canonical
     actions: np.ndarray  # (games, moves + 1) int16: the legal actions, in the canonical position
     action_counts: np.ndarray  # (games,) int64
+    games: np.ndarray  # (games,) int64
     nodes: np.ndarray  # (games,) int64
     cache_slots: np.ndarray  # (games,) int64, negative for none
     logits: np.ndarray  # (games, moves + 1) float32, one for each of `actions`
-    outcome_logits: np.ndarray  # (games, 3) float32: win, draw, loss
+    outcomes: np.ndarray  # (games, 4) float32: logits of a win, a draw and a loss, then DELAY
 
     @staticmethod
     def allocate(games: int, moves: int) -> "Leaves":
@@ -93,10 +115,11 @@ class Leaves(NamedTuple):
             positions=np.zeros((games, 5), np.int64),
             actions=np.zeros((games, moves + 1), np.int16),
             action_counts=np.zeros(games, np.int64),
+            games=np.zeros(games, np.int64),
             nodes=np.zeros(games, np.int64),
             cache_slots=np.zeros(games, np.int64),
             logits=np.zeros((games, moves + 1), np.float32),
-            outcome_logits=np.zeros((games, 3), np.float32),
+            outcomes=np.zeros((games, DELAY + 1), np.float32),
         )
 
 
@@ -109,6 +132,7 @@ class SearchResult(NamedTuple):
     choice: np.ndarray  # (games,) int64: the column of the move to play
     outcome: np.ndarray  # (games, 2) float32: the search's value and draw probability
     network_outcome: np.ndarray  # (games, 2) float32: the same from the network alone
+    delay: np.ndarray  # (games,) float32: from the network
 
     @staticmethod
     def allocate(games: int, moves: int) -> "SearchResult":
@@ -119,4 +143,5 @@ class SearchResult(NamedTuple):
             choice=np.zeros(games, np.int64),
             outcome=np.zeros((games, 2), np.float32),
             network_outcome=np.zeros((games, 2), np.float32),
+            delay=np.zeros(games, np.float32),
         )

@@ -1,0 +1,27 @@
+"""From the discounted outcome that search and learning use to the chances of a win, a draw and a loss.
+
+A result that is t plies away counts for discount^t, and the rest of it as a draw. That makes the winning side
+hurry, and lets endless play come to nothing. The share so lost, 1 - discount^t, is the position's `delay`.
+A head of its own predicts it, so that "how soon" can be taken out of "what result".
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+_MOST_DELAY = 0.8
+
+
+def undiscounted(chances: Sequence[Any], delay: Any) -> tuple[Any, Any, Any]:
+    """`chances` are of a win, a draw and a loss: NumPy's numbers or torch's.
+
+    >>> import numpy as np
+    >>> sure_in_30 = np.array([0.99**30, 1 - 0.99**30, 0])
+    >>> np.round(undiscounted(sure_in_30, delay=sure_in_30[1]), 6).tolist()
+    [1.0, 0.0, 0.0]
+    """
+    win, draw, loss = chances
+    delay = delay.clip(0, _MOST_DELAY)
+    decisive = (win + loss).clip(1e-20, None)
+    remaining = (draw - decisive * delay / (1 - delay)).clip(0, None)
+    growth = 1 + (draw - remaining) / decisive
+    return win * growth, remaining, loss * growth
