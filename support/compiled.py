@@ -22,6 +22,7 @@ from numba.extending import intrinsic
 from .files import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 @cache
@@ -74,7 +75,7 @@ event.register("numba:compile", _announcer := _Announcer())
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False, **options}
+    options = _OPTIONS | options
     # Cached code names its types by module, so a copy imported under another name needs its own folder.
     fingerprint = _fingerprint(Path(inspect.getfile(function)))
     folder = cache_folder() / "compiled" / f"{function.__module__}-{fingerprint}"
@@ -103,6 +104,11 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A small `kernel` that is always merged into the kernels that call it."""
     return _compile(function, forceinline=True)
+
+
+def part(function: Function) -> Function:
+    """An `inline` that Python must never call. With large named tuples, that saves most of its compiling."""
+    return cast(Function, numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
 
 
 @intrinsic

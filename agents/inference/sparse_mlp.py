@@ -9,7 +9,7 @@ import numpy as np
 
 from ...env.kernels import TURN, GameBatch
 from ...env.rules import Rules
-from ...support.compiled import inline, kernel, lowest_point
+from ...support.compiled import kernel, lowest_point, part
 from ..features import encode_rows
 from ..mlp_weights import Weights
 from ..search.batched import Evaluator
@@ -50,7 +50,7 @@ def _simulate(network: PackedMlp, games: GameBatch, forest: Forest, leaves: Leav
             back_up(forest, leaves, waiting)
 
 
-@inline
+@part
 def _list_bits(network: PackedMlp, count: int, first: int, bits: int) -> int:
     while bits:
         network.active[np.uint64(count)] = first + lowest_point(bits)
@@ -59,8 +59,8 @@ def _list_bits(network: PackedMlp, count: int, first: int, bits: int) -> int:
     return count
 
 
-@inline
-def _take_inputs(network: PackedMlp, row: int) -> tuple[int, float]:
+@part
+def _take_inputs(network: PackedMlp, row: int) -> tuple[int, np.float32]:
     """Set `active` and `factors` for the stem. Returns their count, and the factors' scale."""
     count = 0
     for word in range(network.words.shape[1]):
@@ -74,8 +74,8 @@ def _take_inputs(network: PackedMlp, row: int) -> tuple[int, float]:
     return count, scale
 
 
-@inline
-def _take_units(network: PackedMlp, layer: int, units: np.ndarray) -> tuple[int, float]:
+@part
+def _take_units(network: PackedMlp, layer: int, units: np.ndarray) -> tuple[int, np.float32]:
     """The same for a hidden layer, whose inputs are `units` after a ReLU."""
     scales = network.scales[layer]
     count = 0
@@ -94,7 +94,7 @@ def _take_units(network: PackedMlp, layer: int, units: np.ndarray) -> tuple[int,
     return count, scale
 
 
-@inline
+@part
 def _add_up(network: PackedMlp, layer: int, count: int) -> None:
     """Each active input's weights times its factor, into `sums`."""
     lines, tiles = network.lines, network.places.shape[1]
@@ -116,7 +116,7 @@ def _add_up(network: PackedMlp, layer: int, count: int) -> None:
         write(network.sums, offset + 3 * lanes, fourth)
 
 
-@inline
+@part
 def _layer(network: PackedMlp, layer: int, row: int) -> None:
     """An odd layer reads the stream and starts a block; the next one adds the block to the stream."""
     if layer == 0:
@@ -134,7 +134,7 @@ def _layer(network: PackedMlp, layer: int, row: int) -> None:
             outputs[unit] = biases[unit] + step * np.float32(network.sums[unit])
 
 
-@inline
+@part
 def _head(network: PackedMlp, features: np.ndarray, output: int) -> float:
     places = network.head_places[output]
     even = odd = spread(_ZERO)  # two chains of additions overlap

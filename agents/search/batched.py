@@ -10,7 +10,7 @@ from ...env.kernels import GameBatch
 from ...env.rules import Rules
 from ..settings import SearchSettings
 from .graph import plant_roots, trace_line
-from .memory import CACHE_ENTRY, CONTROL, EDGE, GRAPH, NODE, Forest, Leaves, SearchResult
+from .memory import CACHE_ENTRY, CONTROL, EDGE, ENDLESS, GRAPH, NODE, Forest, Leaves, SearchResult
 from .selection import halving_schedule, summarise
 from .simulation import back_up, select
 
@@ -57,7 +57,7 @@ class Search:
             if name in (CONTROL.names or ()):
                 control[name] = value
         graphs = np.zeros(capacity, GRAPH)
-        graphs["first_node"] = nodes * np.arange(capacity)
+        graphs["first_node"] = ENDLESS + 1 + nodes * np.arange(capacity)
         graphs["first_edge"] = edges * np.arange(capacity)
         # A graph finds its own transpositions, and too few are left for a cache to pay.
         cached = 0 if settings.graph else min(_MOST_CACHE_ENTRIES, 8 << (capacity * nodes).bit_length())
@@ -67,7 +67,7 @@ class Search:
             control=control,
             graphs=graphs,
             slots=np.zeros(capacity, np.int64),
-            nodes=np.empty(capacity * nodes, NODE),
+            nodes=np.zeros(ENDLESS + 1 + capacity * nodes, NODE),
             edges=np.empty(capacity * edges, EDGE),
             shared=np.empty((capacity, 2 << nodes.bit_length() if settings.graph else 1), np.int32),
             noise=np.zeros((capacity, self._moves), np.float32),
@@ -75,6 +75,7 @@ class Search:
             cache=np.zeros(cached, CACHE_ENTRY),
             by_action=np.zeros(len(rules.board.moves), np.float32),
         )
+        self._forest.nodes["draw"][ENDLESS] = 1
 
     @property
     def counts(self) -> dict[str, int]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...env.kernels import GameBatch, Position, earlier_occurrences, load, play, transform
 from ...env.tables import Tables
-from ...support.compiled import inline, kernel
+from ...support.compiled import kernel, part
 from .memory import NO_NODE, Forest, Record
 
 _HASH_MULTIPLIER = 0x2545F4914F6CDD1D
@@ -23,31 +23,31 @@ def edges_of(forest: Forest, node: Record) -> np.ndarray:
     return forest.edges[node.first_edge : node.first_edge + node.edge_count]
 
 
-@inline
+@part
 def position_of(node: Record) -> Position:
     tigers, goats = node.pieces & _LOW_HALF, node.pieces >> 32 & _LOW_HALF
-    return Position(tigers, goats, np.int64(node.in_hand), np.int64(node.captured), np.int64(node.turn))
+    return Position(tigers, goats, node.in_hand + 0, node.captured + 0, node.turn + 0)  # as int64
 
 
-@inline
+@part
 def key_of(position: Position) -> tuple[int, int]:
     """The two words that tell positions apart: see CACHE_ENTRY. The captures follow from them."""
     return position.tigers | position.goats << 32, position.in_hand * 2 + position.turn
 
 
-@inline
+@part
 def hash_of(position: Position) -> int:
     """Multiplicative hashing: the shifts put all of the key low enough to reach the product's top bits."""
     pieces, counts = key_of(position)
     return (pieces ^ pieces >> 29 ^ counts << 26) * _HASH_MULTIPLIER >> 40
 
 
-@inline
+@part
 def is_shared(tables: Tables, graph: Record, position: Position) -> bool:
     return graph.shares and not (tables.repeats_forbidden and position.in_hand == 0)
 
 
-@inline
+@part
 def find_place(forest: Forest, slot: int, position: Position) -> int:
     """Where a graph's hash table holds the node of `position`, or else would hold it."""
     shared = forest.shared[slot]
@@ -61,7 +61,7 @@ def find_place(forest: Forest, slot: int, position: Position) -> int:
     return place
 
 
-@inline
+@part
 def add_node(forest: Forest, graph: Record, position: Position) -> int:
     node = forest.nodes[graph.next_node]
     node.pieces = key_of(position)[0]
@@ -73,13 +73,13 @@ def add_node(forest: Forest, graph: Record, position: Position) -> int:
     return graph.next_node - 1
 
 
-@inline
+@part
 def comes_round(history: np.ndarray, root_ply: int, ply: int) -> bool:
     """Whether the position at `ply` is also earlier on the path from the root."""
     return history[ply] != 0 and earlier_occurrences(history[root_ply:], ply - root_ply, history[ply]) > 0
 
 
-@inline
+@part
 def _just_repeated(history: np.ndarray, ply: int) -> bool:
     """A position that has now stood twice ends the game next time, which older nodes do not know."""
     before = max(ply - 1, 0)
@@ -112,7 +112,7 @@ def plant_roots(games: GameBatch, forest: Forest, continued: np.ndarray) -> None
         graph.root = add_node(forest, graph, load(games.positions[game]))
 
 
-@inline
+@part
 def _symmetry_between(tables: Tables, stored: Position, real: Position) -> int:
     for symmetry in range(tables.symmetries):
         same_tigers = transform(tables, symmetry, stored.tigers) == real.tigers
@@ -121,7 +121,7 @@ def _symmetry_between(tables: Tables, stored: Position, real: Position) -> int:
     return 0
 
 
-@inline
+@part
 def _is_better(edge: Record, other: Record) -> bool:
     return (edge.proof, edge.visits, edge.value) > (other.proof, other.visits, other.value)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 Record: TypeAlias = Any
 NO_NODE = -1
+ENDLESS = 0  # a node of no graph, which stands for any path that would go on for ever
 VALUE, DRAW = 0, 1  # the columns of an outcome
 WON, LOST = 1, -1  # proofs; 0 is unproven
 DELAY = 3  # the column after the logits of a win, a draw and a loss: see `outcomes`

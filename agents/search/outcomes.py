@@ -5,13 +5,13 @@ hurry, and lets endless play come to nothing. The share so lost, 1 - discount^t,
 A head of its own predicts it, so that "how soon" can be taken out of "what result".
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 _MOST_DELAY = 0.8
 
 
-def undiscounted(chances: Sequence[Any], delay: Any) -> tuple[Any, Any, Any]:
+def undiscounted(chances: Iterable[Any], delay: Any) -> tuple[Any, Any, Any]:
     """`chances` are of a win, a draw and a loss: NumPy's numbers or torch's.
 
     >>> import numpy as np

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...support.compiled import inline, kernel
+from ...support.compiled import kernel, part
 from .graph import edges_of
 from .memory import LOST, NO_NODE, Forest, Record, SearchResult
 
@@ -34,7 +34,7 @@ def halving_schedule(most_considered: int, sims: int) -> np.ndarray:
     return schedule
 
 
-@inline
+@part
 def _completion(control: Record, node: Record, edges: np.ndarray) -> tuple[float, float, float]:
     """The value given to unvisited moves (appendix D), the highest value, and logits per unit of value."""
     prior_mass = weighted = 0.0
@@ -51,13 +51,13 @@ def _completion(control: Record, node: Record, edges: np.ndarray) -> tuple[float
     return mixed, highest, scale
 
 
-@inline
+@part
 def _boost(scale: float, shortfall: float) -> float:
     """The floor keeps the sum of a node's weights above zero in float32, however sharp the settings are."""
-    return math.exp(np.float32(max(scale * shortfall, -40.0))) if shortfall < 0 else np.float32(1)
+    return math.exp(np.float32(max(scale * shortfall, -40.0))) if shortfall < 0 else 1.0
 
 
-@inline
+@part
 def _improved_weights(
     control: Record, node: Record, edges: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float]:
@@ -75,7 +75,7 @@ def _improved_weights(
     return total, unvisited
 
 
-@inline
+@part
 def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
     """The move whose share of visits lags the improved policy most (section 5)."""
     weights, tried = forest.by_action, edges[: node.tried]
@@ -90,7 +90,7 @@ def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
     return best
 
 
-@inline
+@part
 def _gumbel_root(forest: Forest, game: int, root: Record, visits: int, lost_too: bool) -> int:
     """The best move by noise + logit + sigma(value), among those with exactly `visits` visits."""
     edges = edges_of(forest, root)
@@ -105,7 +105,7 @@ def _gumbel_root(forest: Forest, game: int, root: Record, visits: int, lost_too:
     return best
 
 
-@inline
+@part
 def _puct(control: Record, node: Record, edges: np.ndarray) -> int:
     explored = 0.0
     for edge in edges[: node.tried]:
@@ -120,7 +120,7 @@ def _puct(control: Record, node: Record, edges: np.ndarray) -> int:
     return best
 
 
-@inline
+@part
 def _line_up_untried(node: Record, untried: np.ndarray) -> None:
     """Untried moves differ only in their priors, so only the likeliest can be next: put it first."""
     node.untried_prior = 0
@@ -138,7 +138,7 @@ def _line_up_untried(node: Record, untried: np.ndarray) -> None:
     node.untried_prior = total
 
 
-@inline
+@part
 def choose_edge(forest: Forest, game: int, node: Record) -> int:
     """The index, among a node's own edges, of the one to follow."""
     control, edges = forest.control[0], edges_of(forest, node)
@@ -156,7 +156,7 @@ def choose_edge(forest: Forest, game: int, node: Record) -> int:
     return chosen
 
 
-@inline
+@part
 def add_root_noise(forest: Forest, game: int, root: Record) -> None:
     edges, noise = edges_of(forest, root), forest.noise[game]
     total = 0.0

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from ...env.kernels import TIGER, GameBatch, canonical, final_value, judge, load, play, repetition_key, store
-from ...support.compiled import inline, kernel
+from ...support.compiled import kernel, part
 from .graph import add_node, comes_round, edges_of, find_place, hash_of, is_shared, key_of, position_of
-from .memory import CACHED_MOVES, DELAY, LOST, NO_NODE, WON, Forest, Leaves, Record
+from .memory import CACHED_MOVES, DELAY, ENDLESS, LOST, NO_NODE, WON, Forest, Leaves, Record
 from .selection import add_root_noise, choose_edge
 
 _LEAST_PRIOR = 1e-12  # keeps every legal move's logit finite
 
 
-@inline
+@part
 def _reassess(node: Record, edges: np.ndarray) -> None:
     """Work out a node's value afresh from its tried moves, so that a refuted one stops counting at once.
 
@@ -38,30 +38,25 @@ def _reassess(node: Record, edges: np.ndarray) -> None:
     node.value, node.draw = value / weight, draw / weight
 
 
-@inline
-def _propagate(forest: Forest, index: int, value: float, draw: float, proof: int) -> None:
-    """Count a simulation that ended one move on from a node, all the way to its root."""
+@part
+def _propagate(forest: Forest, node: Record, reached: Record) -> None:
+    """Count a simulation whose last move, from `node`, led to `reached`, all the way to its root."""
     control = forest.control[0]
     control.simulations += 1
-    while index != NO_NODE:
-        node = forest.nodes[index]
+    while True:
         edge = forest.edges[node.followed]
         edge.visits += 1
-        edge.value = -control.discount * value
-        edge.draw = 1 - control.discount * (1 - draw)
-        edge.proof = -proof
+        edge.value = -control.discount * reached.value
+        edge.draw = 1 - control.discount * (1 - reached.draw)
+        edge.proof = -reached.proof
         node.visits += 1
         _reassess(node, edges_of(forest, node))
-        value, draw, proof = node.value, node.draw, node.proof
-        index = node.parent
+        if node.parent == NO_NODE:
+            return
+        node, reached = forest.nodes[node.parent], node
 
 
-@inline
-def _finish(forest: Forest, node: Record) -> None:
-    _propagate(forest, node.parent, node.value, node.draw, node.proof)
-
-
-@inline
+@part
 def _open_root(forest: Forest, game: int, root: Record) -> None:
     """Wins that the kept graph has proven are all taken at once, so that the quickest is played."""
     tables, slot = forest.tables[0], forest.slots[game]
@@ -76,16 +71,12 @@ def _open_root(forest: Forest, game: int, root: Record) -> None:
         edge.child = forest.shared[slot, find_place(forest, slot, after)]
         if edge.child != NO_NODE and forest.nodes[edge.child].proof == LOST:
             root.followed = root.first_edge + index
-            child = forest.nodes[edge.child]
-            _propagate(forest, forest.graphs[slot].root, child.value, child.draw, LOST)
+            _propagate(forest, root, forest.nodes[edge.child])
 
 
-@inline
-def _descend(games: GameBatch, forest: Forest, game: int) -> tuple[int, int]:
-    """Walk down from a root to a new node, and return it with its ply.
-
-    A walk that ends in a known result is backed up here, and gives NO_NODE.
-    """
+@part
+def _descend(games: GameBatch, forest: Forest, game: int) -> tuple[int, int, bool]:
+    """Walk down from a root. Returns the node reached, its ply, and whether it is new."""
     tables, slot = forest.tables[0], forest.slots[game]
     graph, history = forest.graphs[slot], games.history[game]
     index, ply = graph.root, games.ply[game]
@@ -100,8 +91,8 @@ def _descend(games: GameBatch, forest: Forest, game: int) -> tuple[int, int]:
         if shared and (ply >= tables.move_limit or comes_round(history, games.ply[game], ply)):
             # Endless play is a draw. That depends on the path, so it is the move's value only until the
             # move is next followed, and it is never a proof.
-            _propagate(forest, index, 0.0, 1.0, 0)
-            return NO_NODE, ply
+            forest.nodes[ENDLESS].parent = index
+            return ENDLESS, ply, False
 
         place = 0
         if edge.child == NO_NODE and shared:
@@ -115,21 +106,18 @@ def _descend(games: GameBatch, forest: Forest, game: int) -> tuple[int, int]:
                 forest.shared[slot, place] = edge.child
         child = forest.nodes[edge.child]
         child.parent = index
-        index = np.int64(edge.child)
-        if is_new:
-            return index, ply
-        if child.edge_count == 0 or child.proof != 0:
-            _finish(forest, child)
-            return NO_NODE, ply
+        index = edge.child
+        if is_new or child.edge_count == 0 or child.proof != 0:
+            return index, ply, is_new
 
 
-@inline
+@part
 def _set_outcome(node: Record, value: float, draw: float) -> None:
     node.value = node.network_value = value
     node.draw = node.network_draw = draw
 
 
-@inline
+@part
 def _expand(forest: Forest, leaves: Leaves, row: int, graph: Record, node: Record, count: int) -> bool:
     """Give a node an edge for each action in `row`. Returns whether the cache had its evaluation."""
     tables, actions = forest.tables[0], leaves.actions[row]
@@ -162,7 +150,7 @@ def _expand(forest: Forest, leaves: Leaves, row: int, graph: Record, node: Recor
     return False
 
 
-@inline
+@part
 def _settle(
     games: GameBatch, forest: Forest, leaves: Leaves, row: int, game: int, node: Record, ply: int
 ) -> bool:
@@ -191,18 +179,19 @@ def select(games: GameBatch, forest: Forest, leaves: Leaves, first: int, end: in
         root_index = forest.graphs[forest.slots[game]].root
         root = forest.nodes[root_index]
         while root.edge_count == 0 or (root.visits < forest.control[0].pause_at and root.proof == 0):
-            index, ply = _descend(games, forest, game) if root.edge_count else (root_index, games.ply[game])
-            if index == NO_NODE:
-                continue
-            if not _settle(games, forest, leaves, waiting, game, forest.nodes[index], ply):
+            index, ply, is_new = root_index, games.ply[game], True
+            if root.edge_count > 0:
+                index, ply, is_new = _descend(games, forest, game)
+            node = forest.nodes[index]
+            if is_new and not _settle(games, forest, leaves, waiting, game, node, ply):
                 leaves.games[waiting], leaves.nodes[waiting] = game, index
                 waiting += 1
                 break
-            _finish(forest, forest.nodes[index])
+            _propagate(forest, forest.nodes[node.parent], node)
     return waiting
 
 
-@inline
+@part
 def _softmax(logits: np.ndarray, temperature: float) -> None:
     highest, total = logits[0], np.float32(0)
     for logit in logits:
@@ -237,4 +226,4 @@ def back_up(forest: Forest, leaves: Leaves, waiting: int) -> None:
             forest.graphs[forest.slots[leaves.games[row]]].root_delay = outcome[DELAY]
             _open_root(forest, leaves.games[row], node)
         else:
-            _finish(forest, node)
+            _propagate(forest, forest.nodes[node.parent], node)

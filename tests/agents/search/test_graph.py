@@ -104,7 +104,7 @@ def test_a_kept_graph_learns_that_a_position_has_stood_twice():
 def test_images_of_a_position_share_one_evaluation():
     search = searcher(Rules(), 1, sims=21, considered=21)
     search.run(batch_games([Game()]))
-    nodes = search._forest.nodes[: search._forest.graphs["next_node"][0]]
+    nodes = search._forest.nodes[1 : search._forest.graphs["next_node"][0]]
     assert (nodes["in_hand"][nodes["turn"] == 1] == 19).sum() == 5  # the 21 first moves fall into 5 classes
 
 
