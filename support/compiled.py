@@ -108,7 +108,8 @@ def inline(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """An `inline` that Python must never call. With large named tuples, that saves most of its compiling."""
-    return cast(Function, numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 @intrinsic
