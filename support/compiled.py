@@ -108,7 +108,7 @@ def inline(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """An `inline` that Python must never call. With large named tuples, that saves most of its compiling."""
-    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
 
 
