@@ -27,7 +27,7 @@ from .. import __version__
 from ..support.errors import InputError
 from .executor import Executor, Result
 from .units import ATTEMPTS, pack, run_unit, unpack, workers_keep_dying
-from .worker_process import failed_start, start_worker
+from .worker_process import failed_start, kill_workers, start_worker
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 60
@@ -252,8 +252,7 @@ async def _local_cluster(workers: int, fail: Callable[[Exception], None]) -> Asy
                 yield scheduler.address
             finally:
                 keeper.cancel()
-                for process in processes:
-                    process.kill()
+                kill_workers(processes)
                 for process in processes:
                     process.join()
 

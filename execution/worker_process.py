@@ -5,7 +5,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
@@ -22,6 +23,7 @@ ONE_THREAD = {
 }
 _STARTING = "BAGHZERO_WORKER_STARTING"  # set while a worker imports the user's script
 _NICENESS = 5
+_TIDYING_SECONDS = 2
 _one_start_at_a_time = threading.Lock()
 
 
@@ -33,6 +35,21 @@ def start_worker(target: Callable[..., None], *arguments: Any) -> BaseProcess:
     with _one_start_at_a_time, environment(ONE_THREAD | {_STARTING: "1"}), _interrupts_held():
         process.start()
     return process
+
+
+def kill_workers(workers: Sequence[BaseProcess]) -> None:
+    """And what they started, which first gets a moment to end by itself."""
+    started: list[psutil.Process] = []
+    for worker in workers:
+        with suppress(psutil.Error):
+            started += psutil.Process(worker.pid).children(recursive=True) if worker.is_alive() else []
+        worker.kill()
+    deadline = time.monotonic() + _TIDYING_SECONDS
+    for process in started:
+        with suppress(psutil.Error):
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.01)
+            process.kill()
 
 
 def stop_if_importing_script() -> None:

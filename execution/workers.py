@@ -12,7 +12,7 @@ from ..support.errors import InputError
 from ..support.machine import core_count
 from .executor import Executor, Result
 from .units import ATTEMPTS, pack, run_unit, unpack, workers_keep_dying
-from .worker_process import failed_start, start_worker, stop_if_importing_script
+from .worker_process import failed_start, kill_workers, start_worker, stop_if_importing_script
 
 MAX_WORKERS = 1024
 
@@ -90,8 +90,7 @@ class LocalExecutor(Executor):
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            for worker in self._by_thread.values():
-                worker.process.kill()
+            kill_workers([worker.process for worker in self._by_thread.values()])
         self._threads.shutdown()
         while self._by_thread:
             self._by_thread.popitem()[1].stop()

@@ -163,7 +163,7 @@ def test_the_page_cannot_name_a_file_or_code(site, tmp_path_factory):
     (site.runs / "linked").symlink_to(outside.parent)
     (site.runs / "a/checkpoints/3.safetensors").write_text("not a checkpoint")
     assert list(checkpoints(site)) == ["a 1"]
-    for name in (str(outside), "a", "python:json:loads", "minimax:depth=64", "perfect"):
+    for name in (str(outside), "a", "python:json:loads", "ugi:true", "minimax:depth=64", "perfect"):
         assert "not on offer" in refusal(site, "games", rules="standard", opponent={"id": name})
     rules = str(shutil.copy(DATA / "rules-v1.toml", outside.parent))
     assert "not on offer" in refusal(site, "games", rules=rules, opponent=None)

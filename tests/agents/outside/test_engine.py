@@ -1,0 +1,164 @@
+import queue
+import random
+import threading
+
+import pytest
+
+from baghzero import __version__
+from baghzero.agents.outside.engine import Engine, read_limits
+from baghzero.agents.outside.thinking import Limits, budgets
+from baghzero.agents.spec import parse_spec
+from baghzero.env import Game, Side
+
+FIFTH_CAPTURE = "TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4"
+TIGERS_BLOCKED = "TGGGT/GGXGG/GXGXG/GGXGG/TGGGT t @3 c0"
+SHUFFLE = "GGTGX/GGXXT/GGGTG/GTGGG/GGGGG g @0 c2 moves" + " C3D2 C1C2 D2C3 C2C1" * 2
+
+
+def transcript(script, agent="minimax", rules=None):
+    said = []
+    Engine(agent, rules, 0, said.append).run(script.splitlines())
+    return said
+
+
+def answers(script, **options):
+    return [line for line in transcript(script, **options) if not line.startswith("info")]
+
+
+def test_the_greeting():
+    said = transcript("\ufeffugi\r\n\r\n  isready \nquit\nisready")
+    assert said[0] == f"id name baghzero {__version__} minimax" and said[-2:] == ["ugiok", "readyok"]
+    assert [line.split()[2] for line in said if line.startswith("option")] == ["Seed", "Rules"]
+
+
+@pytest.mark.parametrize(
+    ("position", "expected"),
+    [
+        ("startpos", "true false none"),
+        ("startpos moves c3", "false false none"),
+        ("startpos moves C3\nuginewgame", "true false none"),
+        (f"fen {FIFTH_CAPTURE} moves A1C1", "true true p2win"),
+        (f"fen {TIGERS_BLOCKED}", "false true p1win"),
+        (f"fen {SHUFFLE}", "true true draw"),
+    ],
+)
+def test_positions_and_queries(position, expected):
+    said = transcript(f"position {position}\nquery p1turn\nquery gameover\nquery result")
+    assert said == [f"response {word}" for word in expected.split()]
+
+
+@pytest.mark.parametrize("agent", ["minimax", "mcts", "pretrained"])
+def test_every_kind_of_go_takes_the_winning_capture(agent):
+    kinds = ["", "depth 2", "nodes 50", "movetime 300", "p1time 9000 p2time 9000 p1inc 0 p2inc 50"]
+    script = f"position fen {FIFTH_CAPTURE}\n" + "".join(f"go {kind}\n" for kind in kinds)
+    said = answers(script, agent="mcts:sims=200" if agent == "mcts" else agent)
+    assert said == ["bestmove A1C1"] * len(kinds)
+
+
+def test_depth_and_nodes_are_searched_and_reported():
+    *infos, best = transcript("go depth 3")
+    assert [line.split()[2] for line in infos] == ["1", "2", "3"]
+    line = infos[-1].partition(" pv ")[2].split()
+    assert Game(moves=line).ply == 3 and best == f"bestmove {line[0]}"
+    assert " nodes 70 " in transcript("go nodes 70", "mcts")[-2]
+
+
+def test_an_agent_without_a_clock_is_stopped_by_ours():
+    *infos, best = transcript("go movetime 1", "mcts")
+    assert int(infos[-1].split()[2]) < 200_000 and Game().play(best.split()[1])
+
+
+@pytest.mark.parametrize(
+    ("agent", "go"),
+    [
+        ("minimax", "infinite"),
+        ("minimax", "depth 64"),
+        ("minimax", "movetime 3000000"),
+        ("pretrained", "infinite"),
+        ("random", "infinite"),
+    ],
+)
+def test_stop_and_isready_are_answered_during_a_search(agent, go):
+    heard, said = queue.Queue(), queue.Queue()
+    engine = threading.Thread(target=Engine(agent, None, 0, said.put).run, args=(iter(heard.get, None),))
+    engine.start()
+
+    def answer(command):
+        heard.put(command)
+        while (line := said.get(timeout=120)).startswith("info"):
+            pass
+        return line
+
+    try:
+        heard.put(f"go {go}")
+        assert " pv " in said.get(timeout=120)
+        assert answer("isready") == "readyok"
+        assert Game().play(answer("stop").removeprefix("bestmove "))
+        heard.put("stop")
+        assert answer("go depth 1 nodes 1").startswith("bestmove") and answer("isready") == "readyok"
+    finally:
+        heard.put("quit")
+        engine.join(120)
+    assert not engine.is_alive()
+
+
+def test_options_set_the_rules_and_the_seed():
+    script = (
+        "setoption name rules value standard:captures_to_win=1\nposition startpos moves B1 A1C1\nquery result"
+    )
+    assert transcript(script) == ["response p2win"]
+    moves = [answers(f"setoption name Seed value {seed}" + "\ngo" * 9, agent="random") for seed in (1, 1, 2)]
+    assert moves[0] == moves[1] != moves[2]
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    ["position startpos moves A1", "position fen \x1b[2J", "position", f"position fen {TIGERS_BLOCKED}"],
+)
+def test_no_move_is_given_without_a_playable_position(mistake):
+    said = transcript(f"{mistake}\ngo depth 1\nposition fen {FIFTH_CAPTURE}\ngo depth 1")
+    assert said[0].startswith("info string") and all(map(str.isprintable, said))
+    assert [line for line in said if line.startswith("bestmove")] == ["bestmove 0000", "bestmove A1C1"]
+
+
+def test_every_go_gets_one_answer_whatever_is_sent():
+    commands = ["go", "go", "stop", "position", "query", "setoption", "isready", "uginewgame", "\0"]
+    words = [
+        "startpos",
+        "fen",
+        "moves",
+        "C3",
+        "A1B1",
+        "depth",
+        "movetime",
+        "p1time",
+        "infinite",
+        "name",
+        "Seed",
+        "Rules",
+        "value",
+        "1",
+        "-5",
+        "²",
+        "1e9",
+    ]
+    chance = random.Random(0)
+    script = [[chance.choice(commands), *chance.choices(words, k=chance.randrange(5))] for _ in range(1500)]
+    said = transcript("\n".join(map(" ".join, script)), "random")
+    assert sum(line.startswith("bestmove") for line in said) == sum(line[0] == "go" for line in script)
+
+
+def test_a_plan_keeps_within_the_clock_and_the_agents_own_limits():
+    chance = random.Random(0)
+    for _ in range(300):
+        left, increment = chance.randint(10, 10**7), chance.randint(0, 10**4)
+        limits = read_limits(f"p1time 1 p2time {left} p2inc {increment}".split(), Side.TIGER)
+        plan = budgets(parse_spec("pretrained:sims=30"), limits)
+        assert left / 60 < sum(step["ms"] for step in plan) <= left / 2
+        assert all(step["sims"] == 30 for step in plan)
+    assert budgets(parse_spec("minimax:depth=2"), Limits(depth=9))[-1] == {"depth": 2}
+
+
+def test_a_bad_agent_is_refused_before_the_protocol_starts(cli):
+    refused = cli("engine", "minimax:depth=0")
+    assert (refused.status, refused.out) == (2, "")
