@@ -19,6 +19,7 @@ from .referee import LOADING_SECONDS, Answer, OutsideAgent, timeout_for
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import {__name__} as host; host.serve()"
 _MARK = "message:"
+_GAMES_A_TIMEOUT = 30  # a batch gets the time again for each so many games
 _MOST_IDLE = 4
 _idle: list[tuple[tuple[str, ...], Child]] = []
 """An agent is loaded anew for each batch, and its module may be slow to import. So its host is kept."""
@@ -45,12 +46,12 @@ class HostedAgent(OutsideAgent):
     def ask(self, games: Sequence[Game]) -> list[Answer]:
         if not (self._child and self._child.is_open):
             self._load()
-        return self._call(list(games), self._timeout)
+        return self._call(list(games), self._timeout * (1 + (len(games) - 1) / _GAMES_A_TIMEOUT))
 
     def close(self) -> None:
         if self._child and self._child.is_open:
             _idle.append((self._code, self._child))
-            del _idle[:-_MOST_IDLE]
+            _end_idle(keep=_MOST_IDLE)
         self._child = None
 
     __del__ = close
@@ -83,14 +84,20 @@ def _take_idle(code: tuple[str, ...]) -> Child | None:
     return None
 
 
+def _end_idle(keep: int = 0) -> None:
+    with suppress(IndexError):  # another thread was quicker
+        while len(_idle) > keep:
+            _idle.pop(0)[1].close()
+
+
 @contextmanager
 def fresh_hosts() -> Iterator[None]:
     """Within it, modules are imported anew. After it, no idle host is left."""
-    _idle.clear()
+    _end_idle()
     try:
         yield
     finally:
-        _idle.clear()
+        _end_idle()
 
 
 def serve() -> None:

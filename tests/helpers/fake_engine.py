@@ -22,9 +22,8 @@ for line in sys.stdin:
     with open(folder / "heard", "a") as log:
         log.write(line)
     if line == "ugi\n":
-        print(
-            "Welcome!\r\noption name Book File type string default none\r\noption name Seed type spin\r\nugiok\r"
-        )
+        print("Welcome!\r\noption name Book File type string default none\r")
+        print("option name Seed type spin\r\nugiok\r")
     elif line == "isready\n":
         print("readyok")
     elif line.startswith("go"):

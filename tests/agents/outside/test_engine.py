@@ -123,25 +123,8 @@ def test_no_move_is_given_without_a_playable_position(mistake):
 
 def test_every_go_gets_one_answer_whatever_is_sent():
     commands = ["go", "go", "stop", "position", "query", "setoption", "isready", "uginewgame", "\0"]
-    words = [
-        "startpos",
-        "fen",
-        "moves",
-        "C3",
-        "A1B1",
-        "depth",
-        "movetime",
-        "p1time",
-        "infinite",
-        "name",
-        "Seed",
-        "Rules",
-        "value",
-        "1",
-        "-5",
-        "²",
-        "1e9",
-    ]
+    words = ["startpos", "fen", "moves", "C3", "A1B1", "depth", "movetime", "p1time", "infinite"]
+    words += ["name", "Seed", "Rules", "value", "1", "-5", "²", "1e9"]
     chance = random.Random(0)
     script = [[chance.choice(commands), *chance.choices(words, k=chance.randrange(5))] for _ in range(1500)]
     said = transcript("\n".join(map(" ".join, script)), "random")
