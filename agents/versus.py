@@ -8,6 +8,7 @@ from ..env.gym_env import BaghChalEnv, Step
 from ..env.rules import Rules
 from ..support.errors import InputError, suggestion
 from .base import AgentLike
+from .outside.python_host import end_idle_hosts
 from .outside.referee import OutsideAgent
 from .spec import load_agent, resolve_rules
 
@@ -52,6 +53,7 @@ class BaghChalVersusEnv(BaghChalEnv):
         observation, info = super().reset(seed=seed, options=options)
         self._side = SIDES[self.np_random.integers(2)] if self._sides == "random" else self._sides
         if self._spec is not None and (seed is not None or not self._seeded):
+            self._release_opponent()
             self._opponent = load_agent(self._spec, self.rules, int(self.np_random.integers(2**32)))
             self._seeded = True
         if str(Side(info["turn"])) != self._side:
@@ -68,9 +70,13 @@ class BaghChalVersusEnv(BaghChalEnv):
         return observation, reward, terminated, truncated, {**info, "side": self._side}
 
     def close(self) -> None:
+        self._release_opponent()
+        end_idle_hosts()
+        super().close()
+
+    def _release_opponent(self) -> None:
         if self._spec is not None and isinstance(self._opponent, OutsideAgent):
             self._opponent.close()
-        super().close()
 
     def _answer(self) -> Step:
         (decision,) = self._opponent.decide([self.game])

@@ -51,7 +51,7 @@ class HostedAgent(OutsideAgent):
     def close(self) -> None:
         if self._child and self._child.is_open:
             _idle.append((self._code, self._child))
-            _end_idle(keep=_MOST_IDLE)
+            end_idle_hosts(keep=_MOST_IDLE)
         self._child = None
 
     __del__ = close
@@ -84,7 +84,7 @@ def _take_idle(code: tuple[str, ...]) -> Child | None:
     return None
 
 
-def _end_idle(keep: int = 0) -> None:
+def end_idle_hosts(keep: int = 0) -> None:
     with suppress(IndexError):  # another thread was quicker
         while len(_idle) > keep:
             _idle.pop(0)[1].close()
@@ -93,11 +93,11 @@ def _end_idle(keep: int = 0) -> None:
 @contextmanager
 def fresh_hosts() -> Iterator[None]:
     """Within it, modules are imported anew. After it, no idle host is left."""
-    _end_idle()
+    end_idle_hosts()
     try:
         yield
     finally:
-        _end_idle()
+        end_idle_hosts()
 
 
 def serve() -> None:
