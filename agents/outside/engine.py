@@ -12,7 +12,7 @@ from ...env.game import Game, Side
 from ...env.notation import quoted
 from ...support.errors import InputError
 from ...support.reporting import printable
-from ..base import Decision
+from ..base import Agent, Decision
 from ..minimax.agent import VALUE_SCALE
 from ..spec import AgentSpec, checkpoint_of, load_agent, parse_spec, resolve_rules
 from .thinking import Limits, Options, Thinking, budgets
@@ -73,6 +73,8 @@ class Engine:
         self._rules = chosen
         self._game: Game | None = Game(rules=chosen)
         self._is_warm = self._spec.is_outside
+        self._loading_ms = 0
+        self._to_load: list[Options] = []
 
     def _greet(self, _: list[str]) -> None:
         self._say(f"id name baghzero {__version__} {self._name}")
@@ -83,14 +85,21 @@ class Engine:
 
     def _get_ready(self, _: list[str]) -> None:
         self._warm_up()
+        if not (self._thinking and self._thinking.is_busy):
+            while self._to_load:
+                options = self._to_load.pop()
+                self._agents[str(options)] = self._take_agent(options)
         self._say("readyok")
 
     def _warm_up(self) -> None:
         """Kernels load or compile at their first use, which must not be on the clock."""
         game = Game(rules=self._rules)
         if not (self._is_warm or game.outcome):
-            quick = budgets(self._spec, Limits(depth=2, nodes=2))[0]
-            load_agent(replace(self._spec, options=quick), self._rules).decide([game])
+            quick = replace(self._spec, options=budgets(self._spec, Limits(ms=10, depth=2))[0])
+            began = time.monotonic()
+            agent = load_agent(quick, self._rules)
+            self._loading_ms = round(1000 * (time.monotonic() - began))
+            agent.decide([game])
         self._is_warm = True
 
     def _set_option(self, words: list[str]) -> None:
@@ -141,7 +150,7 @@ class Engine:
             self._answer(None)
             return
         self._warm_up()
-        plan = budgets(self._spec, limits)
+        plan = self._plan(limits)
         report = partial(self._report, time.monotonic())
         search = partial(self._search, self._game)
         self._thinking = Thinking(plan, search, report, self._answer, until_stopped=limits.infinite)
@@ -150,10 +159,24 @@ class Engine:
             self._deadline.daemon = True
             self._deadline.start()
 
+    def _plan(self, limits: Limits) -> list[Options]:
+        """A new time needs new agents. This once, their loading is deducted; `isready` then loads ahead."""
+        plan = budgets(self._spec, limits)
+        missing = [options for options in plan if "ms" in options and str(options) not in self._agents]
+        if limits.ms and missing and missing != self._to_load:
+            self._to_load = missing
+            return budgets(
+                self._spec, replace(limits, ms=max(1, limits.ms - self._loading_ms * len(missing)))
+            )
+        return plan
+
+    def _take_agent(self, options: Options) -> Agent:
+        spec = replace(self._spec, options=options)
+        return self._agents.pop(str(options), None) or load_agent(spec, self._rules, self._seed)
+
     def _search(self, game: Game, options: Options) -> Decision:
         """An agent is kept only when its search has finished, since one cut short may be in any state."""
-        spec = replace(self._spec, options=options)
-        agent = self._agents.pop(str(options), None) or load_agent(spec, self._rules, self._seed)
+        agent = self._take_agent(options)
         [decision] = agent.decide([game])
         self._agents[str(options)] = agent
         if len(self._agents) > _KEPT_AGENTS:

@@ -94,6 +94,10 @@ class Thinking:
         self._thread = threading.Thread(target=self._run, args=(plan, search), daemon=True)
         self._thread.start()
 
+    @property
+    def is_busy(self) -> bool:
+        return not self._answered
+
     def stop(self) -> None:
         """Answer now, or as soon as there is a move."""
         with self._lock:
