@@ -19,6 +19,7 @@ COMMANDS = {
     "bench": [],
     "compare": ["run"],
     "convert": ["games.txt", "--to=moves"],
+    "engine": ["random"],
     "exploit": ["random"],
     "export": ["pretrained", "net.onnx"],
     "grade": ["random", "--sample=4"],
