@@ -38,7 +38,7 @@ class SearchSettings(Settings):
     """Paths that reach the same position share a node. Otherwise the search is a plain tree."""
     keep: int = Field(default=4, ge=0, le=64)
     """A graph is kept from move to move until it holds about this many searches, and then begun afresh."""
-    prior_temperature: float = Field(default=2.0, ge=0.1, le=100)
+    prior_temperature: float = Field(default=3.0, ge=0.1, le=100)
     """The policy's logits are divided by this. Above 1, the search can more easily overrule the network."""
     precision: Literal["int16", "float32"] = "int16"
     """Of an `mlp`'s weights on a CPU. int16 is faster, and moves a logit by about a hundredth."""
