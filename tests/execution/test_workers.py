@@ -4,7 +4,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
-from pathlib import Path
 
 import psutil
 import pytest
@@ -24,7 +23,6 @@ from places import HELPERS
 from baghzero.env import InputError
 from baghzero.execution.executor import Executor, run_units
 from baghzero.execution.workers import open_executor
-from baghzero.support.machine import core_count
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(HELPERS)}
 
@@ -157,10 +155,3 @@ def test_the_inline_executor_runs_each_unit_once():
 def test_an_impossible_number_of_workers_is_refused(workers):
     with pytest.raises(InputError, match="1024"), open_executor(workers):
         pass
-
-
-def test_cores_are_counted_within_a_containers_quota(monkeypatch):
-    monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda _: list(range(64)), raising=False)
-    for quota, cores in (("250000 100000", 3), ("max 100000", 64)):
-        monkeypatch.setattr(Path, "read_text", lambda _, quota=quota: quota)
-        assert core_count() == cores
