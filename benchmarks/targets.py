@@ -2,10 +2,10 @@
 
 python benchmarks/targets.py AGENT [SETTING=VALUE ...]
 
-It plays self-play's games with a checkpoint's network, under the default preset with those settings, and looks
-every sample up in the solver's table. Discounted values are not meant to equal exact ones, so the measure is the
-share of the exact values' variance that they leave unexplained (1 - r^2). Targets teach as far as they beat the
-network's own values.
+It plays self-play's games with a checkpoint's network, under the default preset with those settings, and
+looks every sample up in the solver's table. Discounted values are not meant to equal exact ones, so the
+measure is the share of the exact values' variance that they leave unexplained (1 - r^2). Targets teach as
+far as they beat the network's own values.
 """
 
 import sys
