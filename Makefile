@@ -25,6 +25,7 @@ types: .venv/installed-dev
 setup: .venv/installed-dev
 
 $(BIN)/python:
+	@$(PYTHON) -I support/platforms.py
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python

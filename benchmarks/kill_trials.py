@@ -5,6 +5,8 @@
 Stops are kill -9, and now and then SIGTERM, two Ctrl-Cs or a killed worker. Unix only.
 """
 
+import logging
+import math
 import random
 import signal
 import subprocess
@@ -20,12 +22,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.training.run_folder import RunFolder
 
+ITERATIONS_A_STOP = 4  # at most
 SETTINGS = [
+    "workers=1",
     "network.width=16",
     "selfplay.games=8",
+    "selfplay.shards=2",
+    "selfplay.max_plies=12",
+    "learner.batch_size=64",
     "learner.buffer=1000",
     "evaluation.games=0",
-    "evaluation.checkpoints=20",
+    "evaluation.sims=0",
+    "evaluation.checkpoints=100",
+    "evaluation.keep=10",
 ]
 
 
@@ -43,14 +52,25 @@ def start(folder: Path, iterations: int) -> subprocess.Popen:
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 
+def logged(folder: RunFolder) -> int:
+    metrics = folder.path / "metrics.jsonl"
+    return metrics.read_bytes().count(b"\n") if metrics.exists() else 0
+
+
 def stop_once(folder: RunFolder, iterations: int, how: str, rng: random.Random) -> None:
-    process, done = start(folder.path, iterations), len(folder.read_metrics())
+    done = logged(folder)
+    process = start(folder.path, iterations)
+
+    def wait(seconds: float, until_logged: int) -> None:
+        end = time.monotonic() + seconds
+        while time.monotonic() < end and logged(folder) < until_logged and process.poll() is None:
+            time.sleep(0.01)
+
     if how == "kill while starting":
-        time.sleep(rng.uniform(0, 4))
+        wait(rng.uniform(0, 4), done + 1)
     else:
-        while len(folder.read_metrics()) <= done and process.poll() is None:
-            time.sleep(0.005)
-        time.sleep(rng.uniform(0, 0.15))
+        wait(math.inf, done + 1)
+        wait(rng.uniform(0, 0.15), done + ITERATIONS_A_STOP)
     assert process.poll() is None, "the run ended before it could be stopped"
     workers = psutil.Process(process.pid).children(recursive=True)
     if how == "worker, then kill":
@@ -71,8 +91,10 @@ def stop_once(folder: RunFolder, iterations: int, how: str, rng: random.Random) 
 
 
 def main(stops: int) -> None:
-    rng, iterations = random.Random(0), 10 * stops
+    rng = random.Random(0)
+    iterations = ITERATIONS_A_STOP * stops + 10
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on "ignore"
+    logging.getLogger("tensorboard").setLevel(logging.ERROR)  # it reports each restart
     kinds = ["terminate", "two interrupts", "worker, then kill", "kill while starting", "kill", "kill"]
     with tempfile.TemporaryDirectory() as scratch:
         broken, whole = RunFolder(Path(scratch, "broken")), Path(scratch, "whole")
@@ -91,4 +113,4 @@ def main(stops: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 76)  # 50 of them by kill -9
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 300)

@@ -7,8 +7,9 @@ from places import DATA
 
 from baghzero.agents import load_agent
 from baghzero.agents.checkpoint import load_checkpoint
-from baghzero.env import Game
+from baghzero.env import Game, Rules
 from baghzero.training import train
+from baghzero.training.experiment import Experiment
 from baghzero.training.run_folder import RunFolder
 
 
@@ -29,3 +30,9 @@ def test_a_run_folder_of_format_1_resumes_with_its_buffer(tmp_path):
     assert [row["iteration"] for row in rows] == [1, 2, 3]
     assert rows[-1]["learner/window"] == rows[-1]["samples"]
     assert load_checkpoint(folder.path).info.rules.board.name == "small triangle"
+
+
+def test_an_experiment_of_format_1_is_read(tmp_path):
+    shutil.copy(DATA / "experiment-v1.json", tmp_path / "experiment.json")
+    stored = Experiment(Rules(captures_to_win=3), "minimax:depth=4", "9f3c21aa", "[iterations=1 until 100%]")
+    assert Experiment.of(RunFolder(tmp_path)) == stored
