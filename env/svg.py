@@ -7,9 +7,9 @@ A design is a file in art/ that defines `surface`, `tiger` and `goat`. It draws 
 import math
 import re
 import zlib
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
-from itertools import combinations, pairwise
+from itertools import combinations, count, pairwise
 from typing import Any, NamedTuple, Protocol
 
 from ..support.errors import InputError, suggestion
@@ -21,6 +21,8 @@ DESIGNS = ("brass", "wood", "slate")
 SIZE = 1000
 _MARGIN = 166
 _LARGEST_PIECE = 64
+_LARGEST_LABEL = 36  # about 10 pixels on a small phone
+_RIM = 60
 _DRAWN_RADIUS = 50  # of a piece in art/
 
 
@@ -112,35 +114,62 @@ def _is_grid(board: Board) -> bool:
     return len(columns) == max(board.rows) and len(rows) == len(board.rows)
 
 
-def _clearest_direction(board: Board, point: int) -> float:
-    """The angle that halves the widest gap between a point's lines. Of equal gaps, the higher wins."""
-    x, y = board.coordinates[point]
-    ends = (board.coordinates[move.target] for move in board.moves if move.origin == point)
-    angles = sorted(math.atan2(end_y - y, end_x - x) for end_x, end_y in ends)
-    gaps = [(b - a, (a + b) / 2) for a, b in pairwise([*angles, angles[0] + math.tau])]
-    return max(gaps, key=lambda gap: (round(gap[0], 2), -math.sin(gap[1])))[1]
-
-
-def _geometry(board: Board) -> str:
+def _label_place(board: Board, point: int) -> tuple[float, float]:
+    """A place to the upper left of a point's piece, as clear as can be of other pieces, lines and the rim."""
     places, radius = lay_out(board)
+    steps = {pair for line in board.lines for pair in pairwise(line)}
+    on_lines = [_between(places[a], places[b], part / 12) for a, b in steps for part in range(13)]
+    half_width, half_height = 0.62 * _label_size(board), 0.38 * _label_size(board)
+
+    def gap(label: tuple[float, float], other: tuple[float, float]) -> float:
+        across = max(0, abs(label[0] - other[0]) - half_width)
+        down = max(0, abs(label[1] - other[1]) - half_height)
+        return math.hypot(across, down)
+
+    def beside(angle: float) -> tuple[float, float]:
+        x, y = places[point]
+        ray = ((x + reach * math.cos(angle), y + reach * math.sin(angle)) for reach in count(radius, 2))
+        return next(label for label in ray if gap(label, (x, y)) > 1.1 * radius)
+
+    def crowding(label: tuple[float, float]) -> float:
+        under_pieces = sum(max(0, radius - gap(label, place)) for place in places)
+        over_lines = max(0, 8 - min(gap(label, place) for place in on_lines))
+        over_rim = max(0, max(abs(each - SIZE / 2) for each in label) + half_width - (SIZE / 2 - _RIM))
+        return under_pieces + over_lines + over_rim
+
+    angles = (
+        math.radians(degrees) for degrees in sorted(range(180, 271, 3), key=lambda each: abs(each - 230))
+    )
+    return min(map(beside, angles), key=crowding)
+
+
+def _between(start: tuple[float, float], end: tuple[float, float], share: float) -> tuple[float, float]:
+    return start[0] + share * (end[0] - start[0]), start[1] + share * (end[1] - start[1])
+
+
+def _label_size(board: Board) -> int:
+    return min(_LARGEST_LABEL, round(0.8 * lay_out(board).radius))
+
+
+@lru_cache(maxsize=32)
+def _geometry(board: Board) -> str:
+    places = lay_out(board).places
     lines = "".join("M" + "L".join("{} {}".format(*places[point]) for point in line) for line in board.lines)
     dots = "".join(f"M{x} {y}h.01" for x, y in places)
     named = list(zip(board.point_names, places, strict=True))
-    labels: set[tuple[str, float, float]]
     if _is_grid(board):
-        edge = _MARGIN - _LARGEST_PIECE - 18
-        labels = {(name[0], x, edge + 9) for name, (x, _) in named}
-        labels |= {(name[1:], edge, y + 9) for name, (_, y) in named}
+        edge = (_RIM + _MARGIN - _LARGEST_PIECE) / 2 + 2
+        labels = {(name[0], x, edge) for name, (x, _) in named}
+        labels |= {(name[1:], edge, y) for name, (_, y) in named}
     else:
-        labels = set()
-        for point, (name, (x, y)) in enumerate(named):
-            angle = _clearest_direction(board, point)
-            reach = radius + 15
-            labels.add((name, x + reach * math.cos(angle), y + reach * math.sin(angle) + 7))
-    texts = "".join(f'<text x="{x:.0f}" y="{y:.0f}">{text}</text>' for text, x, y in sorted(labels))
+        labels = {(name, *_label_place(board, point)) for point, name in enumerate(board.point_names)}
+    size = _label_size(board)
+    texts = "".join(
+        f'<text x="{x:.0f}" y="{y + 0.36 * size:.0f}">{text}</text>' for text, x, y in sorted(labels)
+    )
     return (
         f'<path id="lines" d="{lines}"/><path id="points" d="{dots}"/>'
-        f'<g id="labels" font-family="Georgia,serif" font-size="{26 if _is_grid(board) else 21}" '
+        f'<g id="labels" font-family="Helvetica,Arial,sans-serif" font-size="{size}" '
         f'font-weight="bold" text-anchor="middle">{texts}</g>'
     )
 

@@ -6,15 +6,16 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..agents.checkpoint import PRETRAINED, read_info
-from ..agents.run_layout import CHECKPOINTS, CONFIG, RESUME, SUFFIX
+from ..agents.run_layout import BEST, CHECKPOINTS, CONFIG, RESUME, SUFFIX, find_checkpoint
 from ..env.rules import RULE_SETS, STANDARD, Rules
 from ..solver import find_table
 from ..support.errors import InputError, MissingError
+from .ladder import Rung
 from .limits import MOST_DEPTH, MOST_NETWORK_SIMULATIONS, MOST_ROLLOUTS, MOST_RULE_SETS
 from .session import Player
 
@@ -44,10 +45,17 @@ class Entry:
     rules: tuple[Rules, ...] | None = None
     """What it can play, if not everything."""
     group: str = "Built in"
+    path: Path | None = None
+    """The file of a checkpoint."""
+    best: bool = False
+    """Whether its run rates it highest."""
 
     @property
     def network(self) -> bool:
         return self.budget is _NETWORK
+
+    def plays(self, rules: Rules) -> bool:
+        return self.rules is None or any(map(rules.same_game, self.rules))
 
     def player(self, budget: int | None) -> Player:
         if self.budget is None:
@@ -66,14 +74,23 @@ BUILT_IN = {
         Entry("random", "Random", "random"),
         Entry("minimax", "Minimax", "minimax", Budget("depth", "Depth", 1, 4, MOST_DEPTH)),
         Entry("mcts", "Rollouts", "mcts", Budget("sims", "Simulations", 1, 800, MOST_ROLLOUTS)),
+        Entry("pretrained", "Pretrained", "pretrained", _NETWORK),
+        Entry("perfect", "Perfect", "perfect"),
+        Entry("hunter", "Hunter", "hunter"),
     )
 }
+_FOR_ANY_RULES = ("random", "minimax", "mcts")
+_NEED_A_TABLE = ("perfect", "hunter")
+
+
+def rung_player(rung: Rung) -> Player:
+    return BUILT_IN[rung.kind].player(rung.budget)
 
 
 def rules_id(rules: Rules) -> str:
     if RULE_SETS.get(rules.name) == rules:
         return rules.name
-    return "custom-" + _digest(json.dumps(rules.to_dict(), sort_keys=True))
+    return "custom-" + digest(json.dumps(rules.to_dict(), sort_keys=True))
 
 
 def game_id(rules: Rules) -> str:
@@ -113,22 +130,32 @@ class Catalog:
         return rules
 
     def agents(self) -> list[Entry]:
-        entries = list(BUILT_IN.values())
-        if PRETRAINED.exists():
-            entries += _network("pretrained", "Pretrained", PRETRAINED, "Built in")
-        solved = tuple(rules for rules in {*RULE_SETS.values(), self.default_rules} if find_table(rules))
-        if solved:
-            entries.append(Entry("perfect", "Perfect", "perfect", rules=solved))
+        entries = [BUILT_IN[key] for key in _FOR_ANY_RULES]
+        if rules := _rules_of(PRETRAINED):
+            entries.append(replace(BUILT_IN["pretrained"], rules=(rules,)))
+        checkpoints = list(self._checkpoints())
+        with self._lock:
+            imported = list(self._imported.values())
+        known = dict.fromkeys([*self.rule_sets(checkpoints).values(), *imported])
+        if solved := tuple(filter(find_table, known)):
+            entries += [replace(BUILT_IN[key], rules=solved) for key in _NEED_A_TABLE]
+        return entries + checkpoints
+
+    def _checkpoints(self) -> Iterator[Entry]:
+        best_of = cache(_best_checkpoint)
         for key, (name, path) in self._files(SUFFIX).items():
-            run = "/".join(part for part in name.parts[:-1] if part != CHECKPOINTS)
-            entries += _network(key, f"{run} {name.stem}".strip(), path, run or "Checkpoints")
-        return entries
+            if rules := _rules_of(path):
+                run = "/".join(part for part in name.parts[:-1] if part != CHECKPOINTS)
+                label = f"{run} {name.stem}".strip()
+                best = path == best_of(path.parent.parent)
+                yield Entry(key, label, str(path), _NETWORK, (rules,), run or "Checkpoints", path, best)
 
     def player(self, key: str, budget: int | None, rules: Rules) -> Player:
-        entry = BUILT_IN.get(key) or next((entry for entry in self.agents() if entry.id == key), None)
+        offered = BUILT_IN.values() if key in _FOR_ANY_RULES else self.agents()
+        entry = next((entry for entry in offered if entry.id == key), None)
         if entry is None:
             raise MissingError("That agent is not on offer. Choose one from the list.")
-        if entry.rules and not any(map(rules.same_game, entry.rules)):
+        if not entry.plays(rules):
             raise InputError(f"{entry.label} cannot play under these rules. Choose another agent.")
         return entry.player(budget)
 
@@ -144,7 +171,7 @@ class Catalog:
                 if real.is_file() and any(map(real.is_relative_to, self.folders)):
                     name = path.relative_to(folder.parent if len(self.folders) > 1 else folder)
                     readable = Path(os.fsencode(name).decode(errors="replace"))
-                    found[_digest(ascii(str(path)))] = (readable, real)
+                    found[digest(ascii(str(path)))] = (readable, real)
         return found
 
 
@@ -160,22 +187,28 @@ def _walk(folder: Path, suffix: str) -> Iterator[Path]:
                 yield Path(place, name)
 
 
-def _network(key: str, label: str, path: Path, group: str) -> list[Entry]:
-    """Its entry, or none for a file that is no checkpoint, or that training has just pruned."""
+def _best_checkpoint(run: Path) -> Path | None:
     try:
-        rules = _rules_of(path, path.stat().st_mtime_ns)
+        return find_checkpoint(run / BEST)
+    except (InputError, OSError):
+        return None
+
+
+def _rules_of(path: Path) -> Rules | None:
+    """None for a file that is no checkpoint, or that training has just pruned."""
+    try:
+        return _read_rules(path, path.stat().st_mtime_ns)
     except OSError:
-        return []
-    return [Entry(key, label, str(path), _NETWORK, (rules,), group)] if rules else []
+        return None
 
 
 @lru_cache(maxsize=4096)
-def _rules_of(path: Path, _written: int) -> Rules | None:
+def _read_rules(path: Path, _written: int) -> Rules | None:
     try:
         return read_info(path).rules
     except InputError:
         return None
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -54,14 +54,14 @@ class Identity(BaseModel):
 
 
 class PlayedGame(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
     finished: datetime
     side: Literal["goat", "tiger"]
     opponent: str
     result: Result
     rated_against: str | None
-    """The AGENT of a rated game."""
+    """The rung of a rated game, by its `stored` name."""
     accuracy: float | None = Field(ge=0, le=1)
     judge: Judge
     record: str
@@ -84,15 +84,22 @@ class Profile(Identity):
 
     @property
     def climbed(self) -> int:
-        """How many rungs are beaten, from the bottom and without a gap."""
-        beaten = {game.rated_against for game in self.games if game.result == "win"}
-        return next((number for number, rung in enumerate(LADDER) if rung.spec not in beaten), len(LADDER))
+        """How many ranks are earned, from the bottom and without a gap."""
+        earned = {
+            rung.spec
+            for game in self.games
+            if (rung := rung_of(game.rated_against)) and _SCORES[game.result] >= rung.least_score
+        }
+        return next((number for number, rung in enumerate(LADDER) if rung.spec not in earned), len(LADDER))
 
     @property
     def rank(self) -> str:
         if not self.climbed:
             return "Unranked"
         return "{0.rank}, the {0.meaning}".format(LADDER[self.climbed - 1])
+
+    def games_missing_from(self, other: "Profile") -> list[PlayedGame]:
+        return list((Counter(self.games) - Counter(other.games)).elements())
 
     def report(self) -> dict[str, Any]:
         accuracies = [game.accuracy for game in self.games if game.accuracy is not None]
@@ -130,15 +137,22 @@ class ProfileStore:
             os.listdir(self.folder)
 
     def everyone(self) -> tuple[dict[str, Profile], list[str]]:
-        """The profiles by id, and why any other file could not be read."""
+        """The profiles by id, and why any other file is not among them."""
         profiles = {}
         problems = []
-        for key, path in self._files().items():
+        files = self._files()
+        for key, path in files.items():
             try:
                 profiles[key] = _read(path)
             except InputError as error:
                 problems.append(str(error))
+        for key in _copies(profiles):
+            copy = profiles.pop(key)
+            problems.append(f"{files[key]} is a copy of {copy.name}'s profile with nothing new. Delete it.")
         return dict(sorted(profiles.items(), key=lambda item: item[1].name.casefold())), problems
+
+    def has(self, key: str) -> bool:
+        return key in self._files()
 
     def load(self, key: str) -> Profile:
         return _read(self._file(key))
@@ -148,16 +162,35 @@ class ProfileStore:
         return next((key for key, each in self.everyone()[0].items() if each.name.casefold() == wanted), None)
 
     def create(self, identity: Identity) -> str:
-        key = secrets.token_hex(6)
         with self._lock():
-            self._require_free(identity.name, key)
-            _write(self.folder / f"{key}.json", Profile(name=identity.name, avatar=identity.avatar))
-        return key
+            return self._add(Profile(name=identity.name, avatar=identity.avatar))
+
+    def restore(self, text: str) -> tuple[str, int]:
+        """Take in an export. Returns the id of its profile, and how many of its games were new.
+
+        It joins the profile that shares a game with it, or has its name while one of the two has no games.
+        """
+        export = _parse(text.removeprefix("\ufeff"), "That file")
+        with self._lock():
+            profiles = self.everyone()[0]
+            related = (key for key, each in profiles.items() if set(each.games) & set(export.games))
+            key = next(related, None) or self.key_of(export.name)
+            if key is None:
+                return self._add(export), len(export.games)
+            profile = profiles[key]
+            new = export.games_missing_from(profile)
+            if profile.games and export.games and new == export.games:
+                raise InputError(f"Another profile, with other games, is named {profile.name}. Rename it.")
+            if new:
+                profile.games = sorted(profile.games + new, key=lambda game: game.finished.timestamp())
+                _write(self._file(key), profile)
+        return key, len(new)
 
     def rename(self, key: str, identity: Identity) -> None:
         with self.editing(key) as profile:
             self._require_free(identity.name, key)
-            profile.name, profile.avatar = identity.name, identity.avatar
+            profile.name = identity.name
+            profile.avatar = identity.avatar
 
     @contextmanager
     def editing(self, key: str) -> Iterator[Profile]:
@@ -169,6 +202,12 @@ class ProfileStore:
     def delete(self, key: str) -> None:
         with self._lock():
             self._file(key).unlink()
+
+    def _add(self, profile: Profile) -> str:
+        key = secrets.token_hex(6)
+        self._require_free(profile.name, key)
+        _write(self.folder / f"{key}.json", profile)
+        return key
 
     def _require_free(self, name: str, key: str) -> None:
         if self.key_of(name) not in (None, key):
@@ -188,12 +227,32 @@ class ProfileStore:
         return locked(self.folder / "profiles.lock", f"Another program is holding {self.folder}.", 60)
 
 
+def _copies(profiles: dict[str, Profile]) -> list[str]:
+    """Those whose games are all in another of the same name, as when an export is put into the folder."""
+
+    def precedence(key: str) -> tuple[int, bool]:
+        return len(profiles[key].games), bool(re.fullmatch(r"[0-9a-f]{12}", key))  # ours, of equals
+
+    originals: dict[str, Profile] = {}
+    copies = []
+    for key in sorted(profiles, key=precedence, reverse=True):
+        profile = profiles[key]
+        original = originals.setdefault(profile.name.casefold(), profile)
+        if original is not profile and not profile.games_missing_from(original):
+            copies.append(key)
+    return copies
+
+
 def _read(path: Path) -> Profile:
+    return _parse(read_text(path), path)
+
+
+def _parse(text: str, source: object) -> Profile:
     try:
-        data = json.loads(read_text(path))
-        return Profile.model_validate(FORMAT.upgrade(data, data["version"], path))
+        data = json.loads(text)
+        return Profile.model_validate(FORMAT.upgrade(data, data["version"], source))
     except (json.JSONDecodeError, ValidationError, KeyError, TypeError, RecursionError):
-        raise InputError(f"{path} is not a profile, or is damaged. Repair it or move it away.") from None
+        raise InputError(f"{source} is not a profile, or is damaged. Repair it or move it away.") from None
 
 
 def _write(path: Path, profile: Profile) -> None:

@@ -3,24 +3,26 @@
 import random
 import secrets
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..agents.base import Agent
 from ..agents.spec import load_agent
 from ..arena.records import GameRecord, format_games
 from ..env.board import Move
-from ..env.game import Game, Side, Termination
+from ..env.game import Game, Side
 from ..env.rules import STANDARD
 from ..solver import find_table
 from ..support.errors import InputError
 from .accuracy import accuracy
 from .ladder import Rung, rung_of
 from .profiles import PlayedGame, ProfileStore, Result
+from .wording import RESIGNATION, explain
 
 _HINT_WITHOUT_TABLE = "minimax:depth=6,ms=2000"
-_RESIGNATION = "resignation"
+_RATED = "Rated"
 
 
 class Player(NamedTuple):
@@ -32,31 +34,6 @@ class Player(NamedTuple):
 class Owner(NamedTuple):
     store: ProfileStore
     key: str
-
-
-class Ending(NamedTuple):
-    headline: str
-    reason: str
-
-
-def ending_of(record: GameRecord) -> Ending | None:
-    """How the game ended, in plain words."""
-    if record.result == "*":
-        return None
-    headline = "A draw" if record.result == "draw" else f"{record.result.title()}s win"
-    rules = record.game.rules
-    loser = "goat" if record.result == "tiger" else "tiger"
-    goats = f"{rules.captures_to_win} goat{'s' * (rules.captures_to_win > 1)}"
-    reasons: dict[str, str] = {
-        Termination.CAPTURES: f"The tigers have captured {goats}.",
-        Termination.TIGERS_BLOCKED: "The tigers are trapped: none has a legal move.",
-        Termination.GOATS_BLOCKED: "It is the goats' turn, and none has a legal move.",
-        Termination.REPETITION: "The same position has come up three times.",
-        Termination.MOVE_LIMIT: f"Nobody had won after {rules.move_limit} plies, the move limit.",
-        _RESIGNATION: f"The {loser}s resigned.",
-        "": "The record does not say why.",
-    }
-    return Ending(headline, reasons.get(record.reason, f"The record says: {record.reason}"))
 
 
 def choose_side(chosen: Side | None, previous: Side | None, coin: random.Random) -> tuple[Side, str]:
@@ -77,17 +54,24 @@ class Session:
     seed: int
     first_side: Side = Side.GOAT
     sides: str = ""
-    """How the person on `first_side` came by it."""
+    """How the person on `first_side` came by it, as `choose_side` says."""
     profile: Owner | None = None
     """That person's."""
+    setup: dict[str, Any] = field(default_factory=dict)
+    """The request that began it, so that a page can ask for another like it."""
     id: str = field(default_factory=lambda: secrets.token_hex(12))
-    lock: threading.RLock = field(default_factory=threading.RLock)
     revision: int = 0
     reward: str = ""
     """What the result did to the profile."""
+    assisted: bool = False
+    resigned: Side | None = None
+    moved_as: set[str] = field(default_factory=set)
+    """The profiles under which people have moved, with "" for a guest."""
+    save: Callable[["Session"], str] = lambda _: ""
+    """Called after each change. It returns why it failed, if it did."""
+    unsaved: str = ""
+    lock: threading.RLock = field(default_factory=threading.RLock)
     _agents: dict[str, Agent] = field(default_factory=dict)
-    _assisted: bool = False
-    _resigned: Side | None = None
 
     @property
     def people(self) -> list[Side]:
@@ -95,21 +79,31 @@ class Session:
 
     @property
     def over(self) -> bool:
-        return self.game.outcome is not None or self._resigned is not None
+        return self.game.outcome is not None or self.resigned is not None
 
     @property
     def agent_to_move(self) -> bool:
         return not self.over and self.game.turn not in self.people
 
     @property
+    def begun(self) -> bool:
+        """Whether a person has moved."""
+        return any(position.turn in self.people for position in self.game.positions[:-1])
+
+    @property
     def can_undo(self) -> bool:
-        return not self.over and any(position.turn in self.people for position in self.game.positions[:-1])
+        return self.begun and not self.over
+
+    @property
+    def resigner(self) -> Side | None:
+        """Who would resign: the person who plays an agent, or else the person to move."""
+        return self.game.turn if self.game.turn in self.people else next(iter(self.people), None)
 
     @property
     def record(self) -> GameRecord:
         headers = {str(side).title(): self.players[side].name for side in Side}
-        if self._resigned is not None:
-            headers |= {"Result": str(self._resigned.opponent), "Reason": _RESIGNATION}
+        if self.resigned is not None:
+            headers |= {"Result": str(self.resigned.opponent), "Reason": RESIGNATION}
         return GameRecord(self.game, headers)
 
     @property
@@ -117,9 +111,13 @@ class Session:
         """Whether the game is rated, and if not, why."""
         if not self.profile:
             return "Unrated: no profile"
+        if not self.profile.store.has(self.profile.key):
+            return "Unrated: the profile was deleted"
         if not self._rung:
             return "Unrated: not on the ladder"
-        return "Unrated: undo or hint used" if self._assisted else "Rated"
+        if self.moved_as - {self.profile.key}:
+            return "Unrated: the profile changed"
+        return "Unrated: undo or hint used" if self.assisted else _RATED
 
     @property
     def _rung(self) -> Rung | None:
@@ -130,6 +128,7 @@ class Session:
         with self.lock:
             self._require_persons_turn()
             move = self.game.play(name)
+            self.moved_as.add(self.profile.key if self.profile else "")
             self._changed()
             return move
 
@@ -152,7 +151,8 @@ class Session:
         """A good move for the person to move. None if the game changed meanwhile."""
         with self.lock:
             self._require_persons_turn()
-            self._assisted = True
+            self.assisted = True
+            self.unsaved = self.save(self)
             game, revision = self.game.copy(), self.revision
         move = self._think("perfect" if find_table(game.rules) else _HINT_WITHOUT_TABLE, game)
         return move if self.revision == revision else None
@@ -166,17 +166,24 @@ class Session:
             self.game.undo()
             while self.agent_to_move:
                 self.game.undo()
-            self._assisted = True
+            self.assisted = True
             self._changed()
 
     def resign(self) -> None:
-        """Give up for the person who plays an agent, or else for the person to move."""
         with self.lock:
             self._require_unfinished()
-            if not self.people:
+            if self.resigner is None:
                 raise InputError("Agents do not resign.")
-            self._resigned = self.game.turn if self.game.turn in self.people else self.people[0]
+            self.resigned = self.resigner
             self._changed()
+
+    def hand_over(self, person: Player, profile: Owner | None) -> None:
+        """Give the first player's seat to someone else, or another name. A finished game stays as it is."""
+        with self.lock:
+            if self.people and not self.over:
+                self.players[self.first_side] = person
+                self.profile = profile
+                self.unsaved = self.save(self)
 
     def _think(self, spec: str, game: Game) -> Move:
         # An agent is kept, since training may prune its file, and taken out while a thread uses it.
@@ -203,20 +210,21 @@ class Session:
             try:
                 self.reward = self._enter_result(*self.profile)
             except (InputError, OSError) as error:
-                self.reward = f"The result was not saved. {error}"
+                self.reward = f"The result was not saved. {explain(error)}"
+        self.unsaved = self.save(self)
 
     def _enter_result(self, store: ProfileStore, key: str) -> str:
         record = self.record
         side = self.first_side
         results: dict[str, Result] = {str(side): "win", "draw": "draw", str(side.opponent): "loss"}
         share, judge = accuracy(self.game, side)
-        rung = None if self._assisted else self._rung
+        rung = self._rung if self.standing == _RATED else None
         played = PlayedGame(
             finished=datetime.now(UTC).replace(microsecond=0),
             side="goat" if side == Side.GOAT else "tiger",
             opponent=self.players[side.opponent].name,
             result=results[record.result],
-            rated_against=rung.spec if rung else None,
+            rated_against=rung.stored if rung else None,
             accuracy=share,
             judge=judge,
             record=format_games([record]),

@@ -8,10 +8,11 @@ from ..arena.records import format_games
 from ..env.game import Game, Side
 from ..env.render import render_text
 from ..support.errors import InputError
-from .catalog import BUILT_IN
+from .catalog import rung_player
 from .ladder import LADDER
 from .profiles import Identity, ProfileStore, checked_name
-from .session import Owner, Player, Session, choose_side, ending_of
+from .session import Owner, Player, Session, choose_side
+from .wording import ending_of
 
 SECOND_PERSON = "human"
 _HELP = "Type a move (C3 places a goat, A1B1 steps or jumps), or: moves, hint, undo, resign, quit."
@@ -57,15 +58,16 @@ def play(
                     file.write(format_games([session.record]) + "\n")
         if not session.over or _ask("Play again? [y/N] ").lower() not in ("y", "yes"):
             return
-        previous = mine
+        if session.begun:
+            previous = mine
 
 
 def _player(agent: str) -> Player:
     """An agent of the ladder goes by its name in the browser, however it was spelled."""
-    if parse_spec(agent).kind in BUILT_IN:
-        for rung in LADDER:
-            if rung.spec == agent_identity(agent):
-                return BUILT_IN[rung.kind].player(rung.depth)
+    kind = parse_spec(agent).kind
+    for rung in LADDER:
+        if rung.kind == kind and agent_identity(rung.spec) == agent_identity(agent):
+            return rung_player(rung)
     return Player(agent, agent)
 
 

@@ -6,11 +6,10 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..limits import MOST_REQUEST_BYTES
+from ..limits import MOST_PROFILE_BYTES, MOST_REQUEST_BYTES
 
 # Any port will do, so that an SSH tunnel works. It is the name that gives away a rebound DNS record.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
-_TOO_LARGE = f"A request may hold {MOST_REQUEST_BYTES >> 10} KiB at most. Split the text."
 _RESPONSE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'",
@@ -55,6 +54,7 @@ def _refusal(method: str, path: str, headers: Headers) -> JSONResponse | None:
     length = headers.get("content-length", "0")
     if "transfer-encoding" in headers or not length.isdecimal():
         return JSONResponse({"error": "Send the request with a Content-Length."}, 411)
-    if len(length) > 9 or int(length) > MOST_REQUEST_BYTES:
-        return JSONResponse({"error": _TOO_LARGE}, 413)
+    most = MOST_PROFILE_BYTES if path == "/api/restore" else MOST_REQUEST_BYTES
+    if len(length) > 9 or int(length) > most:
+        return JSONResponse({"error": f"A request may hold {most >> 10} KiB at most. Split the text."}, 413)
     return None

@@ -1,14 +1,14 @@
 """What the page may send. Anything else is refused."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...env.rules import MAX_MOVE_LIMIT
 from ..limits import MOST_ANALYSED_PLIES
+from ..saved_games import SideName
 
 Word = Annotated[str, Field(max_length=100)]
-SideName = Literal["goat", "tiger"]
 
 
 class Request(BaseModel):
@@ -38,6 +38,11 @@ class NewMatch(Request):
     vary_opening: bool = False
 
 
+class Seat(Request):
+    profile: Word | None
+    """None is a guest."""
+
+
 class Attempt(Request):
     move: Word
 
@@ -55,9 +60,14 @@ class Variation(Attempt):
     source: Source
 
 
-class Import(Request):
+class Text(Request):
     text: str
+
+
+class Import(Text):
     rules: Word
+    notation: Word | None = None
+    """Detected, if not given."""
 
 
 class Export(Request):

@@ -1,63 +1,84 @@
 """The page's API. Other programs use it too, so a route never changes and its answer only gains keys."""
 
 import random
-import threading
-from collections import OrderedDict
+import secrets
 
 from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
 from fastapi import APIRouter
 
 from ...arena.match.openings import OpeningBook
-from ...arena.records import GameRecord, format_games, parse_games, read_games
+from ...arena.records import GameRecord, format_games, parse_games, read_record_text
 from ...arena.records.headers import one_line
 from ...env.game import Game, Side
 from ...env.rules import Rules
 from ...support.errors import InputError, MissingError
-from ..catalog import Catalog
-from ..limits import MOST_GAMES, MOST_RECORD_FILE_BYTES
+from ..catalog import Catalog, digest
+from ..limits import MOST_IMPORTS, MOST_RECORD_FILE_BYTES
 from ..profiles import Identity, ProfileStore
+from ..runs import find_runs
+from ..saved_games import SavedGames
 from ..session import Owner, Player, Session, choose_side
+from ..shelf import Shelf
 from .assessment import assess
-from .messages import Analysis, Attempt, Choice, Export, Import, NewGame, NewMatch, Source, Variation
-from .views import View, catalog_view, move_view, records_view, session_view, source_view, timeline_view
+from .messages import (
+    Analysis,
+    Attempt,
+    Choice,
+    Export,
+    Import,
+    NewGame,
+    NewMatch,
+    Seat,
+    Source,
+    Text,
+    Variation,
+)
+from .views import (
+    Reading,
+    View,
+    catalog_view,
+    export_view,
+    move_view,
+    records_view,
+    run_view,
+    session_view,
+    source_view,
+    study_view,
+)
 
 
-class Sessions:
-    """The games in memory. The one left alone longest makes room."""
+def catalog_routes(catalog: Catalog) -> APIRouter:
+    router = APIRouter()
+    start = secrets.token_hex(4)  # tells a page that the server was started again
 
-    def __init__(self) -> None:
-        self._sessions: OrderedDict[str, Session] = OrderedDict()
-        self._lock = threading.Lock()
+    @router.get("/catalog")
+    def offers() -> View:
+        return catalog_view(catalog) | {"server": start}
 
-    def add(self, session: Session) -> Session:
-        with self._lock:
-            self._sessions[session.id] = session
-            if len(self._sessions) > MOST_GAMES:
-                self._sessions.popitem(last=False)
-        return session
+    @router.get("/runs/{key}")
+    def run(key: str) -> View:
+        if (found := find_runs(catalog.agents()).get(key)) is None:
+            raise MissingError("That run is no longer in the runs folder.")
+        return run_view(found, catalog)
 
-    def __getitem__(self, key: str) -> Session:
-        with self._lock:
-            if key not in self._sessions:
-                raise MissingError("The server no longer has this game. Start a new one.")
-            self._sessions.move_to_end(key)
-            return self._sessions[key]
+    return router
 
 
 def game_routes(
     catalog: Catalog, store: ProfileStore, thinkers: CapacityLimiter, seed: int | None
 ) -> APIRouter:
     router = APIRouter()
-    sessions = Sessions()
+    sessions = SavedGames(store)
     chance = random.Random(seed)
 
     def agent(choice: Choice, rules: Rules) -> Player:
         return catalog.player(choice.id, choice.budget, rules)
 
-    @router.get("/catalog")
-    def offers() -> View:
-        return catalog_view(catalog)
+    def person(key: str | None, two_people: bool) -> tuple[Player, Owner | None]:
+        if key and (known := store.everyone()[0].get(key)):
+            return Player(known.name), Owner(store, key)
+        return Player("First player" if two_people else "You"), None
 
     @router.post("/games")
     def new_game(request: NewGame) -> View:
@@ -67,16 +88,10 @@ def game_routes(
         )
         side, how = choose_side(chosen, previous, chance)
         opponent = agent(request.opponent, rules) if request.opponent else Player("Second player")
-        known = store.everyone()[0].get(request.profile) if request.profile else None
-        person = Player(known.name if known else "You" if request.opponent else "First player")
-        session = Session(
-            Game(rules=rules),
-            {side: person, side.opponent: opponent},
-            chance.getrandbits(31),
-            side,
-            f"{how}: {'you have' if request.opponent else f'{person.name} has'} the {side}s.",
-            Owner(store, request.profile) if known and request.profile else None,
-        )
+        first, owner = person(request.profile, two_people=not request.opponent)
+        players = {side: first, side.opponent: opponent}
+        setup = request.model_dump(include={"rules", "opponent", "side"})
+        session = Session(Game(rules=rules), players, chance.getrandbits(31), side, how, owner, setup)
         return session_view(sessions.add(session), catalog)
 
     @router.post("/matches")
@@ -110,21 +125,28 @@ def game_routes(
         sessions[key].resign()
         return game(key)
 
+    @router.post("/games/{key}/profile")
+    def hand_over(key: str, request: Seat) -> View:
+        session = sessions[key]
+        session.hand_over(*person(request.profile, two_people=len(session.people) == 2))
+        return game(key)
+
     @router.post("/games/{key}/reply")
     async def reply(key: str) -> View:
-        await run_sync(sessions[key].reply, limiter=thinkers)
+        await run_sync(lambda: sessions[key].reply(), limiter=thinkers)
         return await run_sync(game, key)
 
     @router.post("/games/{key}/hint")
     async def hint(key: str) -> View:
-        advice = await run_sync(sessions[key].hint, limiter=thinkers)
+        advice = await run_sync(lambda: sessions[key].hint(), limiter=thinkers)
         return await run_sync(game, key) | {"hint": advice and move_view(advice)}
 
     return router
 
 
-def record_routes(catalog: Catalog, thinkers: CapacityLimiter) -> APIRouter:
+def record_routes(catalog: Catalog, store: ProfileStore, thinkers: CapacityLimiter) -> APIRouter:
     router = APIRouter()
+    imports = Shelf(store.folder / "imports", ".pgn", MOST_IMPORTS)
 
     def record_of(source: Source) -> GameRecord:
         game = Game(source.position, rules=catalog.rules(source.rules), moves=source.moves)
@@ -132,30 +154,50 @@ def record_routes(catalog: Catalog, thinkers: CapacityLimiter) -> APIRouter:
         record.check_result()
         return record
 
-    @router.post("/timeline")
-    def timeline(source: Source) -> View:
-        return timeline_view(record_of(source), catalog)
+    def parse(request: Import) -> Reading:
+        return Reading.of(request.text, catalog.rules(request.rules), request.notation)
 
-    @router.post("/variation")
-    def variation(request: Variation) -> View:
-        return timeline_view(GameRecord(record_of(request.source).game.after(request.move)), catalog)
-
-    @router.post("/import")
-    def import_text(request: Import) -> list[View]:
-        return records_view(parse_games(request.text, rules=catalog.rules(request.rules)), catalog)
-
-    @router.get("/records/{key}")
-    def record_file(key: str) -> list[View]:
+    def read(key: str) -> Reading:
+        if text := imports.get(key):
+            return Reading.of(text, catalog.default_rules)
         if (found := catalog.records().get(key)) is None:
-            raise MissingError("That file is no longer in the runs folder.")
+            raise MissingError("The server no longer has that file of games. Open another.")
         name, path = found
         if path.stat().st_size > MOST_RECORD_FILE_BYTES:
             raise InputError(f"{name} is larger than {MOST_RECORD_FILE_BYTES >> 20} MiB. Split it.")
-        return records_view(read_games(path, rules=catalog.default_rules), catalog)
+        return Reading.of(read_record_text(path), catalog.default_rules)
+
+    @router.post("/timeline")
+    def timeline(source: Source) -> View:
+        return study_view(record_of(source), catalog)
+
+    @router.post("/variation")
+    def variation(request: Variation) -> View:
+        record = record_of(request.source)
+        headers = {name: text for name, text in record.headers.items() if name not in ("Result", "Reason")}
+        return study_view(GameRecord(record.game.after(request.move), headers), catalog)
+
+    @router.post("/import")
+    def import_text(request: Import) -> list[View]:
+        return records_view(parse(request), catalog)
+
+    @router.post("/records")
+    def keep(request: Import) -> View:
+        """Like an import, but the games get an id, by which an address can name them."""
+        reading = parse(request)
+        text = format_games(reading.games.values())
+        key = digest(text)
+        imports.put(key, text)
+        imports.clear_out()
+        return {"id": key, "notes": reading.notes}
+
+    @router.get("/records/{key}")
+    def record_file(key: str) -> list[View]:
+        return records_view(read(key), catalog)
 
     @router.post("/export")
     def export(request: Export) -> View:
-        return {"text": format_games([record_of(request.source)], request.format)}
+        return export_view(record_of(request.source), request.format)
 
     @router.post("/analysis")
     async def analysis(request: Analysis) -> list[View]:
@@ -170,37 +212,42 @@ def record_routes(catalog: Catalog, thinkers: CapacityLimiter) -> APIRouter:
 
 
 def profile_routes(catalog: Catalog, store: ProfileStore) -> APIRouter:
-    router = APIRouter(prefix="/profiles")
+    router = APIRouter()
 
-    @router.get("")
+    @router.post("/restore")
+    def restore(export: Text) -> View:
+        key, added = store.restore(export.text)
+        return report(key) | {"added": added}
+
+    @router.get("/profiles")
     def everyone() -> View:
         profiles, problems = store.everyone()
         listed = [{"id": key, "name": each.name, "avatar": each.avatar} for key, each in profiles.items()]
         return {"profiles": listed, "problems": problems}
 
-    @router.post("")
+    @router.post("/profiles")
     def create(identity: Identity) -> View:
         return report(store.create(identity))
 
-    @router.get("/{key}")
+    @router.get("/profiles/{key}")
     def report(key: str) -> View:
         return {"id": key, **store.load(key).report()}
 
-    @router.post("/{key}")
+    @router.post("/profiles/{key}")
     def rename(key: str, identity: Identity) -> View:
         store.rename(key, identity)
         return report(key)
 
-    @router.delete("/{key}")
+    @router.delete("/profiles/{key}")
     def delete(key: str) -> View:
         store.delete(key)
         return {}
 
-    @router.get("/{key}/export")
+    @router.get("/profiles/{key}/export")
     def export(key: str) -> View:
         return store.load(key).model_dump(mode="json")
 
-    @router.get("/{key}/games/{number}")
+    @router.get("/profiles/{key}/games/{number}")
     def played(key: str, number: int) -> View:
         games = store.load(key).games
         if not 0 <= number < len(games):

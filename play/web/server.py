@@ -17,15 +17,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 
-from ...arena.records.headers import one_line
 from ...env.svg import board_svg, piece_svg
 from ...support.errors import InputError, MissingError
 from ..catalog import Catalog
 from ..limits import MOST_THINKERS
 from ..profiles import ProfileStore
+from ..wording import explain
 from .guards import Guards
 from .messages import SideName
-from .routes import game_routes, profile_routes, record_routes
+from .routes import catalog_routes, game_routes, profile_routes, record_routes
 
 LOOPBACK = "127.0.0.1"
 _STATIC = Path(__file__).with_name("static")
@@ -38,12 +38,15 @@ def create_app(catalog: Catalog, store: ProfileStore, seed: int | None = None) -
     app.add_middleware(Guards)
     for kind in (InputError, OSError, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
-    thinkers = CapacityLimiter(
-        MOST_THINKERS
-    )  # searches have threads of their own, so they hold up nothing else
-    app.include_router(game_routes(catalog, store, thinkers, seed), prefix="/api")
-    app.include_router(record_routes(catalog, thinkers), prefix="/api")
-    app.include_router(profile_routes(catalog, store), prefix="/api")
+    # Searches have threads of their own, so they hold up nothing else.
+    thinkers = CapacityLimiter(MOST_THINKERS)
+    for routes in (
+        catalog_routes(catalog),
+        game_routes(catalog, store, thinkers, seed),
+        record_routes(catalog, store, thinkers),
+        profile_routes(catalog, store),
+    ):
+        app.include_router(routes, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say text/plain
     app.mount("/static", StaticFiles(directory=_STATIC))
 
@@ -67,14 +70,14 @@ def _picture(svg: str) -> Response:
 
 
 def _refuse(_request: Request, error: Exception) -> JSONResponse:
-    message = str(error)
+    message: Exception | str = error
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
         field = ".".join(map(str, problem["loc"][1:]))[:100] or "request"
         own_words = problem["type"] == "value_error"
         message = problem["msg"].removeprefix("Value error, ") if own_words else f"{field}: {problem['msg']}."
     status = 404 if isinstance(error, MissingError) else 500 if isinstance(error, OSError) else 400
-    return JSONResponse({"error": one_line(message)}, status)
+    return JSONResponse({"error": explain(message)}, status)
 
 
 def listen(port: int) -> socket.socket:

@@ -1,18 +1,24 @@
 """Games, rules and agents as plain data for the page."""
 
-from typing import Any
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from ...arena.records import NOTATIONS, GameRecord
+from ...arena.records import NOTATIONS, GameRecord, format_games, numbered_games
+from ...arena.records.notations import conversion_warnings
 from ...env.board import Move
-from ...env.game import Side
+from ...env.game import Game, Side
 from ...env.notation import format_position
-from ...env.rules import RULE_SETS, Rules
+from ...env.rules import RULE_SETS, STANDARD, Rules
 from ...env.svg import DESIGNS, lay_out
-from ..catalog import BUILT_IN, Catalog, game_id, rules_id
-from ..ladder import LADDER
-from ..limits import MOST_REQUEST_BYTES
+from ..catalog import Catalog, Entry, game_id, rules_id, rung_player
+from ..ladder import LADDER, Rung
+from ..limits import MOST_PROFILE_BYTES, MOST_REQUEST_BYTES
 from ..profiles import AVATARS
-from ..session import Session, ending_of
+from ..runs import Run, find_runs, iteration_of
+from ..session import Session
+from ..wording import ending_of, explain
 
 View = dict[str, Any]
 
@@ -27,6 +33,19 @@ _REPETITIONS = {
     "forbidden": "No move may bring back an earlier position.",
     "allowed": "Positions may repeat freely.",
 }
+
+
+class Reading(NamedTuple):
+    games: dict[int, GameRecord]
+    """By their numbers in the text."""
+    notes: list[str]
+    """On games that were left out, or read under other rules."""
+
+    @staticmethod
+    def of(text: str, rules: Rules, notation: str | None = None) -> "Reading":
+        notes: list[str] = []
+        games = dict(numbered_games(text, notation, rules, tell=notes.append))
+        return Reading(games, [explain(note) for note in notes])
 
 
 def move_view(move: Move) -> View:
@@ -88,61 +107,123 @@ def timeline_view(record: GameRecord, catalog: Catalog) -> View:
     }
 
 
+def study_view(record: GameRecord, catalog: Catalog) -> View:
+    """A timeline on which a move can be made anywhere: each frame has its legal `actions`."""
+    view = timeline_view(record, catalog)
+    stage = Game(record.game.positions[0], rules=record.game.rules)
+    for frame, move in zip(view["frames"], (*record.game.moves, None), strict=True):
+        frame["actions"] = [legal.action for legal in stage.legal_moves()]
+        if move:
+            stage.play(move)
+    return view | {"actions": [move_view(move) for move in stage.rules.board.moves]}
+
+
 def session_view(session: Session, catalog: Catalog) -> View:
     with session.lock:
+        two_people = len(session.people) == 2
+        who = f"{session.players[session.first_side].name} has" if two_people else "you have"
         return timeline_view(session.record, catalog) | {
             "id": session.id,
             "revision": session.revision,
             "legal": [] if session.over else [move_view(move) for move in session.game.legal_moves()],
             "agent_to_move": session.agent_to_move,
-            "two_people": len(session.people) == 2,
+            "two_people": two_people,
             "can_undo": session.can_undo,
             "first_side": str(session.first_side),
-            "sides": session.sides,
+            "sides": session.sides and f"{session.sides}: {who} the {session.first_side}s.",
             "profile": session.profile and session.profile.key,
             "standing": session.standing,
             "reward": session.reward,
+            "begun": session.begun,
+            "resigner": None if session.resigner is None else str(session.resigner),
+            "setup": session.setup,
+            "unsaved": session.unsaved,
         }
 
 
-def records_view(records: list[GameRecord], catalog: Catalog) -> list[View]:
+def records_view(reading: Reading, catalog: Catalog) -> list[View]:
+    """The first game carries the notes on the whole text."""
+
     def label(record: GameRecord) -> str:
         names = f"{record.headers.get('Goat', 'Goats')} v {record.headers.get('Tiger', 'Tigers')}"
         ending = ending_of(record)
         return f"{ending.headline if ending else 'Unfinished'}, ply {record.game.ply}: {names}"
 
-    return [
+    first, *others = (
         {"label": f"{number}. {label(record)}", "source": source_view(record, catalog)}
-        for number, record in enumerate(records, 1)
-    ]
+        for number, record in reading.games.items()
+    )
+    return [first | {"notes": reading.notes}, *others]
+
+
+def export_view(record: GameRecord, notation: str) -> View:
+    """The text, with a note on each thing that it leaves out."""
+    text = format_games([record], notation)
+    notes = [explain(note.removeprefix("Game 1: ")) for note in conversion_warnings([record], notation)]
+    dropped = [name for name in record.headers if name not in ("Result", "Reason")]
+    if dropped and not text.startswith("["):
+        notes.append(f"{notation} does not record the headers: {', '.join(dropped)}.")
+    return {
+        "text": text,
+        "notes": [re.sub(rf"^{re.escape(notation)} ", "This notation ", note) for note in notes],
+    }
+
+
+def run_view(run: Run, catalog: Catalog) -> View:
+    (rules,) = run.latest.rules or (STANDARD,)
+    catalog.admit(rules)
+    return {"label": run.label, "rules": rules_view(rules), "checkpoints": run.rows()}
 
 
 def catalog_view(catalog: Catalog) -> View:
     agents = catalog.agents()
-    ladder = []
-    for rung in LADDER:
-        entry = BUILT_IN[rung.kind]
-        opponent = {"id": entry.id, "budget": rung.depth}
-        ladder.append(rung._asdict() | {"opponent": opponent, "label": entry.player(rung.depth).name})
+    for_standard = {entry.id for entry in agents if entry.plays(STANDARD)}
     return {
         "rules": [rules_view(rules) for rules in catalog.rule_sets(agents).values()],
         "default_rules": rules_id(catalog.default_rules),
-        "agents": [
-            {
-                "id": entry.id,
-                "label": entry.label,
-                "group": entry.group,
-                "budget": entry.budget and entry.budget._asdict(),
-                "rules": entry.rules and [game_id(rules) for rules in entry.rules],
-                "network": entry.network,
-                "evaluates": entry.id != "random",
-            }
-            for entry in agents
+        "agents": [_agent_view(entry) for entry in agents],
+        "runs": [{"id": key, "label": run.label} for key, run in find_runs(agents).items()],
+        "records": [
+            {"id": key, "label": name.as_posix(), "changed": _changed(path)}
+            for key, (name, path) in catalog.records().items()
         ],
-        "records": [{"id": key, "label": name.as_posix()} for key, (name, _) in catalog.records().items()],
-        "ladder": ladder,
+        "ladder": [_rung_view(rung) for rung in LADDER if rung.kind in for_standard],
         "designs": DESIGNS,
         "avatars": AVATARS,
         "formats": NOTATIONS,
         "max_request_bytes": MOST_REQUEST_BYTES,
+        "max_profile_bytes": MOST_PROFILE_BYTES,
     }
+
+
+def _agent_view(entry: Entry) -> View:
+    return {
+        "id": entry.id,
+        "label": entry.label,
+        "group": entry.group,
+        "budget": entry.budget and entry.budget._asdict(),
+        "rules": entry.rules and sorted({game_id(rules) for rules in entry.rules}),
+        "network": entry.network,
+        "evaluates": entry.id != "random",
+        "checkpoint": entry.path is not None,
+        "iteration": iteration_of(entry),
+        "best": entry.best,
+    }
+
+
+def _rung_view(rung: Rung) -> View:
+    return {
+        "rank": rung.rank,
+        "meaning": rung.meaning,
+        "depth": rung.budget if rung.kind == "minimax" else None,
+        "rating": rung.rating,
+        "opponent": {"id": rung.kind, "budget": rung.budget},
+        "label": rung_player(rung).name,
+        "draw_suffices": rung.least_score < 1,
+    }
+
+
+def _changed(path: Path) -> float | None:
+    with suppress(OSError):
+        return path.stat().st_mtime
+    return None

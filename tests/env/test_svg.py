@@ -1,11 +1,13 @@
+import math
 import re
+from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
 from small_games import OBLONG
 
 from baghzero.env import Game, InputError, load_rules
-from baghzero.env.svg import DESIGNS, SIZE, lay_out, render_svg
+from baghzero.env.svg import DESIGNS, SIZE, board_svg, lay_out, render_svg
 
 
 def drawn(picture, side):
@@ -37,6 +39,15 @@ def test_pictures_in_one_notebook_do_not_borrow_each_others_parts():
     pictures = [render_svg(Game(), "brass"), render_svg(Game(), "wood"), render_svg(Game(rules="aadu-puli"))]
     ids = [name for picture in pictures for name in re.findall(r' id="([^"]+)"', picture)]
     assert len(ids) == len(set(ids))
+
+
+def test_each_label_of_the_south_indian_board_is_apart_and_just_up_and_left_of_its_point():
+    board = load_rules("aadu-puli").board
+    found = re.findall(r'<text x="(\d+)" y="(\d+)">(\w+)<', board_svg(board, "brass"))
+    labels = {name: (int(x), int(y)) for x, y, name in found}
+    assert min(math.dist(*pair) for pair in combinations(labels.values(), 2)) > 60
+    for name, (x, y) in zip(board.point_names, lay_out(board).places, strict=True):
+        assert 0 <= x - labels[name][0] < 90 and -15 < y - labels[name][1] < 90
 
 
 def test_an_unknown_design_is_refused():

@@ -1,8 +1,9 @@
 """A real server on a free loopback port, with folders of its own and without the user's table."""
 
+import json
+import shutil
 import threading
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -20,22 +21,76 @@ STANDARD = Rules()
 FIVE_CAPTURES = ["B1", "A1C1", "B1", "C1A1", "B1", "A1C1", "B1", "C1A1", "B1", "A1C1"]
 
 
+class Site:
+    def __init__(self, folder, rules):
+        self.runs = folder / "my runs é"
+        self.runs.mkdir(exist_ok=True)
+        self.store = ProfileStore(folder / "profiles")
+        self._rules = rules
+        self._port = 0
+
+    def start(self):
+        """Started again, it has the same address and folders, and nothing in memory."""
+        self._server = make_server(create_app(Catalog([self.runs], self._rules), self.store, seed=0))
+        self._listener = listen(self._port)
+        host, self._port = self._listener.getsockname()
+        self.url = f"http://{host}:{self._port}"
+        self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self._thread = threading.Thread(target=self._server.run, args=([self._listener],))
+        self._thread.start()
+
+    def stop(self):
+        self.client.close()
+        self._server.should_exit = True
+        self._thread.join()
+        self._listener.close()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def empty(self):
+        for folder in (self.runs, self.store.folder):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+
+    def get(self, path):
+        return self.client.get(f"/api/{path}").raise_for_status().json()
+
+    def post(self, path, **body):
+        response = self.client.post(f"/api/{path}", json=body)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def refusal(self, path, **body):
+        headers = {"content-type": "application/json"}
+        response = self.client.post(f"/api/{path}", content=json.dumps(body), headers=headers)
+        assert response.status_code in (400, 404), response.text
+        return response.json()["error"]
+
+    def new_game(self, **setup):
+        """Its path. Unless told otherwise, it is between two people."""
+        return "games/" + self.post("games", **{"rules": "standard", "opponent": None, **setup})["id"]
+
+
 @contextmanager
 def running_site(folder, monkeypatch, rules=STANDARD, table=None):
     monkeypatch.setenv("BAGHZERO_TABLE", str(table or folder / "no table"))
-    runs, store = folder / "my runs é", ProfileStore(folder / "profiles")
-    runs.mkdir(exist_ok=True)
-    server = make_server(create_app(Catalog([runs], rules), store, seed=0))
-    with listen(0) as listener:
-        url = "http://{}:{}".format(*listener.getsockname())
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
-                yield SimpleNamespace(url=url, client=client, runs=runs, store=store)
-        finally:
-            server.should_exit = True
-            thread.join()
+    site = Site(folder, rules)
+    site.start()
+    try:
+        yield site
+    finally:
+        site.stop()
+
+
+def save_run(folder, rows, best=None, pruned=()):
+    """A run with a checkpoint for each row of metrics."""
+    for iteration in {row["iteration"] for row in rows} - set(pruned):
+        save_untrained(folder / f"checkpoints/{iteration:08d}.safetensors", seed=iteration)
+    (folder / "metrics.jsonl").write_text("".join(json.dumps({"version": 1} | row) + "\n" for row in rows))
+    if best:
+        (folder / "best").write_text(f"checkpoints/{best:08d}.safetensors\n")
 
 
 def save_untrained(path, rules=STANDARD, seed=0):

@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 from local_site import FIVE_CAPTURES
@@ -45,10 +46,17 @@ def test_games_against_an_agent_reach_the_profile(play, tmp_path):
 
 def test_a_seed_repeats_the_coin_and_the_agent(play):
     outputs = [
-        play(["resign", "y"], "random", "--rules", "aadu-puli", "--seed", seed).out for seed in (1, 1, 2, 3)
+        play(["resign", "y"], "random", "--rules", "aadu-puli", "--seed", seed).out
+        for seed in (1, 1, 2, 5, 7)
     ]
     assert outputs[0] == outputs[1]
     assert len(set(outputs)) > 1
+
+
+def test_sides_swap_only_after_a_game_in_which_the_person_moved(play):
+    lines = ["C3", "resign", "y", "resign", "y", "resign"]
+    sides = re.findall(r"^(.*)\. Goats: (\w+)", play(lines, "random", "--seed", 1).out, re.MULTILINE)
+    assert sides == [("Coin flip", "You"), ("Sides swap", "Random"), ("Sides swap", "Random")]
 
 
 @pytest.mark.parametrize(

@@ -1,96 +1,37 @@
-"""The page in headless Chromium. BAGHZERO_CHROMIUM names the browser if it is not on PATH."""
+"""The page's main jobs, from start to end."""
 
 import json
-import os
-import shutil
 
-import pytest
-from local_site import FIVE_CAPTURES, running_site, save_untrained
+from board_page import (
+    centre,
+    downloaded,
+    expect,
+    expect_moves,
+    go,
+    in_dialog,
+    new_game,
+    pieces,
+    point,
+    settle,
+    submit_dialog,
+    tap,
+    type_move,
+    type_number,
+)
+from local_site import FIVE_CAPTURES, save_run, save_untrained
 
 from baghzero.agents.minimax.agent import MinimaxAgent
-from baghzero.arena.records import read_games
+from baghzero.arena.records import parse_games
 from baghzero.env import Game
 
-playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright, from the extra `dev`")
-expect = playwright.expect
-expect.set_options(timeout=90_000)  # an agent's first move may have to compile it
-
-NAMES = (os.environ.get("BAGHZERO_CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
-CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH or in BAGHZERO_CHROMIUM")
-QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 MARKUP = "<b id=bold>é</b> & <img src=x>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in QUIET)]
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=flags)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    with running_site(tmp_path, monkeypatch) as site:
-        yield site
-
-
-@pytest.fixture
-def page(browser, site):
-    """At phone width, which is also the cheapest to paint. No script may fail or ask another host."""
-    page = browser.new_page(viewport={"width": 360, "height": 740}, reduced_motion="reduce", has_touch=True)
-    page.set_default_timeout(90_000)
-    errors, requested = [], []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
-    page.on("request", lambda request: requested.append(request.url))
-    page.on("dialog", lambda dialog: dialog.accept())
-    yield page
-    overflow = page.evaluate("document.documentElement.scrollWidth - innerWidth")
-    page.context.close()
-    assert (errors, overflow) == ([], 0)
-    assert [url for url in requested if not url.removeprefix("blob:").startswith(f"{site.url}/")] == []
-
-
-def point(page, name, view="play"):
-    return page.locator(f"#{view} [data-point={name}]")
-
-
-def centre(page, name):
-    box = point(page, name).bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
-def pieces(page, view="play"):
-    """The board's rows in OBX, from what the page tells a screen reader."""
-    labels = page.locator(f"#{view} .point").evaluate_all("points => points.map(point => point.ariaLabel)")
-    return "".join({"tiger": "T", "goat": "G", "empty": "X"}[label.split(", ")[1]] for label in labels)
-
-
-def settle(page, ply, view="play"):
-    """Wait until `ply` moves or more are on the board, and it is a person's turn or the end."""
-    earlier = "".join(f":not([data-ply='{number}'])" for number in range(ply))
-    page.locator(f"#{view}[data-state]:not([data-state=waiting]){earlier}").wait_for()
-
-
-def new_game(page, opponent, side="", rules="standard"):
-    settle(page, 0)
-    page.click("#play [name=new]")
-    page.select_option("#play [name=rules]", rules)
-    page.select_option("#play .picker select", opponent)
-    page.select_option("#play [name=side]", side)
-    with page.expect_response("**/api/games"):
-        page.click("#play dialog .primary")
-    expect(page.locator("#play .players")).to_contain_text(opponent.title() or "Second player")
 
 
 def play_to_the_end(page, side):
     """Click minimax's moves, and follow the opponent's in the list of moves."""
     game, adviser = Game(), MinimaxAgent(depth=4)
-    places = {name: centre(page, name) for name in game.rules.board.point_names}
     settle(page, int(side == "tiger"))
+    places = {name: centre(point(page, name)) for name in game.rules.board.point_names}
     while True:
         for text in page.locator("#play .move").all_text_contents()[game.ply :]:
             game.play(text.replace("×", ""))
@@ -106,9 +47,10 @@ def play_to_the_end(page, side):
 
 def test_a_whole_game_from_each_side_changes_the_profile(page, site):
     page.goto(f"{site.url}/#profile")
-    page.fill("#profile [name=name]", MARKUP)
+    page.click("text=New profile")
+    in_dialog(page, "[name=name]").fill(MARKUP)
     page.check("[value=slate-goat]")
-    page.click("text=Create a profile")
+    submit_dialog(page)
     expect(page.locator(".hero h1")).to_have_text(MARKUP)
     expect(page.locator(".hero .rank")).to_have_text("Unranked")
     page.click("text=Challenge")
@@ -125,27 +67,27 @@ def test_a_whole_game_from_each_side_changes_the_profile(page, site):
         page.click("text=Play again")
     assert sorted(sides) == ["goat", "tiger"]
 
-    page.click("nav >> text=Profile")
+    go(page, "profile")
     expect(page.locator("[data-figure=Games]")).to_have_text("2")
     expect(page.locator("[data-figure=Rating]")).to_have_text("1002")
     expect(page.locator(".hero .rank")).to_have_text("Pātho, the kid goat")
     expect(page.locator("#bold")).to_have_count(0)
-    with page.expect_download() as download:
-        page.click(".hero >> text=Export")
-    assert [game["side"] for game in json.loads(download.value.path().read_bytes())["games"]] == sides
+    _, text = downloaded(page, page.locator(".hero >> text=Export"))
+    assert [game["side"] for game in json.loads(text)["games"]] == sides
     page.click(".hero >> text=Delete")
-    expect(page.locator(".people h1")).to_have_text("Who is playing?")
+    submit_dialog(page)
+    expect(page.locator(".hero")).to_have_count(0)
     assert not list(site.store.folder.glob("*.json"))
 
 
 def test_touch_drag_keyboard_designs_and_a_reload_in_mid_game(page, site):
     page.goto(site.url)
-    new_game(page, "")
+    new_game(page)
     detail = page.locator("#play .detail")
     expect(page.locator("#play .mark.legal")).to_have_count(21)
-    point(page, "A1").tap()
+    tap(point(page, "A1"))
     expect(detail).to_have_text("A1 is illegal: A1 is occupied.")
-    point(page, "B1").tap()
+    tap(point(page, "B1"))
     settle(page, 1)
     point(page, "A1").drag_to(point(page, "A3"))
     expect(detail).to_contain_text("there is no goat on A2 to jump over")
@@ -158,16 +100,16 @@ def test_touch_drag_keyboard_designs_and_a_reload_in_mid_game(page, site):
     for key in ("ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     settle(page, 3)
-    page.fill("#play [name=move]", "e5-e4")
-    page.keyboard.press("Enter")
+    type_move(page, "e5-e4")
     settle(page, 4)
 
     looks = set()
     for design in ("brass", "wood", "slate"):
         page.click(f"#designs [name={design}]")
         expect(page.locator(f"#play .pieces [href^='/art/{design}/']")).to_have_count(5)
-        page.locator(f"#play .frame > [src^='/art/{design}/']").evaluate("image => image.decode()")
-        looks.add(page.locator("#play .frame").screenshot())
+        surface = page.locator(f"#play .frame > [src^='/art/{design}/']")
+        surface.evaluate("image => image.decode()")
+        looks.add(site.client.get(surface.get_attribute("src")).text)
     assert len(looks) == 3
 
     page.reload()
@@ -175,14 +117,16 @@ def test_touch_drag_keyboard_designs_and_a_reload_in_mid_game(page, site):
     assert pieces(page) == "XXTXT/XXXXX/XGXXX/XXXXT/TXXXX".replace("/", "")
     expect(page.locator("#designs [aria-pressed=true]")).to_have_text("Slate")
     page.click("#play [name=undo]")
-    expect(page.locator("#play .move")).to_have_text(["B1", "A1×C1", "B3"])
+    expect_moves(page, "B1 A1×C1 B3")
     page.click("#play [name=hint]")
     expect(page.locator("#play .mark.advice")).to_have_count(1)
     page.click("#play [name=resign]")
+    expect(in_dialog(page, "h1")).to_contain_text("tigers")
+    submit_dialog(page)
     expect(detail).to_have_text("The tigers resigned.")
 
-    new_game(page, "random", "goat", "aadu-puli")
-    point(page, "A5").tap()
+    new_game(page, "Random", "goat", "aadu-puli")
+    tap(point(page, "A5"))
     settle(page, 2)
     assert sorted(pieces(page)) == sorted("TTTG" + "X" * 19)
 
@@ -191,17 +135,17 @@ def test_a_game_is_imported_analysed_and_exported(page, site):
     save_untrained(site.runs / "run/checkpoints/1.safetensors")
     page.goto(f"{site.url}/#analyse")
     settle(page, 0, "analyse")
-    page.select_option("#analyse .picker select", label="run 1")
+    page.select_option("#analyse .picker select", label="#1 · run")
     page.click("#analyse [name=import]")
-    page.fill(".import textarea", "1. B1 A1A3")
-    page.click("text=Load")
-    expect(page.locator(".import .problem")).to_contain_text("A1A3")
+    page.fill("#import textarea", "1. B1 A1A3")
+    page.click("#import .primary")
+    expect(page.locator("#import .problem")).to_contain_text("A1A3")
     text = f'[Goat "{MARKUP}"]\r\n\r\n' + " ".join(FIVE_CAPTURES)
     page.set_input_files(
-        ".import [type=file]", {"name": "a.pgn", "mimeType": "text/plain", "buffer": text.encode("utf-16")}
+        "#import [type=file]", {"name": "a.pgn", "mimeType": "text/plain", "buffer": text.encode("utf-16")}
     )
-    expect(page.locator(".import textarea")).to_have_value(text.replace("\r", ""))
-    page.click("text=Load")
+    expect(page.locator("#import textarea")).to_have_value(text.replace("\r", ""))
+    submit_dialog(page)
     expect(page.locator("#analyse .move")).to_have_count(10)
     settle(page, 0, "analyse")
     expect(page.locator("#analyse .player.goat b")).to_have_text(MARKUP)
@@ -215,16 +159,17 @@ def test_a_game_is_imported_analysed_and_exported(page, site):
     point(page, "C3", "analyse").click()
     expect(page.locator("#analyse .move")).to_have_text(["B1", "A1×C1", "C3"])
     page.click("text=Back to the game")
+    expect(page.locator("#analyse .move")).to_have_count(10)
     page.click("#analyse [name=export]")
-    with page.expect_download() as download:
-        page.click(".export [name=download]")
-    (record,) = read_games(download.value.path())
+    _, text = downloaded(page, page.locator("#export [name=download]"))
+    (record,) = parse_games(text)
     assert ([move.name for move in record.game.moves], record.headers["Goat"]) == (FIVE_CAPTURES, MARKUP)
 
-    page.click(".export [name=cancel]")
+    page.click("#export [name=cancel]")
     page.click("#analyse [name=import]")
-    page.fill(".import textarea", "TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4")
-    page.click("text=Load")
+    page.fill("#import textarea", "TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4")
+    page.click("#import .primary")
+    page.click("#question [value=yes]")  # to leaving the variation
     expect(page.locator("#analyse .line")).to_have_text("Best line: A1C1")
 
 
@@ -233,8 +178,9 @@ def test_checkpoints_are_watched_and_records_stepped_through(page, site):
         save_untrained(site.runs / f"run/checkpoints/{seed}.safetensors", seed=seed)
     (site.runs / "run/games.pgn").write_text("C3 A1B1 *\n\n" + " ".join(FIVE_CAPTURES))
     page.goto(f"{site.url}/#watch")
-    page.select_option("#watch [data-side=goat] select", label="run 1")
-    page.select_option("#watch [data-side=tiger] select", label="run 2")
+    expect(page.locator("#watch .status")).to_have_text("Watch a game")
+    page.select_option("#watch [data-side=goat] select", label="#1 · run")
+    page.select_option("#watch [data-side=tiger] select", label="#2 · run")
     page.uncheck("#watch [name=opening]")
     page.click("text=Start the game")
     expect(page.locator("#watch .player b")).to_have_text(["run 1, 400 sims", "run 2, 400 sims"])
@@ -249,3 +195,24 @@ def test_checkpoints_are_watched_and_records_stepped_through(page, site):
     assert pieces(page, "watch").startswith("TGXXT")
     page.keyboard.press("ArrowRight")
     assert pieces(page, "watch").startswith("XXTXT")
+
+
+def test_a_run_shows_its_grades_and_pits_any_two_checkpoints(page, site):
+    rows = [
+        {"iteration": 2, "grade/optimal": 0.7},
+        {"iteration": 4, "grade/optimal": 0.8, "match/rating": -35.2},
+        {"iteration": 6, "grade/optimal": 0.912, "grade/optimal_low": 0.9, "grade/optimal_high": 0.923},
+        {"iteration": 8},
+    ]
+    save_run(site.runs / "first", rows, best=6, pruned=[2])
+    page.goto(f"{site.url}/#runs")
+    expect(page.locator("#runs tbody tr")).to_have_text(["#8 ––", "#6 best91.2%90.0–92.3–", "#4 80.0%−35"])
+    expect(page.locator("#runs .grades circle")).to_have_count(3)
+    page.check("[aria-label='Checkpoint 8 as tigers']")
+    type_number(page, "#runs [name=sims]", 2)
+    page.reload()
+    page.click("text=Watch #6 v #8")
+    expect(page.locator("#watch .player b")).to_have_text(
+        ["first 00000006, 2 sims", "first 00000008, 2 sims"]
+    )
+    page.locator("#watch[data-ply='1']").wait_for()

@@ -1,5 +1,6 @@
-import json
 import shutil
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ from local_site import FIVE_CAPTURES, running_site, save_untrained
 from places import DATA
 from small_games import SQUARE, brute_force, small_table
 
+from baghzero.agents.checkpoint import read_info
 from baghzero.agents.random_agent import RandomAgent
 from baghzero.env import Game, Side, load_rules
 from baghzero.play import limits
@@ -16,56 +18,22 @@ from baghzero.play.accuracy import accuracy
 RANDOM = {"id": "random"}
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch, running_site(tmp_path_factory.mktemp("site"), patch) as site:
-        yield site
-
-
-@pytest.fixture(autouse=True)
-def empty_folders(site):
-    for folder in (site.runs, site.store.folder):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-
-
-def get(site, path):
-    return site.client.get(f"/api/{path}").raise_for_status().json()
-
-
-def post(site, path, **body):
-    response = site.client.post(f"/api/{path}", json=body)
-    assert response.status_code == 200, response.text
-    return response.json()
-
-
-def refusal(site, path, **body):
-    headers = {"content-type": "application/json"}
-    response = site.client.post(f"/api/{path}", content=json.dumps(body), headers=headers)
-    assert response.status_code in (400, 404), response.text
-    return response.json()["error"]
-
-
-def start(site, **setup):
-    return "games/" + post(site, "games", **{"rules": "standard", "opponent": None, **setup})["id"]
-
-
 def checkpoints(site):
-    return {each["label"]: each for each in get(site, "catalog")["agents"] if each["group"] != "Built in"}
+    return {each["label"]: each for each in site.get("catalog")["agents"] if each["group"] != "Built in"}
 
 
 def test_two_people_play_to_the_end_with_a_reason_for_each_refusal(site):
-    game = start(site)
-    assert "A1 is occupied" in refusal(site, f"{game}/move", move="A1")
-    assert "no step or jump leads from A1 to E5" in refusal(site, f"{game}/move", move="a1 e5")
-    assert "no move to take back" in refusal(site, f"{game}/undo")
+    game = site.new_game()
+    assert "A1 is occupied" in site.refusal(f"{game}/move", move="A1")
+    assert "no step or jump leads from A1 to E5" in site.refusal(f"{game}/move", move="a1 e5")
+    assert "no move to take back" in site.refusal(f"{game}/undo")
     for move in FIVE_CAPTURES:
-        state = post(site, f"{game}/move", move=move)
+        state = site.post(f"{game}/move", move=move)
     assert state["ending"] == {"headline": "Tigers win", "reason": "The tigers have captured 5 goats."}
     assert state["frames"][-1]["tigers"] == [2, 4, 20, 24]
     assert state["frames"][-1]["move"] == {"name": "A1C1", "origin": 0, "target": 2, "over": 1}
     for action in ("undo", "hint", "resign"):
-        assert "The game is over" in refusal(site, f"{game}/{action}")
+        assert "The game is over" in site.refusal(f"{game}/{action}")
 
 
 @pytest.mark.parametrize(
@@ -76,13 +44,13 @@ def test_two_people_play_to_the_end_with_a_reason_for_each_refusal(site):
     ],
 )
 def test_endings_are_told_in_plain_words(site, position, moves, words):
-    ending = post(site, "timeline", rules="standard", position=position, moves=moves.split())["ending"]
+    ending = site.post("timeline", rules="standard", position=position, moves=moves.split())["ending"]
     assert words in ending["reason"]
 
 
 def test_a_coin_picks_the_first_sides_and_then_they_alternate(site):
     def side(**setup):
-        return get(site, start(site, opponent=RANDOM, **setup))["first_side"]
+        return site.get(site.new_game(opponent=RANDOM, **setup))["first_side"]
 
     assert {side() for _ in range(16)} == {"goat", "tiger"}
     assert {side(previous_side="goat") for _ in range(6)} == {"tiger"}
@@ -90,14 +58,14 @@ def test_a_coin_picks_the_first_sides_and_then_they_alternate(site):
 
 
 def test_undo_takes_back_the_reply_too_and_nobody_moves_out_of_turn(site):
-    game = start(site, opponent=RANDOM, side="tiger")
-    assert "Wait" in refusal(site, f"{game}/move", move="C3")
-    before = post(site, f"{game}/reply")
+    game = site.new_game(opponent=RANDOM, side="tiger")
+    assert "Wait" in site.refusal(f"{game}/move", move="C3")
+    before = site.post(f"{game}/reply")
     assert not before["can_undo"]
-    assert post(site, f"{game}/reply") == before
-    post(site, f"{game}/move", move=before["legal"][0]["name"])
-    assert len(post(site, f"{game}/reply")["frames"]) == 4
-    assert post(site, f"{game}/undo")["frames"] == before["frames"]
+    assert site.post(f"{game}/reply") == before
+    site.post(f"{game}/move", move=before["legal"][0]["name"])
+    assert len(site.post(f"{game}/reply")["frames"]) == 4
+    assert site.post(f"{game}/undo")["frames"] == before["frames"]
 
 
 def test_thinking_agents_hold_up_nothing_and_a_late_answer_is_dropped(site, monkeypatch):
@@ -109,14 +77,14 @@ def test_thinking_agents_hold_up_nothing_and_a_late_answer_is_dropped(site, monk
         return decide(agent, games)
 
     monkeypatch.setattr(RandomAgent, "decide", slowly)
-    game = start(site, opponent=RANDOM, side="goat")
-    post(site, f"{game}/move", move="C3")
+    game = site.new_game(opponent=RANDOM, side="goat")
+    site.post(f"{game}/move", move="C3")
     with ThreadPoolExecutor(45) as pool:  # more than the 40 threads that serve ordinary requests
-        replies = [pool.submit(post, site, f"{game}/reply") for _ in range(45)]
+        replies = [pool.submit(site.post, f"{game}/reply") for _ in range(45)]
         try:
             assert all(thinking.acquire(timeout=60) for _ in range(limits.MOST_THINKERS))
-            assert get(site, game)["agent_to_move"]
-            assert post(site, f"{game}/undo")["source"]["moves"] == []
+            assert site.get(game)["agent_to_move"]
+            assert site.post(f"{game}/undo")["source"]["moves"] == []
             assert not any(reply.done() for reply in replies)
         finally:
             release.set()
@@ -138,7 +106,7 @@ def test_thinking_agents_hold_up_nothing_and_a_late_answer_is_dropped(site, monk
 )
 def test_only_the_servers_own_page_is_obeyed(site, headers, status):
     assert site.client.post("/api/profiles", json={"name": "a"}, headers=headers).status_code == status
-    assert len(get(site, "profiles")["profiles"]) == (status == 200)
+    assert len(site.get("profiles")["profiles"]) == (status == 200)
 
 
 def test_requests_and_searches_are_bounded(site):
@@ -149,10 +117,10 @@ def test_requests_and_searches_are_bounded(site):
     )
     assert unmeasured.status_code == 411
     for agent, budget in (("minimax", 11), ("minimax", 0), ("mcts", 20_001), ("mcts", -1)):
-        assert "takes" in refusal(site, "games", rules="standard", opponent={"id": agent, "budget": budget})
+        assert "takes" in site.refusal("games", rules="standard", opponent={"id": agent, "budget": budget})
     source = {"rules": "standard"}
-    assert "at most 8" in refusal(site, "analysis", source=source, agent=RANDOM, plies=[0] * 9)
-    assert "positions 0 to 0" in refusal(site, "analysis", source=source, agent=RANDOM, plies=[-1])
+    assert "at most 8" in site.refusal("analysis", source=source, agent=RANDOM, plies=[0] * 9)
+    assert "positions 0 to 0" in site.refusal("analysis", source=source, agent=RANDOM, plies=[-1])
 
 
 def test_the_page_cannot_name_a_file_or_code(site, tmp_path_factory):
@@ -163,11 +131,11 @@ def test_the_page_cannot_name_a_file_or_code(site, tmp_path_factory):
     (site.runs / "linked").symlink_to(outside.parent)
     (site.runs / "a/checkpoints/3.safetensors").write_text("not a checkpoint")
     assert list(checkpoints(site)) == ["a 1"]
-    for name in (str(outside), "a", "python:json:loads", "ugi:true", "minimax:depth=64", "perfect"):
-        assert "not on offer" in refusal(site, "games", rules="standard", opponent={"id": name})
+    for name in (str(outside), "a", "python:json:loads", "ugi:true", "minimax:depth=64", "perfect", "hunter"):
+        assert "not on offer" in site.refusal("games", rules="standard", opponent={"id": name})
     rules = str(shutil.copy(DATA / "rules-v1.toml", outside.parent))
-    assert "not on offer" in refusal(site, "games", rules=rules, opponent=None)
-    assert "Unknown rules" in refusal(site, "import", text=f'[Rules "{rules}"]\n\nB2', rules="standard")
+    assert "not on offer" in site.refusal("games", rules=rules, opponent=None)
+    assert "Unknown rules" in site.refusal("import", text=f'[Rules "{rules}"]\n\nB2', rules="standard")
     for path in ("/docs", "/openapi.json", "/static/%2e%2e/server.py", "/api/records/a"):
         assert site.client.get(path).status_code == 404
     assert "default-src 'self'" in site.client.get("/").headers["content-security-policy"]
@@ -181,15 +149,16 @@ def test_nonsense_in_any_field_is_refused_in_words(site):
         "timeline": source,
         "variation": {"source": source, "move": "A1B1"},
         "import": {"text": "C3", "rules": "standard"},
+        "records": {"text": "C3", "rules": "standard", "notation": None},
         "export": {"source": source, "format": "pgn"},
         "analysis": {"source": source, "agent": RANDOM, "plies": [0]},
         "profiles": {"name": "a", "avatar": "wood-goat"},
     }
     for path, body in requests.items():
-        post(site, path, **body)
+        site.post(path, **body)
         for field in (*body, "unknown"):
             for nonsense in (-1, 1e999, ["\ud800"], {"Result": "\0"}, "\ud800" * 101):
-                assert 0 < len(refusal(site, path, **{**body, field: nonsense})) < 700
+                assert 0 < len(site.refusal(path, **{**body, field: nonsense})) < 700
 
 
 def test_checkpoints_play_each_other_under_their_own_rules(site):
@@ -201,15 +170,15 @@ def test_checkpoints_play_each_other_under_their_own_rules(site):
         ("süd 1", ["aadu-puli"]),
     ]
     goat, tiger = ({"id": each["id"], "budget": 8} for each in offered.values())
-    assert "cannot play under these rules" in refusal(
-        site, "matches", rules="standard", goat=goat, tiger=tiger
+    assert "cannot play under these rules" in site.refusal(
+        "matches", rules="standard", goat=goat, tiger=tiger
     )
-    state = post(site, "matches", rules="aadu-puli", goat=goat, tiger=tiger, vary_opening=True)
+    state = site.post("matches", rules="aadu-puli", goat=goat, tiger=tiger, vary_opening=True)
     assert state["source"]["moves"]
     while state["agent_to_move"]:
-        state = post(site, f"games/{state['id']}/reply")
+        state = site.post(f"games/{state['id']}/reply")
     assert Game(rules="aadu-puli", moves=state["source"]["moves"]).outcome
-    (view,) = post(site, "analysis", source=state["source"], agent=goat, plies=[0])
+    (view,) = site.post("analysis", source=state["source"], agent=goat, plies=[0])
     assert len(view["moves"]) == 20
     assert sum(move["visits"] for move in view["moves"]) == 8
     assert sum(move["policy"] for move in view["moves"]) == pytest.approx(1, abs=1e-4)
@@ -218,22 +187,22 @@ def test_checkpoints_play_each_other_under_their_own_rules(site):
 
 def test_a_game_outlives_its_pruned_checkpoint(site):
     save_untrained(site.runs / "1.safetensors")
-    game = start(site, opponent={"id": checkpoints(site)["1"]["id"], "budget": 0}, side="tiger")
-    post(site, f"{game}/move", move=post(site, f"{game}/reply")["legal"][0]["name"])
+    game = site.new_game(opponent={"id": checkpoints(site)["1"]["id"], "budget": 0}, side="tiger")
+    site.post(f"{game}/move", move=site.post(f"{game}/reply")["legal"][0]["name"])
     (site.runs / "1.safetensors").unlink()
-    assert len(post(site, f"{game}/reply")["source"]["moves"]) == 3
+    assert len(site.post(f"{game}/reply")["source"]["moves"]) == 3
     assert not checkpoints(site)
 
 
 def test_games_come_back_from_every_export_and_from_the_runs_folder(site):
     source = {"rules": "standard", "moves": FIVE_CAPTURES}
-    for notation in get(site, "catalog")["formats"]:
-        text = post(site, "export", source=source, format=notation)["text"]
-        assert post(site, "import", text=text, rules="standard")[0]["source"]["moves"] == FIVE_CAPTURES
+    for notation in site.get("catalog")["formats"]:
+        text = site.post("export", source=source, format=notation)["text"]
+        assert site.post("import", text=text, rules="standard")[0]["source"]["moves"] == FIVE_CAPTURES
     text = '[Rules "aadu-puli:captures_to_win=6"]\n\nB2 *'
     (site.runs / "match.PGN").write_text(text, encoding="utf-16")
-    (listed,) = get(site, "catalog")["records"]
-    rules = post(site, "timeline", **get(site, f"records/{listed['id']}")[0]["source"])["rules"]
+    (listed,) = site.get("catalog")["records"]
+    rules = site.post("timeline", **site.get(f"records/{listed['id']}")[0]["source"])["rules"]
     assert (rules["captures_to_win"], len(rules["points"])) == (6, 23)
     assert site.client.get(f"/art/wood/boards/{rules['id']}.svg").status_code == 200
 
@@ -242,14 +211,14 @@ def test_the_table_gives_exact_results_mistakes_and_accuracy(tmp_path, monkeypat
     positions, values, _ = brute_force(SQUARE)
     exact, agent = dict(zip(positions, values.tolist(), strict=True)), RandomAgent(2)
     with running_site(tmp_path, monkeypatch, SQUARE, small_table(SQUARE).folder) as site:
-        catalog, mistakes = get(site, "catalog"), 0
-        assert "perfect" in [each["id"] for each in catalog["agents"]]
+        catalog, mistakes = site.get("catalog"), 0
+        assert {"perfect", "hunter"} <= {each["id"] for each in catalog["agents"]}
         for _ in range(6):
             game, sound = Game(rules=SQUARE), []
             while not game.outcome and game.ply < 8:
                 move = agent.decide([game])[0].move
                 source = {"rules": catalog["default_rules"], "moves": [*map(str, game.moves), move.name]}
-                (view,) = post(site, "analysis", source=source, agent=RANDOM, plies=[game.ply])
+                (view,) = site.post("analysis", source=source, agent=RANDOM, plies=[game.ply])
                 after = {each.name: -exact[game.after(each).position] for each in game.legal_moves()}
                 assert {each["name"]: each["exact"] for each in view["moves"]} == after
                 assert view["exact"] == exact[game.position]
@@ -268,63 +237,38 @@ def test_without_the_table_minimax_judges_accuracy():
     assert accuracy(game, Side.TIGER) == (1, "minimax")
 
 
-@pytest.mark.parametrize(
-    ("setup", "help_", "rating"),
-    [
-        ({}, None, 1000 - 40 / (1 + 10 ** ((400 - 1000) / 400))),
-        ({}, "hint", 1000),
-        ({}, "undo", 1000),
-        ({"rules": "no-repeat"}, None, 1000),
-        ({"opponent": {"id": "minimax", "budget": 3}}, None, 1000),
-        ({"opponent": None}, None, 1000),
-    ],
-)
-def test_only_unaided_games_on_the_ladder_are_rated(site, setup, help_, rating):
-    key = post(site, "profiles", name="a")["id"]
-    game = start(site, **{"opponent": RANDOM, "side": "goat", "profile": key, **setup})
-    if help_ == "undo":
-        post(site, f"{game}/move", move="C3")
-    if help_:
-        post(site, f"{game}/{help_}")
-    assert (post(site, f"{game}/resign")["standing"] == "Rated") == (rating != 1000)
-    profile = get(site, f"profiles/{key}")
-    assert profile["rating"] == pytest.approx(rating)
-    assert profile["by_side"]["goat"] == {"win": 0, "draw": 0, "loss": 1}
+def test_a_run_of_the_first_release_shows_with_whatever_it_logged(site):
+    shutil.copytree(DATA / "run-v1", site.runs / "old")
+    with open(site.runs / "old/metrics.jsonl", "a") as log:
+        log.write('{"version": 1, "iteration": 1, "grade/optimal": 0.5, "match/rating": NaN}\n{"cut')
+    (listed,) = site.get("catalog")["runs"]
+    run = site.get(f"runs/{listed['id']}")
+    assert (run["label"], len(run["rules"]["points"])) == (
+        "old",
+        len(read_info(DATA / "run-v1").rules.board.point_names),
+    )
+    kept, pruned = run["checkpoints"]
+    assert (kept["iteration"], kept["optimal"], round(kept["seconds"], 1)) == (2, None, 4.2)
+    assert (pruned["agent"], pruned["optimal"], pruned["rating"]) == (None, 0.5, None)
+    player = {"id": kept["agent"], "budget": 0}
+    assert site.post("matches", rules=run["rules"]["id"], goat=player, tiger=player)["agent_to_move"]
 
 
-def test_a_stored_profile_is_read_exported_renamed_and_deleted(site):
-    shutil.copy(DATA / "profile-v1.json", site.store.folder / "copy #1.json")
-    (listed,) = get(site, "profiles")["profiles"]
-    path = f"profiles/{listed['id']}"
-    assert (get(site, path)["rank"], get(site, path)["accuracy"]) == ("Pātho, the kid goat", 0.8)
-    assert get(site, f"{path}/games/0")["moves"] == FIVE_CAPTURES
-    assert get(site, f"{path}/export") == json.loads((DATA / "profile-v1.json").read_bytes())
-    assert "already a profile" in refusal(site, "profiles", name=" tËst ")
-    assert "1 to 40 characters" in refusal(site, path, name=" \n")
-    assert post(site, path, name="b")["played"] == 1
-    game = start(site, profile=listed["id"])
-    site.client.request("DELETE", f"/api/{path}", json={}).raise_for_status()
-    assert "not saved" in post(site, f"{game}/resign")["reward"]
-    assert not list(site.store.folder.glob("*.json"))
+def test_errors_speak_of_no_flag_and_no_error_number(site):
+    ambiguous = {"text": "C3 A1B1\nB2", "rules": "standard"}
+    error = site.refusal("import", **ambiguous)
+    assert "moves" in error and "--" not in error
+    assert len(site.post("import", **ambiguous, notation="moves")) == 2
+    site.store.folder.rmdir()
+    site.store.folder.write_text("a file in the folder's place")
+    error = site.client.post("/api/profiles", json={"name": "a"}).json()["error"]
+    site.store.folder.unlink()
+    assert str(site.store.folder) in error and "Errno" not in error
 
 
-def test_ranks_are_climbed_in_order(site):
-    stored = json.loads((DATA / "profile-v1.json").read_bytes())
-    (win,) = stored["games"]
-    for beaten, climbed in (([1, 2], 0), ([0, 2], 1), ([2, 0, 1], 3), ([0, 1, 2, 4, 6, 8], 6)):
-        games = [win | {"rated_against": f"minimax:depth={depth}" if depth else "random"} for depth in beaten]
-        (site.store.folder / "a.json").write_text(json.dumps(stored | {"games": games}))
-        assert get(site, "profiles/a")["climbed"] == climbed
-
-
-def test_newer_and_damaged_profiles_are_named_and_left_alone(site):
-    for name, text in (("new", '{"version": 2}'), ("cut", '{"version": 1, "na'), ("list", "[]")):
-        (site.store.folder / f"{name}.json").write_text(text)
-    post(site, "profiles", name="a")
-    listing = get(site, "profiles")
-    assert (len(listing["profiles"]), len(listing["problems"])) == (1, 3)
-    assert "version 2" in refusal(site, "profiles/new", name="b")
-    assert (site.store.folder / "new.json").read_text() == '{"version": 2}'
+def test_the_server_starts_without_torch():
+    script = "import sys, baghzero.play.web.server; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_serve_refuses_a_busy_port_and_missing_folders(site, cli, tmp_path):

@@ -1,6 +1,7 @@
 // The board: it draws what the server sent and reports what was tried. It knows no rules.
 
 import { html, svg } from "./dom.js";
+import { choiceMarks, lastMoveMarks, noteMarks } from "./marks.js";
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const DRAG_DISTANCE = 18; // in board units, of which the board is 1000 wide
@@ -8,14 +9,6 @@ const DRAG_DISTANCE = 18; // in board units, of which the board is 1000 wide
 export const stillness = matchMedia("(prefers-reduced-motion: reduce)");
 export const design = () => document.documentElement.dataset.design;
 export const pieceImage = (side, style = design()) => `/art/${style}/${side}.svg`;
-
-function mark(kind, tag, shape, width) {
-  return svg("g", { class: `mark ${kind}` },
-    svg(tag, { ...shape, class: "under", "stroke-width": width + 6 }),
-    svg(tag, { ...shape, class: "over", "stroke-width": width }));
-}
-
-const ring = (kind, { x, y }, r, width) => mark(kind, "circle", { cx: x, cy: y, r }, width);
 
 export class Board {
   #selected = null;
@@ -27,10 +20,15 @@ export class Board {
   constructor(root, onMove) {
     this.onMove = onMove;
     this.surface = html("img", { alt: "", draggable: "false" });
-    this.layers = Object.fromEntries(["marks", "pieces", "notes", "points"].map((name) => [name, svg("g", { class: name })]));
-    this.picture = svg("svg", { viewBox: "0 0 1000 1000", role: "group", "aria-label": "Board" }, Object.values(this.layers));
+    this.layers = Object.fromEntries(
+      ["marks", "pieces", "overlay", "points"].map((name) => [name, svg("g", { class: name })]),
+    );
+    this.picture = svg(
+      "svg",
+      { viewBox: "0 0 1000 1000", role: "group", "aria-label": "Board" },
+      Object.values(this.layers),
+    );
     root.append(html("div", { class: "frame" }, this.surface, this.picture));
-    addEventListener("design", () => this.#shown && this.#draw());
     if (!onMove) return;
     this.picture.addEventListener("pointerdown", (event) => this.#down(event));
     this.picture.addEventListener("pointermove", (event) => this.#drag(event));
@@ -38,9 +36,14 @@ export class Board {
     this.picture.addEventListener("pointercancel", () => this.#release());
     this.picture.addEventListener("keydown", (event) => this.#key(event));
     // Screen readers click without a pointer.
-    this.picture.addEventListener("click", (event) => event.detail === 0 && this.#activate(this.#pointOf(event)));
+    this.picture.addEventListener(
+      "click",
+      (event) => event.detail === 0 && this.#activate(this.#pointOf(event)),
+    );
     // Not every browser honours touch-action on a shape, and a dragged piece must not scroll the page.
-    this.picture.addEventListener("touchmove", (event) => this.#press?.piece && event.preventDefault(), { passive: false });
+    this.picture.addEventListener("touchmove", (event) => this.#press?.piece && event.preventDefault(), {
+      passive: false,
+    });
   }
 
   /** `legal` is empty when the viewer may not move. `notes` are {move, weight, label, kind}. */
@@ -51,7 +54,7 @@ export class Board {
     const changed = before?.frame.position !== frame.position;
     if (changed || !legal.length) this.#selected = null;
     const dropped = this.dropped === frame.move?.name;
-    if (changed || this.#press?.dragging !== true) this.#draw();
+    if (changed || !this.#press?.dragging) this.#draw();
     if (!changed) return;
     this.dropped = null;
     if (frame.move && before?.frame.ply === frame.ply - 1 && !dropped) this.#animate(frame.move);
@@ -63,15 +66,24 @@ export class Board {
 
   #layOut() {
     const r = 1.15 * this.#shown.rules.radius;
-    this.layers.points.replaceChildren(...this.#points.map(({ name, x, y }, index) => svg("circle", {
-      cx: x, cy: y, r, class: "point", "data-point": name,
-      role: this.onMove ? "button" : "img", tabindex: this.onMove && (index ? -1 : 0),
-    })));
+    this.layers.points.replaceChildren(
+      ...this.#points.map(({ name, x, y }, index) =>
+        svg("circle", {
+          cx: x,
+          cy: y,
+          r,
+          class: "point",
+          "data-point": name,
+          role: this.onMove ? "button" : "img",
+          tabindex: this.onMove && (index ? -1 : 0),
+        }),
+      ),
+    );
   }
 
   #draw() {
     const { rules, frame, legal, notes } = this.#shown;
-    const { points, radius } = rules;
+    const { points } = rules;
     const source = `/art/${design()}/boards/${rules.id}.svg`;
     if (this.surface.getAttribute("src") !== source) this.surface.src = source;
 
@@ -84,28 +96,29 @@ export class Board {
       this.#pieces.delete(point);
     }
     for (const [point, side] of wanted) {
-      if (!this.#pieces.has(point)) this.#pieces.set(point, this.layers.pieces.appendChild(svg("image", { "data-side": side })));
+      if (!this.#pieces.has(point))
+        this.#pieces.set(point, this.layers.pieces.appendChild(svg("image", { "data-side": side })));
       const piece = this.#pieces.get(point);
       if (piece.getAttribute("href") !== pieceImage(side)) piece.setAttribute("href", pieceImage(side));
       this.#put(piece, points[point]);
     }
 
     const offered = legal.filter((move) => move.origin === this.#selected);
-    const marks = frame.move ? this.#trace(frame.move) : [];
-    if (this.#selected !== null) marks.push(ring("selected", points[this.#selected], 1.12 * radius, 10));
-    for (const move of notes.length && this.#selected === null ? [] : offered) {
-      const size = move.origin === null ? 5 : 9;
-      marks.push(ring("legal", points[move.target], size, 2 * size));
-      if (move.over !== null) marks.push(ring("legal", points[move.target], 0.6 * radius, 6));
-    }
-    this.layers.marks.replaceChildren(...marks);
-    const drawn = this.#selected === null ? notes.map((note) => this.#note(note)).reverse() : [];
-    this.layers.notes.replaceChildren(...drawn.flatMap(({ arrow }) => arrow ?? []), ...drawn.flatMap(({ tag }) => tag ?? []));
+    const showsNotes = notes.length > 0 && this.#selected === null;
+    const last = frame.move ? lastMoveMarks(rules, frame.move) : [];
+    this.layers.marks.replaceChildren(
+      ...last,
+      ...choiceMarks(rules, this.#selected, showsNotes ? [] : offered),
+    );
+    this.layers.overlay.replaceChildren(...(showsNotes ? noteMarks(rules, notes) : []));
 
     [...this.layers.points.children].forEach((node, point) => {
       const target = offered.some((move) => move.target === point);
       node.classList.toggle("playable", target);
-      node.classList.toggle("movable", legal.some((move) => move.origin === point));
+      node.classList.toggle(
+        "movable",
+        legal.some((move) => move.origin === point),
+      );
       const state = point === this.#selected ? ", selected" : target ? ", legal move" : "";
       node.setAttribute("aria-label", `${points[point].name}, ${wanted.get(point) ?? "empty"}${state}`);
     });
@@ -113,49 +126,27 @@ export class Board {
 
   #put(piece, { x, y }) {
     const half = 1.2 * this.#shown.rules.radius;
-    for (const [name, value] of Object.entries({ x: x - half, y: y - half, width: 2 * half, height: 2 * half })) {
+    for (const [name, value] of Object.entries({
+      x: x - half,
+      y: y - half,
+      width: 2 * half,
+      height: 2 * half,
+    })) {
       piece.setAttribute(name, value);
     }
   }
 
-  #trace({ origin, target, over }) {
-    const { points, radius } = this.#shown.rules;
-    const marks = [ring("last", points[target], 1.09 * radius, 5)];
-    if (origin !== null) marks.push(ring("last", points[origin], 0.45 * radius, 4));
-    if (over !== null) {
-      const { x, y } = points[over], arm = 0.36 * radius;
-      marks.push(mark("taken", "path", { d: `M${x - arm} ${y - arm}L${x + arm} ${y + arm}M${x + arm} ${y - arm}L${x - arm} ${y + arm}` }, 9));
-    }
-    return marks;
-  }
-
-  #note({ move, weight, label, kind = "advice" }) {
-    const { points, radius } = this.#shown.rules;
-    let { x, y } = points[move.target], arrow = null;
-    let size = radius * (0.45 + 0.4 * Math.sqrt(weight));
-    if (move.origin !== null) {
-      const from = points[move.origin], length = Math.hypot(x - from.x, y - from.y);
-      const [dx, dy] = [(x - from.x) / length, (y - from.y) / length];
-      const tail = Math.min(0.8 * radius, 0.35 * length), [tipX, tipY] = [x - 14 * dx, y - 14 * dy], barb = 14 + 14 * weight;
-      const head = `M${tipX - barb * (dx + 0.8 * dy)} ${tipY - barb * (dy - 0.8 * dx)}L${tipX} ${tipY}l${-barb * (dx - 0.8 * dy)} ${-barb * (dy + 0.8 * dx)}`;
-      arrow = mark(kind, "path", { d: `M${from.x + tail * dx} ${from.y + tail * dy}L${tipX} ${tipY}${head}` }, 6 + 11 * weight);
-      // Labels sit on the shaft, since several arrows may end on one point. A jump's sits past its goat.
-      const along = (move.over === null ? 0.53 : 0.76) * length;
-      [x, y, size] = [from.x + along * dx, from.y + along * dy, Math.max(21, 0.44 * radius)];
-    } else if (!label) {
-      arrow = ring(kind, { x, y }, 0.7 * radius, 10);
-    }
-    const tag = label ? svg("g", { class: `tag ${kind}` },
-      svg("circle", { cx: x, cy: y, r: size }),
-      svg("text", { x, y, "font-size": size * (label.length > 2 ? 0.8 : 1.05) }, label)) : null;
-    return { arrow, tag };
-  }
-
   #animate({ origin, target }) {
     if (stillness.matches) return;
-    const to = this.#points[target], from = origin === null ? { x: to.x, y: to.y - 30 } : this.#points[origin];
-    const start = { transform: `translate(${from.x - to.x}px, ${from.y - to.y}px)`, opacity: origin === null ? 0 : 1 };
-    this.#pieces.get(target).animate([start, { transform: "none", opacity: 1 }], { duration: 230, easing: "ease-out" });
+    const to = this.#points[target];
+    const from = origin === null ? { x: to.x, y: to.y - 30 } : this.#points[origin];
+    const start = {
+      transform: `translate(${from.x - to.x}px, ${from.y - to.y}px)`,
+      opacity: origin === null ? 0 : 1,
+    };
+    this.#pieces
+      .get(target)
+      .animate([start, { transform: "none", opacity: 1 }], { duration: 230, easing: "ease-out" });
   }
 
   #pointOf(event) {
@@ -181,13 +172,20 @@ export class Board {
 
   #down(event) {
     if (!this.#shown || event.button !== 0) return;
-    const start = this.#place(event), point = this.#nearest(start);
-    this.#press = { start, point, dragging: false, piece: this.#isOwn(point) ? this.#pieces.get(point) : null };
+    const start = this.#place(event);
+    const point = this.#nearest(start);
+    this.#press = {
+      start,
+      point,
+      dragging: false,
+      piece: this.#isOwn(point) ? this.#pieces.get(point) : null,
+    };
     this.picture.setPointerCapture(event.pointerId);
   }
 
   #drag(event) {
-    const press = this.#press, place = this.#place(event);
+    const press = this.#press;
+    const place = this.#place(event);
     if (!press?.piece) return;
     if (!press.dragging && Math.hypot(place.x - press.start.x, place.y - press.start.y) > DRAG_DISTANCE) {
       press.dragging = true;
@@ -199,7 +197,8 @@ export class Board {
   }
 
   #up(event) {
-    const press = this.#press, point = press && this.#nearest(this.#place(event));
+    const press = this.#press;
+    const point = press && this.#nearest(this.#place(event));
     if (!press) return;
     this.#press = null;
     if (!press.dragging) return point === press.point && this.#activate(point);
@@ -218,11 +217,13 @@ export class Board {
 
   #activate(point) {
     if (point < 0) return;
-    const origin = this.#selected, placing = this.#shown.legal.some((move) => move.origin === null);
+    const origin = this.#selected;
+    const placing = this.#shown.legal.some((move) => move.origin === null);
     const selecting = this.#isOwn(point) && !placing;
     this.#selected = selecting && point !== origin ? point : null;
     this.#draw();
-    if (!selecting) this.onMove((origin === null ? "" : this.#points[origin].name) + this.#points[point].name);
+    if (!selecting)
+      this.onMove((origin === null ? "" : this.#points[origin].name) + this.#points[point].name);
   }
 
   #key(event) {
@@ -236,9 +237,11 @@ export class Board {
   }
 
   #focusNext(point, dx, dy) {
-    const from = this.#points[point], nodes = this.layers.points.children;
+    const from = this.#points[point];
+    const nodes = this.layers.points.children;
     const costs = this.#points.map(({ x, y }) => {
-      const ahead = (x - from.x) * dx + (y - from.y) * dy, aside = Math.abs((x - from.x) * dy - (y - from.y) * dx);
+      const ahead = (x - from.x) * dx + (y - from.y) * dy;
+      const aside = Math.abs((x - from.x) * dy - (y - from.y) * dx);
       return ahead > 1 ? ahead + 3 * aside : Infinity;
     });
     const least = Math.min(...costs);

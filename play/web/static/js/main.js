@@ -1,45 +1,62 @@
-// Views, designs, and a last place for errors to show.
+// The start: the views, the designs, a place for errors, and keeping up with the server.
 
-import * as analyse from "./analyse.js";
-import { html, title } from "./dom.js";
-import * as play from "./play.js";
-import * as profile from "./profile.js";
+import "../views/analyse.js";
+import "../views/play.js";
+import "../views/profile.js";
+import "../views/runs.js";
+import "../views/watch.js";
+import { html, redraw, title } from "./dom.js";
+import { screenInput } from "./input.js";
 import { Refusal, catalog, recall, refreshCatalog, remember } from "./server.js";
-import * as watch from "./watch.js";
+import { currentView, followAddress } from "./view.js";
 
-const VIEWS = { play, watch, analyse, profile };
-const alertLine = document.querySelector("#alert"), designs = document.querySelector("#designs");
-
-addEventListener("unhandledrejection", (event) => {
-  if (event.reason instanceof Refusal) event.preventDefault();
-  alertLine.textContent = event.reason.message;
-  alertLine.hidden = false;
-});
-addEventListener("pointerdown", () => (alertLine.hidden = true));
+const CATCH_UP_MS = 4000;
+const banner = document.querySelector("#alert");
+let seen = null; // the catalog at the last look, or null if the server did not answer
 
 function setDesign(design) {
   document.documentElement.dataset.design = design;
   remember("design", design);
-  for (const button of designs.children) button.setAttribute("aria-pressed", button.name === design);
-  dispatchEvent(new Event("design"));
+  const button = (name) =>
+    html(
+      "button",
+      { name, "aria-pressed": String(name === design), onclick: () => setDesign(name) },
+      title(name),
+    );
+  redraw(document.querySelector("#designs"), catalog.designs.map(button));
+  currentView().draw();
 }
 
-async function route() {
-  const name = Object.keys(VIEWS).find((view) => location.hash === `#${view}`) ?? "play";
-  for (const [each, view] of Object.entries(VIEWS)) {
-    document.getElementById(each).hidden = each !== name;
-    const link = document.querySelector(`nav [href="#${each}"]`);
-    if (each === name) link.setAttribute("aria-current", "page");
-    else link.removeAttribute("aria-current");
-    if (each !== name) view.leave?.();
-  }
-  scrollTo(0, 0);
-  await VIEWS[name].enter();
+/** Training adds and prunes checkpoints, other tabs play on, and the server may be started again. */
+async function catchUp() {
+  if (document.hidden) return;
+  const now = await refreshCatalog().then(JSON.stringify, (error) => {
+    seen = null;
+    throw error;
+  });
+  const before = seen;
+  seen = now;
+  const view = currentView();
+  if (before === null) banner.hidden = true;
+  if (!view.data) await followAddress();
+  else if (view.live || now !== before) await view.refresh();
 }
+
+addEventListener("unhandledrejection", (event) => {
+  if (event.reason instanceof Refusal) event.preventDefault();
+  banner.textContent = event.reason.message;
+  banner.hidden = false;
+});
+for (const type of ["pointerdown", "keydown", "hashchange"])
+  addEventListener(type, () => (banner.hidden = true), true);
+screenInput();
 
 refreshCatalog().then(() => {
-  designs.append(...catalog.designs.map((name) => html("button", { name, onclick: () => setDesign(name) }, title(name))));
+  seen = JSON.stringify(catalog);
   setDesign(catalog.designs.includes(recall("design")) ? recall("design") : catalog.designs[0]);
-  addEventListener("hashchange", () => refreshCatalog().finally(route));
-  return route();
+  addEventListener("hashchange", followAddress);
+  addEventListener("focus", catchUp);
+  addEventListener("resize", () => currentView().draw());
+  setInterval(catchUp, CATCH_UP_MS);
+  return followAddress();
 });

@@ -1,31 +1,41 @@
 // What the page asks the server, and the little that it remembers itself.
 
+/** `status` is HTTP's, or 0 if the server was not reached. */
 export class Refusal extends Error {
+  name = "Refusal";
+
   constructor(message, status = 0) {
     super(message);
     this.status = status;
   }
 }
 
-export async function ask(path, body, method = body === undefined ? "GET" : "POST") {
+export async function ask(path, body, { method = body === undefined ? "GET" : "POST", signal } = {}) {
   let response;
   try {
     const headers = { "Content-Type": "application/json" };
-    response = await fetch(`/api/${path}`, { method, headers, body: JSON.stringify(body) });
+    response = await fetch(`/api/${path}`, { method, headers, signal, body: JSON.stringify(body) });
   } catch {
-    throw new Refusal("The server does not answer. Start `baghzero serve` again, then reload this page.");
+    throw new Refusal("The server does not answer. Start it again, and this page will carry on.");
   }
   const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
-  if (!response.ok) throw new Refusal(answer.error, response.status);
+  if (!response.ok)
+    throw new Refusal(answer.error ?? "The server does not know that address.", response.status);
   return answer;
 }
 
 /** Like `ask`, but null for something that no longer exists. */
-export const find = (path) => ask(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+export const find = (path, body) =>
+  ask(path, body).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
-/** Agents, rule sets, records and the ladder. Training adds checkpoints, so it is read again on each view. */
+/** Agents, rule sets, runs, records and the ladder. */
 export const catalog = {};
 export const refreshCatalog = async () => Object.assign(catalog, await ask("catalog"));
+
+/** The rule set on offer with this id, or else the server's own. */
+export const rulesNamed = (wanted) =>
+  catalog.rules.find(({ id }) => id === wanted) ??
+  catalog.rules.find(({ id }) => id === catalog.default_rules);
 
 export function remember(key, value) {
   localStorage.setItem(`baghzero.1.${key}`, JSON.stringify(value));
@@ -39,12 +49,16 @@ export function recall(key) {
   }
 }
 
-export async function readFile(file) {
-  if (file.size > catalog.max_request_bytes) {
-    throw new Refusal(`${file.name} is larger than ${catalog.max_request_bytes >> 10} KiB. Split it.`);
-  }
+export async function readFile(file, mostBytes = catalog.max_request_bytes) {
+  if (file.size > mostBytes)
+    throw new Refusal(`${file.name} is larger than ${mostBytes >> 10} KiB. Split it.`);
   const bytes = new Uint8Array(await file.arrayBuffer());
-  const encoding = bytes[0] === 0xff || bytes[1] === 0 ? "utf-16le" : bytes[0] === 0xfe || bytes[0] === 0 ? "utf-16be" : "utf-8";
+  const encoding =
+    bytes[0] === 0xff || bytes[1] === 0
+      ? "utf-16le"
+      : bytes[0] === 0xfe || bytes[0] === 0
+        ? "utf-16be"
+        : "utf-8";
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {

@@ -1,8 +1,9 @@
 // What Play, Watch and Analyse share: the board, the players, the status and the moves.
 
 import { Board, pieceImage } from "./board.js";
-import { html, svg, title } from "./dom.js";
+import { html, redraw, setOptions, svg, title } from "./dom.js";
 
+const TAKES_ARROWS = "input:not([type=checkbox]), textarea, dialog[open]";
 const STEPS = [
   ["First position", "M0 1h2v12H0zM13 1v12L3 7z", () => 0],
   ["Previous move", "M11 1v12L1 7z", (ply) => ply - 1],
@@ -12,33 +13,31 @@ const STEPS = [
 
 function playerCard(side, name, count, total, text, toMove) {
   const pips = Array.from({ length: total }, (_, index) => html("i", { class: index < count && "full" }));
-  return html("div", { class: `player ${side} ${toMove ? "to-move" : ""}` },
+  return html(
+    "div",
+    { class: `player ${side} ${toMove ? "to-move" : ""}` },
     html("img", { src: pieceImage(side), alt: `${title(side)}s` }),
-    html("b", { title: name }, name), html("small", {}, text), html("div", { class: "pips" }, pips));
+    html("b", {}, name),
+    html("small", {}, text),
+    html("div", { class: "pips" }, pips),
+  );
 }
 
 export class Stage {
-  /** With `onSeek`, the viewer can step through the game. */
-  constructor(root, { onMove, onSeek }) {
-    this.root = root;
-    this.board = new Board(this.part(".board"), onMove);
+  /** With `onSeek`, the viewer can step through the game, and with `onGame` choose among a file's games. */
+  constructor(view, { onMove, onSeek, onGame }) {
+    this.view = view;
+    this.board = new Board(view.part(".board"), onMove);
     this.onSeek = onSeek;
-    addEventListener("design", () => this.game && this.#showPlayers());
     if (onSeek) this.#addStepper();
-  }
-
-  part(selector) {
-    return this.root.querySelector(selector);
-  }
-
-  named(name) {
-    return this.part(`[name="${name}"]`);
+    if (onGame) view.named("game").onchange = ({ target }) => onGame(Number(target.value));
   }
 
   /** `mistakes` maps a ply to words for what its move threw away. */
   show(game, ply, { legal, notes, mistakes = new Map() } = {}) {
     Object.assign(this, { game, ply });
-    this.root.dataset.ply = ply;
+    this.view.root.dataset.ply = ply;
+    this.view.part(".rules").textContent = `Rules: ${game.rules.label}`;
     this.board.show(game.rules, game.frames[ply], { legal, notes });
     this.#showPlayers();
     this.#showMoves(mistakes);
@@ -46,10 +45,24 @@ export class Stage {
     Object.assign(this.slider, { max: game.frames.length - 1, value: ply });
   }
 
-  say(status, detail = "", refused = false) {
-    this.part(".status").textContent = status;
-    this.part(".detail").textContent = detail;
-    this.part(".detail").classList.toggle("refused", refused);
+  listGames(games, chosen) {
+    const select = this.view.named("game");
+    select.parentNode.hidden = games.length < 2;
+    if (games !== this.games)
+      setOptions(
+        select,
+        games.map(({ label }, id) => ({ id, label })),
+        chosen,
+      );
+    this.games = games;
+    select.value = chosen;
+    redraw(this.view.part(".grow .notes"), games[0]?.notes.join(" ") || null);
+  }
+
+  say(status, detail, refused = false) {
+    redraw(this.view.part(".status"), status);
+    redraw(this.view.part(".detail"), detail);
+    this.view.part(".detail").classList.toggle("refused", refused);
   }
 
   /** How the game ended, if the position shown is its last. */
@@ -58,43 +71,85 @@ export class Stage {
   }
 
   #showPlayers() {
-    const { rules, frames, source } = this.game, { in_hand, captured, turn } = frames[this.ply];
-    const toMove = this.ending ? null : turn, most = rules.captures_to_win;
-    this.part(".players").replaceChildren(
-      playerCard("goat", source.headers.Goat ?? "Goats", in_hand, rules.goats, `${in_hand} in hand`, toMove === "goat"),
-      playerCard("tiger", source.headers.Tiger ?? "Tigers", captured, most, `${captured} of ${most} captured`, toMove === "tiger"));
+    const { rules, frames, source } = this.game;
+    const { in_hand, captured, turn } = frames[this.ply];
+    const toMove = this.ending ? null : turn;
+    const most = rules.captures_to_win;
+    redraw(
+      this.view.part(".players"),
+      playerCard(
+        "goat",
+        source.headers.Goat ?? "Goats",
+        in_hand,
+        rules.goats,
+        `${in_hand} in hand`,
+        toMove === "goat",
+      ),
+      playerCard(
+        "tiger",
+        source.headers.Tiger ?? "Tigers",
+        captured,
+        most,
+        `${captured} of ${most} captured`,
+        toMove === "tiger",
+      ),
+    );
   }
 
   #showMoves(mistakes) {
-    const list = this.part(".moves"), { frames } = this.game;
-    const key = JSON.stringify([this.game.source, this.ply, [...mistakes]]);
-    if (key === this.listed) return;
-    this.listed = key;
-    const cells = frames.slice(1).map(({ move, ply }) => html(this.onSeek ? "button" : "span", {
-      class: `move ${mistakes.has(ply) ? "mistake" : ""}`, title: mistakes.get(ply), tabindex: this.onSeek && -1,
-      "aria-current": ply === this.ply && "step", onclick: () => this.onSeek?.(ply),
-    }, move.over === null ? move.name : move.name.replace(/(\d)(\D)/, "$1×$2"), mistakes.has(ply) && "?"));
+    const list = this.view.part(".moves");
+    const { frames } = this.game;
+    const cells = frames.slice(1).map(({ move, ply }) =>
+      html(
+        this.onSeek ? "button" : "span",
+        {
+          class: `move ${mistakes.has(ply) ? "mistake" : ""}`,
+          title: mistakes.get(ply),
+          tabindex: this.onSeek && -1,
+          "aria-current": ply === this.ply && "step",
+          onclick: () => this.onSeek?.(ply),
+        },
+        move.over === null ? move.name : move.name.replace(/(\d)(\D)/, "$1×$2"),
+        mistakes.has(ply) && "?",
+      ),
+    );
     if (cells.length && frames[0].turn === "tiger") cells.unshift(html("span", { class: "move" }, "…"));
     const rows = [];
     for (let index = 0; index < cells.length; index += 2) {
       rows.push(html("li", {}, html("span", {}, `${index / 2 + 1}.`), cells.slice(index, index + 2)));
     }
-    list.replaceChildren(...rows);
-    const row = list.querySelector("[aria-current]")?.parentNode, height = row?.offsetHeight;
+    if (!redraw(list, rows)) return;
+    const row = list.querySelector("[aria-current]")?.parentNode;
+    const height = row?.offsetHeight;
     list.scrollTop = height ? row.offsetTop - height * Math.floor(list.clientHeight / height / 2) : 0;
   }
 
   #addStepper() {
     const seek = (ply) => this.game && this.onSeek(Math.max(0, Math.min(ply, this.game.frames.length - 1)));
-    const buttons = STEPS.map(([label, d, next]) => html("button",
-      { "aria-label": label, title: label, onclick: () => seek(next(this.ply)) },
-      svg("svg", { viewBox: "0 0 14 14" }, svg("path", { d }))));
-    this.slider = html("input", { type: "range", min: 0, "aria-label": "Position in the game", oninput: () => seek(+this.slider.value) });
-    this.part(".stepper").append(...buttons.slice(0, 2), this.slider, ...buttons.slice(2));
+    const buttons = STEPS.map(([label, d, next]) =>
+      html(
+        "button",
+        { "aria-label": label, title: label, onclick: () => seek(next(this.ply)) },
+        svg("svg", { viewBox: "0 0 14 14" }, svg("path", { d })),
+      ),
+    );
+    this.slider = html("input", {
+      type: "range",
+      min: 0,
+      "aria-label": "Position in the game",
+      oninput: () => seek(+this.slider.value),
+    });
+    this.view.part(".stepper").append(...buttons.slice(0, 2), this.slider, ...buttons.slice(2));
+    // After a move with the pointer, the arrows should step through the game and not roam the board.
+    const board = this.view.part(".board");
+    board.addEventListener("click", (event) => event.detail && board.focus({ preventScroll: true }));
     addEventListener("keydown", (event) => {
       const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-      const taken = event.defaultPrevented || event.altKey || event.target.closest("input, select, textarea, dialog");
-      if (step && !taken && !this.root.hidden) seek(this.ply + step);
+      const taken =
+        event.defaultPrevented || event.altKey || event.metaKey || event.target.closest(TAKES_ARROWS);
+      if (!step || taken || !this.view.isOpen) return;
+      event.preventDefault(); // or a list that has the focus would change its choice too
+      seek(this.ply + step);
     });
   }
 }

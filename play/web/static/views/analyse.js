@@ -1,0 +1,230 @@
+// An agent's view of each position of a game, beside the exact results if the table is there.
+// A variation leaves the game after `from` plies with the moves of `line`. `main` shows the game meanwhile.
+
+import { chart } from "../js/chart.js";
+import { agrees } from "../js/dialogs.js";
+import { html, percent, redraw, tableParts, title } from "../js/dom.js";
+import { AgentPicker } from "../js/picker.js";
+import { findGame, importGames, keep } from "../js/records.js";
+import { Refusal, ask, recall } from "../js/server.js";
+import { Stage } from "../js/stage.js";
+import { View } from "../js/view.js";
+import { Analyst } from "./analyst.js";
+import { exportGame } from "./export.js";
+
+const MOST_ARROWS = 6;
+const LEAST_SHARE = 0.02;
+const LAYERS = { visits: "Visits", policy: "Policy", best: "Best", exact: "Exact" };
+const NO_VARIATION = { from: 0, line: "", main: false };
+const OPENING_PLY = 1e6; // stands for a finished game's first position, and for another's last
+
+const view = new View("analyse", {
+  subject: { file: "", game: 0, rules: "", ...NO_VARIATION },
+  settings: { ply: 0, analyst: "", layer: "visits" },
+  async load(state) {
+    const { games, source } = await findGame(state);
+    const timeline = await ask("timeline", inVariation(state) ? withVariation(source, state) : source);
+    return { games, source, timeline };
+  },
+  fit: ({ ply }, { timeline }) => ({
+    ply: ply === OPENING_PLY && timeline.ending ? 0 : Math.min(ply, timeline.frames.length - 1),
+  }),
+  async earlier() {
+    const kept = recall("analysed");
+    return kept && { file: await keep(kept.source), ply: kept.ply };
+  },
+  draw,
+});
+const stage = new Stage(view, {
+  onMove: tryMove,
+  onSeek: seek,
+  onGame: (game) => open({ file: view.state.file, game }),
+});
+const picker = new AgentPicker(view.part(".picker"), "Analyst", (analyst) => view.change({ analyst }), {
+  evaluating: true,
+});
+const analyst = new Analyst(() => {
+  view.draw();
+  return view.isOpen;
+});
+
+const inVariation = ({ line, main }) => Boolean(line) && !main;
+const legalMoves = ({ frames, actions }, ply) => frames[ply].actions.map((action) => actions[action]);
+const result = (value) => ["loss", "draw", "win"][value + 1];
+const signed = (value) => `${value < -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+
+function withVariation(source, { from, line }) {
+  const { Result, Reason, ...headers } = source.headers;
+  return { ...source, headers, moves: [...source.moves.slice(0, from), ...line.split(".")] };
+}
+
+function notesOf({ moves, line }, layer) {
+  if (layer === "best") return line.length ? [{ move: moves[0], weight: 0.7 }] : [];
+  if (layer === "exact") {
+    return moves.map((move) => ({
+      move,
+      weight: 0.05,
+      kind: result(move.exact),
+      label: title(result(move.exact))[0],
+    }));
+  }
+  const total = moves.reduce((sum, move) => sum + move[layer], 0);
+  return moves
+    .map((move) => ({
+      move,
+      weight: move[layer] / total,
+      label: layer === "policy" ? percent(move.policy) : String(move.visits),
+    }))
+    .filter(({ weight }) => weight >= LEAST_SHARE)
+    .sort((a, b) => b.weight - a.weight)
+    .slice(0, MOST_ARROWS);
+}
+
+function describe(verdict, turn) {
+  if (!verdict) return "Thinking…";
+  const other = turn === "goat" ? "tiger" : "goat";
+  const exact = { 1: `${turn}s win`, 0: "a draw", "-1": `${other}s win` }[verdict.exact];
+  const estimate = verdict.value != null && `${signed(verdict.value)} for the ${turn}s.`;
+  return [estimate, exact && `With perfect play, ${exact}.`].filter(Boolean).join(" ");
+}
+
+function draw(state, { games, timeline }, remark) {
+  const { ply } = state;
+  picker.show(state.analyst, timeline.rules);
+  analyst.study(timeline, picker.request(state.analyst, timeline.rules), ply);
+  const verdict = analyst.verdicts[ply];
+  const has = (layer) => layer === "best" || verdict?.moves[0]?.[layer] != null;
+  const layer = [state.layer, ...Object.keys(LAYERS)].find((name) => name in LAYERS && has(name));
+  const mistakes = new Map(
+    analyst.verdicts.flatMap((each, index) => (each.mistake ? [[index + 1, each.mistake]] : [])),
+  );
+  const { turn } = timeline.frames[ply];
+  const legal = legalMoves(timeline, ply);
+  stage.show(timeline, ply, { legal, notes: verdict ? notesOf(verdict, layer) : [], mistakes });
+  stage.listGames(games, state.game);
+
+  const refusal = remark.refusal ?? analyst.problem;
+  const detail = [stage.ending?.reason ?? describe(verdict, turn), mistakes.get(ply)]
+    .filter(Boolean)
+    .join(" ");
+  stage.say(stage.ending?.headline ?? `${title(turn)}s to move`, refusal ?? detail, Boolean(refusal));
+  view.root.dataset.state = analyst.missing.length && !analyst.problem ? "waiting" : "ready";
+  view.part(".badge").textContent = state.file && inVariation(state) ? "Variation" : "";
+  view.named("back").hidden = !state.file || !state.line;
+  view.named("back").textContent = state.main ? "To the variation" : "Back to the game";
+  drawGraph(timeline, ply);
+  drawCandidates(verdict, has, layer);
+}
+
+function drawGraph({ frames }, cursor) {
+  const forGoats = (name) =>
+    frames.map(({ ply, turn }) => {
+      const value = analyst.verdicts[ply]?.[name];
+      return value == null || turn === "goat" ? value : -value;
+    });
+  redraw(
+    view.part(".graph"),
+    chart({
+      label: `The analyst's value in ${frames.length} positions; the dashed line is the exact result`,
+      values: forGoats("value"),
+      steps: forGoats("exact"),
+      ticks: [
+        [-1, "Tigers"],
+        [0, "Even"],
+        [1, "Goats"],
+      ],
+      base: 0,
+      width: 360,
+      height: 88,
+      cursor,
+      onSeek: seek,
+    }),
+  );
+}
+
+function drawCandidates(verdict, has, layer) {
+  const button = ([name, label]) =>
+    html(
+      "button",
+      {
+        name,
+        "aria-pressed": String(name === layer),
+        "aria-disabled": String(!has(name)),
+        onclick: () => view.change({ layer: name }),
+      },
+      label,
+    );
+  redraw(view.part(".layers"), Object.entries(LAYERS).map(button));
+  const columns = [
+    ["visits", String],
+    ["policy", percent],
+    ["exact", result],
+  ].filter(([name]) => has(name));
+  const rows = (verdict?.moves ?? []).map((move) => [
+    move.name,
+    ...columns.map(([name, format]) => format(move[name])),
+  ]);
+  view.part(".scroll").hidden = Boolean(verdict) && !columns.length;
+  redraw(view.part(".candidates"), tableParts(["Move", ...columns.map(([name]) => LAYERS[name])], rows));
+  redraw(view.part(".line"), html("b", {}, "Best line: "), verdict?.line.slice(0, 8).join(" ") || "–");
+}
+
+function seek(ply) {
+  return view.change({ ply });
+}
+
+async function tryMove(move) {
+  const { state, data } = view;
+  const shown = data.timeline.source.moves;
+  if (shown[state.ply] === move) return seek(state.ply + 1);
+  const moves = [...shown.slice(0, state.ply), move];
+  const from = moves.findIndex((each, ply) => each !== data.source.moves[ply]);
+  const variation = from < 0 ? { main: true } : { from, line: moves.slice(from).join("."), main: false };
+  const replacesMoves = from >= 0 && state.line && (state.main || state.ply < shown.length);
+  const isLegal = legalMoves(data.timeline, state.ply).some(({ name }) => name === move);
+  if (replacesMoves && isLegal) history.pushState(null, "", location.hash); // Back brings them back
+  try {
+    await view.change({ ...variation, ply: moves.length });
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    view.tell({ refusal: error.message });
+  }
+}
+
+/** Returns false if the person would rather keep the moves that they have made. */
+async function open(changes) {
+  const consequence = "Their address, in the browser's history, brings them back.";
+  if (
+    view.state.line &&
+    !(await agrees("Leave the moves you made in Analyse?", consequence, "Open the game"))
+  ) {
+    view.draw();
+    return false;
+  }
+  await view.visit({ game: 0, rules: "", ...NO_VARIATION, ply: OPENING_PLY, ...changes });
+  return true;
+}
+
+export async function openAnalysis(source, ply = OPENING_PLY) {
+  await open({ file: await keep(source), ply });
+}
+
+view.named("import").onclick = () => importGames((file, rules) => open(file ? { file } : { file, rules }));
+view.named("export").onclick = () => {
+  const {
+    state,
+    data: { timeline },
+  } = view;
+  const which = state.main
+    ? "This is the game, without your variation."
+    : "This is your variation, not the game as it was played.";
+  return exportGame(
+    timeline.source,
+    timeline.frames[state.ply].position,
+    state.file && state.line ? [which] : [],
+  );
+};
+view.named("back").onclick = () => {
+  const { main, from, line } = view.state;
+  return view.change({ main: !main, ply: main ? from + line.split(".").length : from });
+};
