@@ -115,7 +115,9 @@ def _recorded_games(record: Path | None) -> Counter[bytes]:
 
 
 def _digest(game: bytes) -> bytes:
-    return hashlib.sha256(b" ".join(game.split())).digest()
+    """Of a record's players, seed, start and moves, which every version of the format spells alike."""
+    kept = re.sub(rb"(?m)^\[(?!(?:Goat|Tiger|Seed|Rules|Position) ).*", b"", game)
+    return hashlib.sha256(b" ".join(kept.split())).digest()
 
 
 def _record_missing(record: Path, games: list[str], recorded: Counter[bytes]) -> None:

@@ -106,7 +106,7 @@ def routes(package):
 
 
 def nested(name, schema, definitions):
-    for option in (schema, *schema.get("anyOf", ())):
+    for option in (schema, *schema.get("anyOf", ()), *schema.get("allOf", ())):
         if "$ref" in option:
             schema = definitions[option["$ref"].rpartition("/")[2]]
     found = {name: fields(schema)}

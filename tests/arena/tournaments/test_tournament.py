@@ -236,3 +236,10 @@ def test_replaying_every_game_changes_no_rating_and_adds_no_certainty():
     once, often = rating(1), rating(40)
     assert often.value == pytest.approx(once.value, abs=3)
     assert often.high - often.low >= 0.99 * (once.high - once.low)
+
+
+def test_games_recorded_in_the_first_format_are_not_recorded_again(tmp_path):
+    shutil.copy(FIXTURE, tmp_path / "results.sqlite")
+    record = shutil.copy(DATA / "tournament-v1.pgn", tmp_path / "games.pgn")
+    play_tournament(FIELD[:2], tmp_path, games=4, record=record)
+    assert len(read_games(record)) == 4
