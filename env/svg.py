@@ -21,6 +21,7 @@ DESIGNS = ("brass", "wood", "slate")
 SIZE = 1000
 _MARGIN = 166
 _LARGEST_PIECE = 64
+_SMALLEST_LABEL = 21
 _LARGEST_LABEL = 36  # about 10 pixels on a small phone
 _RIM = 60
 _DRAWN_RADIUS = 50  # of a piece in art/
@@ -119,7 +120,11 @@ def _label_place(board: Board, point: int) -> tuple[float, float]:
     places, radius = lay_out(board)
     steps = {pair for line in board.lines for pair in pairwise(line)}
     on_lines = [_between(places[a], places[b], part / 12) for a, b in steps for part in range(13)]
-    half_width, half_height = 0.62 * _label_size(board), 0.38 * _label_size(board)
+    half_width = 0.62 * _label_size(board)
+    half_height = 0.38 * _label_size(board)
+    near_lines = [
+        place for place in on_lines if math.dist(place, places[point]) < 2 * radius + 3 * half_width
+    ]
 
     def gap(label: tuple[float, float], other: tuple[float, float]) -> float:
         across = max(0, abs(label[0] - other[0]) - half_width)
@@ -133,14 +138,12 @@ def _label_place(board: Board, point: int) -> tuple[float, float]:
 
     def crowding(label: tuple[float, float]) -> float:
         under_pieces = sum(max(0, radius - gap(label, place)) for place in places)
-        over_lines = max(0, 8 - min(gap(label, place) for place in on_lines))
+        over_lines = max(0, 8 - min((gap(label, place) for place in near_lines), default=8))
         over_rim = max(0, max(abs(each - SIZE / 2) for each in label) + half_width - (SIZE / 2 - _RIM))
         return under_pieces + over_lines + over_rim
 
-    angles = (
-        math.radians(degrees) for degrees in sorted(range(180, 271, 3), key=lambda each: abs(each - 230))
-    )
-    return min(map(beside, angles), key=crowding)
+    degrees = sorted(range(180, 271, 3), key=lambda each: abs(each - 230))  # of equals, the most diagonal
+    return min((beside(math.radians(each)) for each in degrees), key=crowding)
 
 
 def _between(start: tuple[float, float], end: tuple[float, float], share: float) -> tuple[float, float]:
@@ -148,7 +151,7 @@ def _between(start: tuple[float, float], end: tuple[float, float], share: float)
 
 
 def _label_size(board: Board) -> int:
-    return min(_LARGEST_LABEL, round(0.8 * lay_out(board).radius))
+    return max(_SMALLEST_LABEL, min(_LARGEST_LABEL, round(0.8 * lay_out(board).radius)))
 
 
 @lru_cache(maxsize=32)

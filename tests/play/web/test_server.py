@@ -213,6 +213,8 @@ def test_the_table_gives_exact_results_mistakes_and_accuracy(tmp_path, monkeypat
     with running_site(tmp_path, monkeypatch, SQUARE, small_table(SQUARE).folder) as site:
         catalog, mistakes = site.get("catalog"), 0
         assert {"perfect", "hunter"} <= {each["id"] for each in catalog["agents"]}
+        hunted = site.new_game(rules=catalog["default_rules"], opponent={"id": "hunter"}, side="tiger")
+        assert len(site.post(f"{hunted}/reply")["source"]["moves"]) == 1
         for _ in range(6):
             game, sound = Game(rules=SQUARE), []
             while not game.outcome and game.ply < 8:

@@ -40,11 +40,9 @@ export class AgentPicker {
   show(choice, rules) {
     const { agent, budget, standsIn } = this.#resolve(choice, rules);
     setOptions(this.select, this.#offers(rules).map(optionOf), agent.id);
-    this.note.textContent = standsIn
-      ? `Your choice is not on offer here, so ${agent.label} stands in.`
-      : agent.checkpoint
-        ? agent.label
-        : "";
+    const fullName = agent.checkpoint ? agent.label : "";
+    const excuse = `Your choice is not on offer here, so ${agent.label} stands in.`;
+    this.note.textContent = standsIn ? excuse : fullName;
     this.budget.disabled = this.budget.parentNode.hidden = !agent.budget;
     const shown = spellChoice({ id: agent.id, budget });
     if (agent.budget && shown !== this.#shown) {
