@@ -5,11 +5,17 @@ from collections.abc import Callable, Sequence
 
 from ...agents.base import Agent
 from ...agents.hunter import HunterAgent
+from ...agents.neural import NeuralAgent
 from ...agents.spec import load_agent, parse_spec
 from ...env.game import Game, Side
 from ...env.rules import Rules
 
 _GAMES_AT_ONCE = 16
+
+
+def _has_no_memory(agent: Agent | None) -> bool:
+    """A kept graph remembers the earlier searches, and a sampled move depends on the earlier draws."""
+    return isinstance(agent, NeuralAgent) and not (agent.settings.graph or agent.settings.temperature)
 
 
 class Hunt:
@@ -19,12 +25,13 @@ class Hunt:
         self._rules = rules
         self._seed = seed
         self._hunter = HunterAgent(rules, seed)
-        self.network = load_agent(spec, rules, seed) if parse_spec(spec).is_network else None
-        """The agent, if it is a network: that has no memory, so one serves every game."""
+        network = self.new_agent() if parse_spec(spec).is_network else None
+        self.memoryless = network if _has_no_memory(network) else None
+        """The agent, if no reply depends on what it was asked before. Then one serves every game."""
         self.games_played = 0
 
     def new_agent(self) -> Agent:
-        return self.network or load_agent(self._spec, self._rules, self._seed)
+        return load_agent(self._spec, self._rules, self._seed)
 
     def wins(self, starts: Sequence[Game], on_move: Callable[[], None]) -> list[Game]:
         """The first games that `hunter` wins from `starts`. It plays no more of them after that."""
@@ -36,7 +43,7 @@ class Hunt:
         return []
 
     def _play(self, games: list[Game], on_move: Callable[[], None]) -> list[Game]:
-        agents = {game: self.new_agent() for game in games}
+        agents = {game: self.memoryless or self.new_agent() for game in games}
         while live := [game for game in games if not game.outcome]:
             due = defaultdict(list)
             for game in live:

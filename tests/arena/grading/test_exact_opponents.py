@@ -1,12 +1,14 @@
 """What needs the table: games, exploits and fresh suites, on a small game that brute force can judge."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from small_games import OBLONG, SQUARE, small_table
 from square_game import games_where, truth
 
 from baghzero.agents import load_agent
+from baghzero.agents.checkpoint import save_checkpoint
 from baghzero.agents.hunter import GUIDE
 from baghzero.agents.perfect import PerfectAgent
 from baghzero.arena.grading.exploit import find_exploit
@@ -16,6 +18,8 @@ from baghzero.arena.records import parse_games
 from baghzero.env import Game, InputError, Side, parse_position
 from baghzero.env.kernels import canonical
 from baghzero.solver import find_table
+from baghzero.training import load_config
+from baghzero.training.trainer import Trainer
 
 
 @pytest.fixture
@@ -49,6 +53,20 @@ def replays(game, spec, side):
             return False
         so_far.play(move)
     return True
+
+
+def hunter_wins(start, spec, side):
+    players = {side: load_agent(spec, SQUARE), side.opponent: load_agent("hunter", SQUARE)}
+    game = start.copy()
+    while not game.outcome:
+        game.play(players[game.turn].decide([game])[0].move)
+    return game.outcome.winner == side.opponent
+
+
+def untrained_checkpoint(folder):
+    config = load_config("smoke", {"network.width": 16})
+    save_checkpoint(path := folder / "untrained.safetensors", Trainer(config, SQUARE).checkpoint())
+    return path
 
 
 def shortest_by_brute_force(game, spec, side, most):
@@ -90,15 +108,41 @@ def test_whatever_hunter_beats_is_exploited_on_any_budget(perfect):
         games_where(lambda position, value: not value and position.in_hand > 2, 30)
     ):
         side = Side(number % 2)
-        players = {side: load_agent(spec, SQUARE), side.opponent: load_agent("hunter", SQUARE)}
-        game = start.copy()
-        while not game.outcome:
-            game.play(players[game.turn].decide([game])[0].move)
-        if game.outcome.winner == side.opponent:
+        if hunter_wins(start, spec, side):
             found = find_exploit(spec, side, position=start.position, rules=SQUARE, budget=1)
             assert replays(found.game, spec, side) and found.game.outcome.winner == side.opponent
             beaten += found.plies > 2  # beyond the reach of one reply
     assert beaten > 2
+
+
+@pytest.mark.parametrize("options", ["graph=true", "graph=false,temperature=1"])
+def test_a_network_with_memory_is_exploited_as_it_plays_a_whole_game(perfect, tmp_path, options):
+    spec = f"{untrained_checkpoint(tmp_path)}:sims=6,{options}"
+    shortest = beaten = 0
+    for number, start in enumerate(
+        games_where(lambda position, value: not value and position.in_hand > 2, 12)
+    ):
+        side = Side(number % 2)
+        found = find_exploit(spec, side, position=start.position, rules=SQUARE, budget=20)
+        if hunter_wins(start, spec, side):
+            assert found.game
+            beaten += 1
+        if found.game:
+            assert replays(found.game, spec, side) and found.game.outcome.winner == side.opponent
+        if found.game and found.exhaustive and found.plies < 5:
+            assert shortest_by_brute_force(start, spec, side, found.plies) == found.plies
+            shortest += 1
+    assert shortest and beaten
+
+
+def test_a_losing_move_that_the_move_limit_forgives_is_no_exploit(perfect):
+    rules = replace(SQUARE, move_limit=4)
+    for number, start in enumerate(
+        games_where(lambda position, value: not value and position.in_hand > 2, 16)
+    ):
+        side = Side(number % 2)
+        found = find_exploit("random", side, position=start.position, rules=rules, budget=20)
+        assert not found.game or found.game.outcome.winner == side.opponent
 
 
 def test_an_agent_that_holds_the_start_is_exploited_from_an_opening(monkeypatch):
@@ -169,7 +213,8 @@ def test_grade_plays_both_opponents_or_the_one_named(cli):
 
 
 @pytest.mark.skipif(not find_table(), reason="needs the table from `baghzero solve`")
-def test_a_network_is_exploited_by_a_line_that_it_repeats():
-    spec = f"{GUIDE}:sims=0"
-    found = find_exploit(spec, Side.GOAT, budget=120)
+@pytest.mark.parametrize(("options", "budget"), [("sims=0", 120), ("sims=8,graph=true", 40)])
+def test_a_network_is_exploited_by_a_line_that_it_repeats(options, budget):
+    spec = f"{GUIDE}:{options}"
+    found = find_exploit(spec, Side.GOAT, budget=budget)
     assert replays(found.game, spec, Side.GOAT) and found.game.outcome.winner == Side.TIGER
