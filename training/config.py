@@ -22,6 +22,7 @@ def _with_version_1_defaults(data: dict[str, Any]) -> dict[str, Any]:
 _VERSION_1_DEFAULTS: dict[str, dict[str, Any]] = {
     "search": VERSION_1_SEARCH,
     "play": VERSION_1_SEARCH,
+    "evaluation": {"positions": 400},
 }
 CONFIG = Format("config", 2, {1: _with_version_1_defaults})
 LIMITS = ("minutes", "iterations")
@@ -101,13 +102,13 @@ class EvaluationSettings(Settings):
     keep: int = Field(default=50, ge=1)
     """The newest checkpoints that stay on disk. The best one always does."""
     opponent: str = "minimax:depth=4"
-    """The agent that each checkpoint plays, which is also the zero of the ratings."""
+    """The agent that each checkpoint plays, such as `hunter`. It is also the zero of the ratings."""
     games: int = Field(default=24, ge=0, le=100_000, multiple_of=2)
-    """Games in each of a checkpoint's matches. 0 plays none."""
+    """Games against the opponent, and as many against earlier checkpoints. 0 plays no match at all."""
     sims: int = Field(default=50, ge=0, le=100_000)
-    """Simulations a move in those matches."""
-    positions: int = Field(default=400, ge=0, le=4000)
-    """Critical positions that each checkpoint is graded on; the last is graded on all. 0 grades none."""
+    """Simulations a move in matches and grades."""
+    positions: int = Field(default=4000, ge=0, le=4000)
+    """Critical positions for the grade with search; the bare policy gets them all. 0 grades nothing."""
 
 
 class TrainConfig(Settings):
@@ -118,7 +119,7 @@ class TrainConfig(Settings):
     seed: int = Field(default=0, ge=0, le=2**32 - 1)
     """Seeds the weights, the games and the order of learning."""
     minutes: float | None = Field(default=None, gt=0, le=1_000_000)
-    """Stop after this long, not counting compilation and the last evaluation. With no limit at all: 10."""
+    """Stop after this long, without compilation and the first and last evaluations. With no limit: 10."""
     iterations: int | None = Field(default=None, ge=1, le=99_999_999)
     """Stop after this many iterations. Without `minutes`, the run is exactly repeatable."""
     workers: int | None = Field(default=None, ge=1, le=1024)

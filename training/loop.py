@@ -10,8 +10,9 @@ from ..support.errors import InputError
 from ..support.machine import core_count, shell_command
 from .config import TrainConfig, progress_of
 from .experiment import record_experiment
+from .monitoring.alarms import Alarms
 from .monitoring.dashboard import Dashboard
-from .monitoring.evaluation import evaluate
+from .monitoring.evaluation import BARE_GRADES_A_CHECKPOINT, Evaluation
 from .monitoring.progress import ProgressDisplay
 from .planning import Plan
 from .run_folder import Ledger, RunFolder
@@ -76,7 +77,8 @@ class Run:
             )
             self._folder.check_checkpoints(self._ledger, self._display.say)
             return self._save_last_checkpoint()
-        dashboard = Dashboard(self._folder.path, self._plan.config, self._ledger.iteration + 1)
+        next_iteration = self._ledger.iteration + 1 if self._ledger.iteration else 0
+        dashboard = Dashboard(self._folder.path, self._plan.config, next_iteration)
         with torch_settings(), closing(dashboard):
             try:
                 self._loop(dashboard)
@@ -87,6 +89,14 @@ class Run:
 
     def _loop(self, dashboard: Dashboard) -> None:
         trainer, ledger, folder = self._trainer, self._ledger, self._folder
+        evaluation = Evaluation(self._plan, ledger, self._executor, dashboard)
+        if ledger.iteration == 0 and (metrics := evaluation.at_start(trainer.checkpoint())):
+            dashboard.add_metrics(ledger.totals | metrics, 0)
+            folder.add_metrics(ledger.totals | metrics)
+            self._display.show_start(metrics)
+        alarms = Alarms(folder.read_metrics())
+        checkpoints = self._plan.config.evaluation.checkpoints
+
         began = time.perf_counter() - ledger.seconds
         processor = time.process_time()
         while (before := self.progress) < 1:
@@ -95,10 +105,12 @@ class Run:
             ledger.add_iteration(played.counts, seconds, time.process_time() - processor)
             metrics |= played.metrics(seconds)
 
-            if due := self._checkpoint_is_due(before):
+            if self._is_due(checkpoints * BARE_GRADES_A_CHECKPOINT, before):
+                metrics |= evaluation.of_weights(trainer.checkpoint)
+            if due := self._is_due(checkpoints, before):
                 path = folder.checkpoint_path(ledger.iteration)
                 save_checkpoint(path, trainer.checkpoint())
-                metrics |= evaluate(path, self._plan, ledger, self._executor, dashboard)
+                metrics |= evaluation.of_checkpoint(path)
             processor = time.process_time()
 
             metrics = ledger.totals | metrics
@@ -106,9 +118,12 @@ class Run:
             folder.commit(ledger, trainer.state(), played.samples, metrics)
             folder.tidy(ledger, trainer.config)
             self._display.show(metrics, self.progress, due)
+            for warning in alarms.raised_by(metrics):
+                dashboard.add_text("warnings", [warning], ledger.iteration)
+                self._display.say(warning)
 
-    def _checkpoint_is_due(self, progress_before: float) -> bool:
-        parts = self._plan.config.evaluation.checkpoints
+    def _is_due(self, parts: int, progress_before: float) -> bool:
+        """Whether this iteration finished one of so many equal parts of the run."""
         return self.progress == 1 or int(self.progress * parts + 1e-9) > int(progress_before * parts + 1e-9)
 
     def _save_last_checkpoint(self) -> None:

@@ -54,8 +54,11 @@ class Ledger:
     seconds: float = 0.0
     core_seconds: float = 0.0
     evaluation_seconds: float = 0.0
+    start_evaluation_seconds: float = 0.0
+    """Spent on iteration 0, before the clock started."""
     ratings: dict[str, float] = field(default_factory=dict)
     """By checkpoint file name."""
+    minimax_ratings: dict[str, float] = field(default_factory=dict)
     rating_scale: str | None = None
     """The conditions under which those were measured."""
 
@@ -157,10 +160,13 @@ class RunFolder:
         """Store a finished iteration."""
         first = ledger.samples - samples.size
         _REPLAY.write(self._replay / f"{first:014d}{SUFFIX}", samples._asdict(), {})
-        with open(self._metrics, "a", encoding="utf-8") as file:
-            file.write(json.dumps({"version": METRICS.version, **metrics}, allow_nan=False) + "\n")
+        self.add_metrics(metrics)
         self._point_at_best(ledger)
         _STATE.write(self._states / f"{ledger.iteration:08d}{SUFFIX}", state, {"ledger": asdict(ledger)})
+
+    def add_metrics(self, metrics: dict[str, float]) -> None:
+        with open(self._metrics, "a", encoding="utf-8") as file:
+            file.write(json.dumps({"version": METRICS.version, **metrics}, allow_nan=False) + "\n")
 
     def _point_at_best(self, ledger: Ledger) -> None:
         pointer = f"{CHECKPOINTS}/{ledger.best}\n"
@@ -208,7 +214,7 @@ class RunFolder:
         later = [path for n, path in numbered_files(self._checkpoints).items() if n > ledger.iteration]
         if later or len(rows) > len(kept) + 1:  # an unfinished iteration may leave one row
             warn(f"The work after iteration {ledger.iteration} is now in {self._set_aside(later, rows)}.")
-        write_atomically(self._metrics, _json_lines(kept))
+        write_atomically(self._metrics, _json_lines(kept if ledger.iteration else []))  # 0 is measured anew
         for folder, first in ((self._states, ledger.iteration + 1), (self._replay, ledger.samples)):
             for number, path in numbered_files(folder).items():
                 if number >= first:
@@ -247,7 +253,7 @@ class RunFolder:
             self._point_at_best(ledger)
 
     def read_metrics(self) -> list[dict[str, float]]:
-        """A row for each iteration. A line that a crash cut short is left out."""
+        """A row for each iteration, and for 0 if it was evaluated. A line cut short is left out."""
         rows = []
         for line in self._metrics.read_bytes().splitlines() if self._metrics.exists() else []:
             with suppress(ValueError):

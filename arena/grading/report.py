@@ -40,8 +40,8 @@ def report_answers(answers: Sequence[Answer]) -> dict[str, Any]:
     accuracy = {value: _value_accuracy(part) for value, part in _by_value(judged).items()}
     return {
         "positions": len(moved),
-        **with_bounds("optimal", _optimal(moved) if moved else None),
-        **with_bounds("by_group", {group: _optimal(part) for group, part in by_group.items()}),
+        **with_bounds("optimal", optimal_rate(moved) if moved else None),
+        **with_bounds("by_group", {group: optimal_rate(part) for group, part in by_group.items()}),
         "errors_by_in_hand": _errors(moved, "in_hand", _band_of, _band_name),
         "errors_by_captured": _errors(moved, "captured", lambda problem: problem.position.captured, int),
         "value_positions": len(judged),
@@ -60,7 +60,7 @@ def report_difference(answers: Sequence[Answer], others: Sequence[Answer]) -> di
         for group, part in _split(moved, lambda problem: problem.group, GROUPS).items()
     }
     return {
-        **with_bounds("against_optimal", _optimal(rival)),
+        **with_bounds("against_optimal", optimal_rate(rival)),
         **with_bounds("difference", _difference(moved, rival)),
         **with_bounds("difference_by_group", by_group),
     }
@@ -83,7 +83,7 @@ def _clusters(answers: Sequence[Answer]) -> list[int]:
     return [-1 - index if game is None else game for index, game in enumerate(games)]
 
 
-def _optimal(answers: Sequence[Answer]) -> Estimate:
+def optimal_rate(answers: Sequence[Answer]) -> Estimate:
     return rate_estimate([answer.is_optimal for answer in answers], _clusters(answers))
 
 

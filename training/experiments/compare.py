@@ -28,11 +28,12 @@ HEADLINES = ("grade/optimal", "grade/final", "match/score", "match/rating", "los
 _MOST_COLUMNS = 4
 _MOST_IN_A_NAME = 3
 _NOT_A_DIFFERENCE = ("seed", "workers", "version")
+_SEARCH_GRADES = ("grade/optimal", "grade/goat", "grade/tiger", "grade/moves")
 _YARDSTICKS = {  # settings that change what is measured, and the metrics that they change
     "rules": ("",),
-    "evaluation.opponent": ("match/",),
-    "evaluation.sims": ("match/", "grade/optimal", "grade/goat", "grade/tiger", "perfect/"),
-    "evaluation.positions": ("grade/optimal", "grade/goat", "grade/tiger", "grade/bare", "grade/value"),
+    "evaluation.opponent": ("match/", "ladder/"),
+    "evaluation.sims": ("match/", "ladder/", "perfect/", "hunter/", *_SEARCH_GRADES),
+    "evaluation.positions": (*_SEARCH_GRADES, "grade/bare", "grade/value"),
     "play.sims": ("grade/final",),
 }
 _log = logging.getLogger(__name__)
@@ -192,7 +193,7 @@ def _read_run(path: Path) -> Run | None:
     folder = RunFolder(path)
     config = load_config(folder.config)
     rows = folder.read_metrics()
-    if not rows:
+    if not rows or rows[-1]["iteration"] == 0:
         _log.warning("%s has not finished an iteration, and is left out.", path)
         return None
     for row in rows:

@@ -1,20 +1,26 @@
 """What a run shows in TensorBoard. Every curve is drawn against the iteration."""
 
+import io
 import threading
 import time
 from pathlib import Path
 
 import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import SummaryWriter
-from torch.utils.tensorboard.summary import hparams
+from torch.utils.tensorboard.summary import custom_scalars, hparams
 
 from ...agents.neural import NeuralAgent
 from ...env.game import Game
 from ...env.render import render_image
+from ...support.files import write_atomically
 from ..config import TrainConfig
 from ..config_file import flatten, format_config
+from .first_page import first_page
 
 _COMPARED = ("grade/final", "grade/optimal", "match/score", "match/rating", "loss/policy", "loss/value")
+_SETTINGS_FILE = "config.tfevents"  # read first, since its name sorts before `events.*`
 _FRAMES, _FRAME_PIXELS, _SAMPLE_PLIES = 8, 240, 120
 
 
@@ -26,16 +32,25 @@ def _outwait_earlier_events(folder: Path) -> None:
 
 class Dashboard:
     def __init__(self, folder: Path, config: TrainConfig, next_iteration: int) -> None:
-        self._sims = config.evaluation.sims
+        self._folder = folder
+        self._config = config
         self._thread_hook, threading.excepthook = threading.excepthook, self._report_thread_error
         _outwait_earlier_events(folder)
         # purge_step hides what an interrupted iteration logged, so that no curve doubles back.
         self._writer = SummaryWriter(str(folder.resolve()), purge_step=next_iteration, flush_secs=10)
         self._writer.add_text("config", f"```toml\n{format_config(config)}```", next_iteration)
+
+    def describe_run(self, graded: bool, hunted: bool) -> None:
+        """Replace HParams and the first page, since TensorBoard keeps the first that it reads."""
         # add_hparams would open a second run, and log a false value for each metric.
-        settings = flatten(config.model_dump(exclude_none=True))
-        for summary in hparams(settings, dict.fromkeys(_COMPARED))[:2]:
-            self._writer._get_file_writer().add_summary(summary, next_iteration)
+        settings = flatten(self._config.model_dump(exclude_none=True))
+        experiment, session, _ = hparams(settings, dict.fromkeys(_COMPARED))
+        page = custom_scalars(first_page(graded, self._config.evaluation.games > 0, hunted))
+        records = RecordWriter(content := io.BytesIO())
+        for summary in (experiment, session, page):
+            event = Event(wall_time=time.time(), step=-1, summary=summary)  # before any purge_step
+            records.write(event.SerializeToString())
+        write_atomically(self._folder / _SETTINGS_FILE, content.getvalue())
 
     def add_metrics(self, metrics: dict[str, float], iteration: int) -> None:
         for name, value in metrics.items():
@@ -47,7 +62,8 @@ class Dashboard:
         self._writer.add_text(name, "\n\n".join(lines), iteration)
 
     def add_pictures(self, checkpoint: Path, iteration: int) -> None:
-        bare, agent = NeuralAgent(checkpoint, sims=0), NeuralAgent(checkpoint, sims=self._sims)
+        bare = NeuralAgent(checkpoint, sims=0)
+        agent = NeuralAgent(checkpoint, sims=self._config.evaluation.sims)
         games = [Game(rules=agent.rules)]
         if games[0].outcome:
             return

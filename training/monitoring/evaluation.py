@@ -1,108 +1,130 @@
-"""How good a checkpoint is. Nothing here flows back into training."""
+"""What is measured of a run's weights, and when there is time for it. Nothing here reaches training."""
 
+import tempfile
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from ...agents.checkpoint import Checkpoint, save_checkpoint
+from ...agents.run_layout import SUFFIX
 from ...arena.grading.grades import grade
-from ...arena.grading.versus_perfect import play_perfect
-from ...arena.match.playing import play_match
-from ...arena.stats.intervals import performance_rating
-from ...env.rules import Rules
 from ...execution.executor import Executor
-from ...solver.storage import TableError
-from ...solver.table import find_table, values_hold
-from ..config import EvaluationSettings, progress_of
+from ...solver.table import find_table
+from ...support.errors import InputError
+from ..config import progress_of
 from ..planning import Plan
 from ..run_folder import Ledger
 from .dashboard import Dashboard
+from .grades import BarePolicyGrader, default_suite, losses_to, search_metrics
+from .rating import Ladder, agent_of
 
-_MOST_SHARE = 0.1  # of the run's time; beyond it, checkpoints are only rated until training has caught up
-
-
-def evaluate(
-    checkpoint: Path, plan: Plan, ledger: Ledger, executor: Executor, dashboard: Dashboard
-) -> dict[str, float]:
-    """Rate a new checkpoint in the ledger, and return all its metrics."""
-    started = time.perf_counter()
-    settings = plan.config.evaluation
-    evaluation = Evaluation(checkpoint, settings, plan.rules, executor)
-    scale = f"{settings.opponent} against {settings.sims} simulations"
-    if ledger.rating_scale not in (None, scale):  # the earlier ratings have another zero
-        ledger.ratings = {}
-    ledger.rating_scale = scale
-    rivals = {checkpoint.with_name(best): ledger.ratings[best]} if (best := ledger.best) else {}
-    if metrics := evaluation.matches({path: elo for path, elo in rivals.items() if path.exists()}):
-        ledger.ratings[checkpoint.name] = metrics["match/rating"]
-    last = progress_of(plan.config, ledger.iteration, ledger.seconds) == 1
-    if last or ledger.evaluation_seconds <= _MOST_SHARE * ledger.seconds:
-        metrics |= evaluation.grades(last)
-        dashboard.add_pictures(checkpoint, ledger.iteration)
-        try:
-            losses, lines = evaluation.against_perfect()
-        except TableError as error:  # damaged, or missing on a cluster's workers: no reason to stop training
-            losses, lines = {}, [str(error)]
-        metrics |= losses
-        if losses or lines:
-            dashboard.add_text("first_losing_moves", lines or ["No game was lost."], ledger.iteration)
-    ledger.evaluation_seconds += time.perf_counter() - started
-    return metrics
+Metrics = dict[str, float]
+BARE_GRADES_A_CHECKPOINT = 4
+# A part is left out if it would take evaluation past this share of the run so far. The less it tells for its
+# time, the sooner it yields. What remains of a tenth is for the last evaluation, which has every part.
+_MOST_SHARE = {"bare": 0.095, "grade": 0.09, "rating": 0.085, "hunter": 0.075, "perfect": 0.05}
+_MOST_BARE_SHARE = 0.02  # it comes first and often, so with a slow network it would leave nothing
 
 
-@dataclass(frozen=True)
 class Evaluation:
-    """Each method returns metrics: none where the settings or the rules leave it nothing to do."""
+    def __init__(self, plan: Plan, ledger: Ledger, executor: Executor, dashboard: Dashboard) -> None:
+        self._config = plan.config
+        self._settings = plan.config.evaluation
+        self._rules = plan.rules
+        self._ledger = ledger
+        self._executor = executor
+        self._dashboard = dashboard
+        self._ladder = Ladder(self._settings, plan.rules, ledger, executor)
+        suite = default_suite(plan.rules) if self._settings.positions else []
+        self._bare = BarePolicyGrader(suite, plan.rules) if suite else None
+        self._seconds: dict[str, list[float]] = defaultdict(list)  # that each part has taken
+        self._mistakes: list[str] = []
+        dashboard.describe_run(graded=bool(suite), hunted=bool(self._exact_games()))
 
-    checkpoint: Path
-    settings: EvaluationSettings
-    rules: Rules
-    executor: Executor
-
-    def _agent(self, path: Path | None = None) -> str:
-        return f"{(path or self.checkpoint).resolve()}:sims={self.settings.sims}"
-
-    def matches(self, rivals: Mapping[Path, float]) -> dict[str, float]:
-        """Play the fixed opponent, which is rated 0, and some rated checkpoints."""
-        if not (games := self.settings.games):
+    def at_start(self, checkpoint: Checkpoint) -> Metrics:
+        """Iteration 0, before the run's clock starts. It is not kept, so it can never be `best`."""
+        if not (self._bare or self._settings.games):
             return {}
-        opponents = {self.settings.opponent: 0.0} | {self._agent(path): elo for path, elo in rivals.items()}
-        played = [
-            play_match(self._agent(), opponent, games=games, rules=self.rules, executor=self.executor)
-            for opponent in opponents
-        ]
-        results = [(elo, match.score, games) for elo, match in zip(opponents.values(), played, strict=True)]
-        metrics = {"match/score": played[0].score, "match/rating": performance_rating(results)}
-        for side in ("as_tiger", "as_goat"):
-            tally = played[0].report()[side]
-            metrics[f"match/{side}"] = (tally["wins"] + tally["draws"] / 2) / (games / 2)
+        with tempfile.TemporaryDirectory(prefix="baghzero-") as folder:
+            save_checkpoint(path := Path(folder) / f"untrained{SUFFIX}", checkpoint)
+            metrics = self.of_weights(lambda: checkpoint) | self.of_checkpoint(path)
+        self._ledger.start_evaluation_seconds = self._ledger.evaluation_seconds
+        self._ledger.evaluation_seconds = 0.0
+        self._seconds.clear()  # they include compiling
         return metrics
 
-    def grades(self, last: bool) -> dict[str, float]:
-        if not (sample := self.settings.positions) or not values_hold(self.rules):
-            return {}
-        path, executor = self.checkpoint.resolve(), self.executor
-        report = grade(self._agent(), sample=sample, executor=executor)
-        metrics = {"optimal": report["optimal"], **report["by_group"]}
-        metrics |= {f"value_accuracy_{name}": rate for name, rate in (report["value_accuracy"] or {}).items()}
-        metrics["bare_policy"] = grade(f"{path}:sims=0", sample=sample, executor=executor)["optimal"]
-        if last:
-            metrics["final"] = grade(str(path), executor=executor)["optimal"]
-        return {f"grade/{name}": value for name, value in metrics.items()}
+    def of_weights(self, checkpoint: Callable[[], Checkpoint]) -> Metrics:
+        """The bare policy's grade, which is cheap enough to take between checkpoints too."""
+        bare = self._bare
+        return self._if_there_is_time("bare", lambda: bare.metrics(checkpoint())) if bare else {}
 
-    def against_perfect(self) -> tuple[dict[str, float], list[str]]:
-        """Also returns a line on the first losing move of each lost game."""
-        if not (games := self.settings.games // 6 * 2) or not find_table(self.rules):
-            return {}, []
-        metrics: dict[str, float] = {}
-        mistakes = []
-        play = partial(play_perfect, self._agent(), rules=self.rules, executor=self.executor)
-        for name in ("openings", "start"):
-            report = play(games=games, from_start=name == "start")
-            metrics |= {f"perfect/{name}_{key}": report[key] for key in ("lost_as_tiger", "lost_as_goat")}
-            mistakes += [loss["first_losing_move"] for loss in report["losses"] if loss["first_losing_move"]]
-        lines = (
-            f"`{m['position']}`: played {m['move']}, not {' or '.join(m['optimal_moves'])}" for m in mistakes
-        )
-        return metrics, list(dict.fromkeys(lines))
+    def of_checkpoint(self, path: Path) -> Metrics:
+        """Rate a new checkpoint in the ledger, and return its metrics."""
+        metrics = self._if_there_is_time("grade", partial(self._grade, path))
+        if self._config.minutes is None:  # such a run is repeatable, `best` included, so it is always rated
+            metrics |= self._timed(partial(self._rate, path))
+        else:
+            metrics |= self._if_there_is_time("rating", partial(self._rate, path))
+        if games := self._exact_games():
+            for opponent in ("hunter", "perfect"):
+                metrics |= self._if_there_is_time(opponent, partial(self._play, opponent, path, games))
+        if self._mistakes:
+            self._dashboard.add_text("first_losing_moves", self._mistakes, self._ledger.iteration)
+            self._mistakes = []
+        return metrics
+
+    @property
+    def _is_last(self) -> bool:
+        return progress_of(self._config, self._ledger.iteration, self._ledger.seconds) == 1
+
+    def _if_there_is_time(self, part: str, measure: Callable[[], Metrics]) -> Metrics:
+        ledger = self._ledger
+        before = ledger.evaluation_seconds
+        earlier = self._seconds[part]
+        expected = min(earlier[-2:], default=0)  # one slow turn must not silence a curve
+        affordable = before + expected <= _MOST_SHARE[part] * ledger.seconds
+        if part == "bare":
+            affordable &= sum(earlier) <= _MOST_BARE_SHARE * ledger.seconds
+        if not (affordable or ledger.iteration == 0 or self._is_last):
+            return {}
+        metrics = self._timed(measure)
+        earlier.append(ledger.evaluation_seconds - before)
+        return metrics
+
+    def _timed(self, measure: Callable[[], Metrics]) -> Metrics:
+        started = time.perf_counter()
+        metrics = measure()
+        self._ledger.evaluation_seconds += time.perf_counter() - started
+        return metrics
+
+    def _rate(self, path: Path) -> Metrics:
+        metrics = self._ladder.rate(path)
+        if metrics and self._ledger.iteration:
+            self._ledger.ratings[path.name] = metrics["match/rating"]
+        return metrics
+
+    def _grade(self, path: Path) -> Metrics:
+        self._dashboard.add_pictures(path, self._ledger.iteration)  # first: the workers are still playing
+        if not self._bare:
+            return {}
+        report = partial(grade, rules=self._rules, executor=self._executor)
+        metrics = search_metrics(report(agent_of(path, self._settings), sample=self._settings.positions))
+        if self._is_last:
+            metrics["grade/final"] = report(str(path.resolve()))["optimal"]
+        return metrics
+
+    def _exact_games(self) -> int:
+        """How many games go into a match against a player that needs the table."""
+        games = self._settings.games // 6 * 2
+        return games if games and find_table(self._rules) else 0
+
+    def _play(self, opponent: str, path: Path, games: int) -> Metrics:
+        agent = agent_of(path, self._settings)
+        try:
+            metrics, lines = losses_to(opponent, agent, games, self._rules, self._executor)
+        except InputError as error:  # the table is damaged, or missing on a cluster: no reason to stop
+            metrics, lines = {}, [str(error)]
+        self._mistakes += lines or [f"No move lost a game against {opponent}."]
+        return metrics

@@ -7,6 +7,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 _HEADLINES = {
     "grade/optimal": "optimal {:.1%}",
+    "grade/bare_policy": "bare policy {:.1%}",
     "match/score": "match score {:.0%}",
     "match/rating": "rating {:+.0f}",
     "loss/policy": "policy loss {:.3f}",
@@ -16,6 +17,10 @@ _HEADLINES = {
 
 def _clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
+
+
+def _figures(metrics: dict[str, float]) -> str:
+    return ", ".join(form.format(metrics[name]) for name, form in _HEADLINES.items() if name in metrics)
 
 
 class ProgressDisplay:
@@ -40,15 +45,17 @@ class ProgressDisplay:
     def say(self, text: str) -> None:
         self._bar.console.print(text)
 
+    def show_start(self, metrics: dict[str, float]) -> None:
+        self.say(f"Before training: {_figures(metrics)}")
+
     def show(self, metrics: dict[str, float], progress: float, checkpointed: bool) -> None:
         left = f"{_clock(metrics['seconds'] * (1 - progress) / progress)} left"
         rate = metrics["simulations"] / metrics["seconds"]
         status = f"{left}, iteration {metrics['iteration']}, {rate:,.0f} simulations/s"
         self._bar.update(self._task, completed=progress, description=status)
         if checkpointed:
-            figures = (form.format(metrics[name]) for name, form in _HEADLINES.items() if name in metrics)
             spent = _clock(metrics["seconds"])
-            self.say(f"{spent} ({left})  iteration {metrics['iteration']}: {', '.join(figures)}")
+            self.say(f"{spent} ({left})  iteration {metrics['iteration']}: {_figures(metrics)}")
         if "grade/final" in metrics:
             self.say(
                 f"Optimal on {metrics['grade/final']:.1%} of all critical positions, with the full search."

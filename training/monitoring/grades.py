@@ -1,0 +1,101 @@
+"""A run's grades: the default suite, and games against the table's players. Never the final suite."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...agents.checkpoint import Checkpoint
+from ...agents.inference.evaluators import make_evaluator
+from ...agents.search.batched import Search
+from ...arena.grading.grades import gradable_rules
+from ...arena.grading.report import Answer, optimal_rate, with_bounds
+from ...arena.grading.suites import Problem, open_suite
+from ...arena.grading.versus_perfect import play_perfect
+from ...arena.stats.intervals import Estimate
+from ...env.game import Game, batch_games
+from ...env.rules import Rules
+from ...execution.executor import Executor
+from ...support.errors import InputError
+
+SIDES = ("tiger", "goat")
+_BATCH = 500
+_SHORT_HISTORY = 8  # a batch has room for a whole game in each row, and a bare policy needs none of it
+
+
+def default_suite(rules: Rules) -> list[Problem]:
+    """Empty if none is shipped for these rules."""
+    try:
+        rules = gradable_rules("random", rules)
+    except InputError:
+        return []
+    return list(open_suite(None, rules))
+
+
+def search_metrics(report: dict[str, Any]) -> dict[str, float]:
+    """The curves of a `grade` report."""
+    optimal = Estimate(report["optimal"], report["optimal_low"], report["optimal_high"])
+    metrics = with_bounds("optimal", optimal) | report["by_group"]
+    metrics |= with_bounds("moves_per_error", moves_per_error(optimal, report["positions"]))
+    metrics |= {f"value_accuracy_{name}": rate for name, rate in (report["value_accuracy"] or {}).items()}
+    for side, rows in report["errors_by_captured"].items():
+        errors = sum(row["errors"] for row in rows)
+        metrics[f"moves_per_error_as_{side}"] = sum(row["positions"] for row in rows) / max(errors, 1)
+    return {f"grade/{name}": value for name, value in metrics.items()}
+
+
+def moves_per_error(optimal: Estimate, positions: int) -> Estimate:
+    """The scale on which a late gain shows beside iteration 0. No error at all counts as one.
+
+    >>> moves_per_error(Estimate(0.75, 0.5, 1.0), 16)
+    Estimate(value=4.0, low=2.0, high=16.0)
+    """
+    shares = (optimal.value, optimal.low, optimal.high)
+    return Estimate(*(1 / max(1 - share, 1 / positions) for share in shares))
+
+
+class BarePolicyGrader:
+    """Gives what `grade` does at `sims=0`, from weights in memory and in a fraction of the time."""
+
+    def __init__(self, suite: list[Problem], rules: Rules) -> None:
+        self._rules = replace(rules, move_limit=min(rules.move_limit, _SHORT_HISTORY))
+        self._problems = [problem for problem in suite if problem.optimal]
+        games = [Game(problem.position, rules=self._rules) for problem in self._problems]
+        self._batches = [batch_games(games[first : first + _BATCH]) for first in range(0, len(games), _BATCH)]
+
+    def metrics(self, checkpoint: Checkpoint) -> dict[str, float]:
+        info = checkpoint.info
+        settings = info.search.model_copy(update={"sims": 0, "prior_temperature": 1.0})
+        evaluator = make_evaluator(self._rules, info.network, checkpoint.weights, _BATCH)
+        search = Search(self._rules, settings, evaluator, _BATCH)
+        actions: list[int] = []
+        for result in map(search.run, self._batches):
+            actions += result.actions[np.arange(len(result.choice)), result.choice].tolist()
+        moves = [self._rules.board.moves[action] for action in actions]
+        optimal = optimal_rate([Answer(*pair, None) for pair in zip(self._problems, moves, strict=True)])
+        spacing = moves_per_error(optimal, len(moves))
+        return with_bounds("grade/bare_policy", optimal) | with_bounds("grade/bare_moves_per_error", spacing)
+
+
+def losses_to(
+    opponent: str, agent: str, games: int, rules: Rules, executor: Executor
+) -> tuple[dict[str, float], list[str]]:
+    """The shares of games lost to `perfect` or `hunter`, and a line on each first losing move."""
+    play = partial(play_perfect, agent, opponent=opponent, games=games, rules=rules, executor=executor)
+    reports = {"openings": play()}
+    if opponent == "perfect":
+        reports["start"] = play(from_start=True)
+    metrics = {
+        f"{opponent}/{start}_lost_as_{side}": report[f"lost_as_{side}"]
+        for start, report in reports.items()
+        for side in SIDES
+    }
+    mistakes = (loss["first_losing_move"] for report in reports.values() for loss in report["losses"])
+    lines = (
+        f"`{move['position']}`: played {move['move']} against {opponent}, "
+        f"not {' or '.join(move['optimal_moves'])}"
+        for move in mistakes
+        if move
+    )
+    return metrics, list(dict.fromkeys(lines))
