@@ -165,7 +165,6 @@ def test_a_window_and_a_video(name, tmp_path, monkeypatch):
             assert any(folder.glob("*.mp4")) == (name == "RecordVideo")
 
 
-@pytest.mark.skipif("ArrayConversion" not in wrappers.__all__, reason="needs Gymnasium 1.2")
 def test_torch_gets_tensors_and_the_same_words():
     capture = gymnasium.make(BOTH).unwrapped.rules.board.moves_by_name["A1C1"].action
     env = wrappers.NumpyToTorch(gymnasium.make(VERSUS, side="tiger"))

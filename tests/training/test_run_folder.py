@@ -8,6 +8,7 @@ import random
 import shutil
 from contextlib import suppress
 
+import numpy as np
 import pytest
 from tiny_runs import quickly, train_tiny
 
@@ -95,7 +96,8 @@ def test_a_file_that_cannot_be_read_just_now_is_not_damaged(cli, run, part, faul
 
 
 def test_a_state_from_a_later_release_is_not_damaged(run):
-    TensorFormat("training state", 99).write(max((run / "resume/state").iterdir()), {}, {})
+    newest = max((run / "resume/state").iterdir())
+    TensorFormat("training state", 99).write(newest, {"weights": np.zeros(1)}, {})
     before = contents(run)
     with pytest.raises(InputError, match="Upgrade"):
         resume(run, iterations=7)
