@@ -40,12 +40,12 @@ class Dashboard:
         self._writer = SummaryWriter(str(folder.resolve()), purge_step=next_iteration, flush_secs=10)
         self._writer.add_text("config", f"```toml\n{format_config(config)}```", next_iteration)
 
-    def describe_run(self, graded: bool, hunted: bool) -> None:
+    def describe_run(self, graded: bool) -> None:
         """Replace HParams and the first page, since TensorBoard keeps the first that it reads."""
         # add_hparams would open a second run, and log a false value for each metric.
         settings = flatten(self._config.model_dump(exclude_none=True))
         experiment, session, _ = hparams(settings, dict.fromkeys(_COMPARED))
-        page = custom_scalars(first_page(graded, self._config.evaluation.games > 0, hunted))
+        page = custom_scalars(first_page(graded, self._config.evaluation.games > 0))
         records = RecordWriter(content := io.BytesIO())
         for summary in (experiment, session, page):
             event = Event(wall_time=time.time(), step=-1, summary=summary)  # before any purge_step

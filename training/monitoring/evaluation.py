@@ -24,7 +24,14 @@ Metrics = dict[str, float]
 BARE_GRADES_A_CHECKPOINT = 4
 # A part is left out if it would take evaluation past this share of the run so far. The less it tells for its
 # time, the sooner it yields. What remains of a tenth is for the last evaluation, which has every part.
-_MOST_SHARE = {"bare": 0.095, "grade": 0.09, "rating": 0.085, "hunter": 0.075, "perfect": 0.05}
+_MOST_SHARE = {
+    "bare": 0.095,
+    "grade": 0.09,
+    "rating": 0.088,
+    "pictures": 0.08,
+    "hunter": 0.08,
+    "perfect": 0.05,
+}
 _MOST_BARE_SHARE = 0.02  # it comes first and often, so with a slow network it would leave nothing
 
 
@@ -41,11 +48,11 @@ class Evaluation:
         self._bare = BarePolicyGrader(suite, plan.rules) if suite else None
         self._seconds: dict[str, list[float]] = defaultdict(list)  # that each part has taken
         self._mistakes: list[str] = []
-        dashboard.describe_run(graded=bool(suite), hunted=bool(self._exact_games()))
+        dashboard.describe_run(graded=bool(suite))
 
     def at_start(self, checkpoint: Checkpoint) -> Metrics:
         """Iteration 0, before the run's clock starts. It is not kept, so it can never be `best`."""
-        if not (self._bare or self._settings.games):
+        if not self._measures_anything:
             return {}
         with tempfile.TemporaryDirectory(prefix="baghzero-") as folder:
             save_checkpoint(path := Path(folder) / f"untrained{SUFFIX}", checkpoint)
@@ -62,6 +69,9 @@ class Evaluation:
 
     def of_checkpoint(self, path: Path) -> Metrics:
         """Rate a new checkpoint in the ledger, and return its metrics."""
+        self._if_there_is_time("pictures", partial(self._draw, path))
+        if self._measures_anything:  # the wait for the self-play that is queued is not evaluation's time
+            self._executor.submit(time.time).result()
         metrics = self._if_there_is_time("grade", partial(self._grade, path))
         if self._config.minutes is None:  # such a run is repeatable, `best` included, so it is always rated
             metrics |= self._timed(partial(self._rate, path))
@@ -74,6 +84,10 @@ class Evaluation:
             self._dashboard.add_text("first_losing_moves", self._mistakes, self._ledger.iteration)
             self._mistakes = []
         return metrics
+
+    @property
+    def _measures_anything(self) -> bool:
+        return bool(self._bare or self._settings.games)
 
     @property
     def _is_last(self) -> bool:
@@ -105,8 +119,11 @@ class Evaluation:
             self._ledger.ratings[path.name] = metrics["match/rating"]
         return metrics
 
+    def _draw(self, path: Path) -> Metrics:
+        self._dashboard.add_pictures(path, self._ledger.iteration)
+        return {}
+
     def _grade(self, path: Path) -> Metrics:
-        self._dashboard.add_pictures(path, self._ledger.iteration)  # first: the workers are still playing
         if not self._bare:
             return {}
         report = partial(grade, rules=self._rules, executor=self._executor)

@@ -6,7 +6,7 @@ Chart = tuple[str, list[str]]
 _CHARTS_IN_A_ROW = 3
 
 
-def first_page(graded: bool, rated: bool, hunted: bool) -> dict[str, dict[str, Chart]]:
+def first_page(graded: bool, rated: bool) -> dict[str, dict[str, Chart]]:
     """For each question, the first three charts that this run can draw."""
     gains = [
         (graded, "Moves per error, with search", _band("grade/moves_per_error")),
@@ -18,8 +18,7 @@ def first_page(graded: bool, rated: bool, hunted: bool) -> dict[str, dict[str, C
     ]
     sides = [
         (graded, "Moves per error, by side", _lines("grade/moves_per_error_as_(goat|tiger)")),
-        (hunted, "Games lost to hunter, by side", _lines("hunter/openings_lost_as_(goat|tiger)")),
-        (rated and not hunted, "Games lost on the ladder, by side", _lines("ladder/lost_as_(goat|tiger)")),
+        (rated, "Games lost on the ladder, by side", _lines("ladder/lost_as_(goat|tiger)")),
         (True, "Wins in self-play, by side", _lines("selfplay/(goat|tiger)_wins")),
         (True, "Entropy of the policy and its target", _lines("loss/(policy|target)_entropy")),
         (True, "Game length", _lines("selfplay/game_length")),

@@ -168,7 +168,7 @@ def test_evaluation_keeps_to_a_tenth_of_the_clock(tmp_path, monkeypatch, slownes
 
         return measure
 
-    monkeypatch.setattr(evaluation, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(evaluation, "time", SimpleNamespace(perf_counter=lambda: clock.now, time=float))
     monkeypatch.setattr(evaluation, "find_table", lambda _: True)
     for name, seconds in {"_grade": 2, "_rate": 3, "_play": 2.5}.items():
         monkeypatch.setattr(evaluation.Evaluation, name, taking(seconds, name))
