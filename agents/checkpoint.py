@@ -1,5 +1,7 @@
 """Checkpoint files: a network's weights with all that is needed to play them. Loading runs no code."""
 
+import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ from .run_layout import find_checkpoint
 from .settings import VERSION_1_SEARCH, NetworkSettings, SearchSettings, validate
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
+SIDES = ("goat.", "tiger.")  # the prefixes of separate networks' weights
+HEADS = "heads."  # the prefix of a network's auxiliary heads
 
 
 def _with_plain_search(description: dict[str, Any]) -> dict[str, Any]:
@@ -26,7 +30,36 @@ def _with_plain_search(description: dict[str, Any]) -> dict[str, Any]:
 _FORMAT = TensorFormat("checkpoint", 2, {1: _with_plain_search})
 
 
-def with_delay_head(weights: Weights) -> Weights:
+def networks_in(settings: NetworkSettings, weights: Weights) -> dict[str, Weights]:
+    """Each network's weights by their prefix, which is taken off. Auxiliary heads are left out."""
+    return {
+        prefix: {
+            name.removeprefix(prefix): array
+            for name, array in weights.items()
+            if name.startswith(prefix) and not name.startswith(prefix + HEADS)
+        }
+        for prefix in (SIDES if settings.sides == "separate" else ("",))
+    }
+
+
+def in_each_network(
+    change: Callable[[Rules, NetworkSettings, Weights], Weights],
+    rules: Rules,
+    settings: NetworkSettings,
+    weights: Weights,
+) -> Weights:
+    return weights | {
+        prefix + name: array
+        for prefix, own in networks_in(settings, weights).items()
+        for name, array in change(rules, settings, own).items()
+    }
+
+
+def checksum_of(weights: Weights) -> str:
+    return f"{zlib.crc32(b''.join(weights[name].tobytes() for name in sorted(weights))):08x}"
+
+
+def with_delay_head(_: Rules, __: NetworkSettings, weights: Weights) -> Weights:
     """Version 1 had none. One that always says 0 leaves its outputs as they were."""
     features = np.shape(weights.get("outcome.weight", 0))[1:]
     zeros = {"delay.weight": np.zeros((1, *features), np.float32), "delay.bias": np.zeros(1, np.float32)}
@@ -41,6 +74,8 @@ class CheckpointInfo:
     iteration: int
     features_version: int = FEATURES.version
     """The inputs that the weights were trained on."""
+    taught_by: tuple[str, ...] = ()
+    """Whatever besides self-play has shaped these weights or their ancestors, such as "the table"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +93,10 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         "network": info.network.model_dump(),
         "search": info.search.model_dump(),
         "iteration": info.iteration,
+        "taught_by": info.taught_by,
     }
-    _FORMAT.write(path, fold_weights(info.rules, info.network, checkpoint.weights), description)
+    folded = in_each_network(fold_weights, info.rules, info.network, checkpoint.weights)
+    _FORMAT.write(path, folded, description)
 
 
 def read_info(path: str | Path) -> CheckpointInfo:
@@ -78,8 +115,10 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
             f"{file} was trained for other rules ({info.rules.name}) than these ({rules.name}). "
             "Leave --rules out to follow the checkpoint."
         )
-    weights = spread_weights(info.rules, info.network, with_delay_head(weights))
-    if info.network.architecture == "mlp" and not fit_mlp(info.rules, info.network, weights):
+    for change in (with_delay_head, spread_weights):
+        weights = in_each_network(change, info.rules, info.network, weights)
+    fits = (fit_mlp(info.rules, info.network, own) for own in networks_in(info.network, weights).values())
+    if info.network.architecture == "mlp" and not all(fits):
         raise InputError(f"{file} is damaged: its weights do not fit the network that it describes.")
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise InputError(f"{file} is damaged: some of its weights are not finite.")
@@ -91,8 +130,9 @@ def _parse_info(description: dict[str, Any], file: Path) -> CheckpointInfo:
     try:
         rules = Rules.from_dict(description["rules"])
         iteration = int(description["iteration"])
+        taught_by = tuple(map(str, description.get("taught_by", ())))
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{file} is damaged: its description is wrong ({error}).") from error
     network = validate(NetworkSettings, description.get("network"), str(file))
     search = validate(SearchSettings, description.get("search"), str(file))
-    return CheckpointInfo(rules, network, search, iteration, features_version)
+    return CheckpointInfo(rules, network, search, iteration, features_version, taught_by)

@@ -1,7 +1,5 @@
 """The torch network: a trunk from a registry, under a goat policy, a tiger policy and an outcome head."""
 
-import importlib
-import os
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -11,7 +9,9 @@ from torch.nn import functional
 
 from ..env.observation import layout_of
 from ..env.rules import Rules
-from ..support.errors import InputError, suggestion
+from ..support.errors import InputError
+from ..support.registry import Registry
+from .checkpoint import HEADS, SIDES, CheckpointInfo
 from .features import PLANES, InputLayout
 from .search.outcomes import undiscounted
 from .settings import NetworkSettings
@@ -73,7 +73,7 @@ class ConvTrunk(nn.Module):
         return self.squeeze(_residual(self.layers, stream).relu()).relu().flatten(1)
 
 
-_ARCHITECTURES: dict[str, TrunkFactory] = {"mlp": MlpTrunk, "conv": ConvTrunk}
+ARCHITECTURES: Registry[TrunkFactory] = Registry("architecture", {"mlp": MlpTrunk, "conv": ConvTrunk})
 
 
 def register_architecture(name: str, factory: TrunkFactory) -> None:
@@ -82,51 +82,20 @@ def register_architecture(name: str, factory: TrunkFactory) -> None:
     The module that it returns maps (batch, layout.size) inputs to (batch, any size) features. Register at
     the top level of your script, where worker processes run it too: a checkpoint holds only the name.
     """
-    if name in ("mlp", "conv"):
-        raise InputError(f"{name!r} is a built-in architecture. Choose another name.")
-    _ARCHITECTURES[name] = factory
+    ARCHITECTURES.add(name, factory)
 
 
-def _import_plugins() -> None:
-    """Commands learn a user's architectures from modules that the user names, never from a checkpoint."""
-    for module in os.environ.get("BAGHZERO_PLUGINS", "").replace(",", " ").split():
-        try:
-            importlib.import_module(module)
-        except (ImportError, TypeError) as error:
-            raise InputError(
-                f"Cannot import {module} from BAGHZERO_PLUGINS: {error}. Check PYTHONPATH."
-            ) from error
-
-
-class Network(nn.Module):
+class Model(nn.Module):
     """Maps (batch, inputs) to logits for each action, unmasked, and for the mover's win, draw and loss."""
+
+    info: CheckpointInfo
+    """Of the checkpoint, where `load_network` made this."""
+    loaded_checksum: str
 
     def __init__(self, rules: Rules, settings: NetworkSettings) -> None:
         super().__init__()
-        if settings.architecture not in _ARCHITECTURES:
-            _import_plugins()
-        if settings.architecture not in _ARCHITECTURES:
-            hint = suggestion(settings.architecture, _ARCHITECTURES)
-            raise InputError(
-                f"The architecture {settings.architecture!r} is not registered. {hint}\n"
-                "For one of your own, name the module that registers it in BAGHZERO_PLUGINS."
-            )
-        board = rules.board
         self.settings = settings
         self.layout = InputLayout(rules)
-        self.placements = board.points
-        self.jumps = sum(move.over is not None for move in board.moves)
-        self.tiger_bit = self.layout.plane_bits + 1
-        self.trunk = _ARCHITECTURES[settings.architecture](self.layout, settings.width, settings.blocks)
-        with torch.no_grad():
-            features = self.trunk.eval()(torch.zeros(2, self.layout.size)).shape[1]
-        self.trunk.train()
-        self.goat_policy = nn.Linear(features, len(board.moves) - self.jumps)
-        self.tiger_policy = nn.Linear(features, len(board.moves) - self.placements)
-        self.outcome = nn.Linear(features, 3)
-        self.delay = nn.Linear(features, 1)
-        for parameter in self.delay.parameters():
-            nn.init.zeros_(parameter)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         logits, outcomes = self.for_search(inputs)
@@ -136,30 +105,85 @@ class Network(nn.Module):
 
     def for_search(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The actions' logits; and the discounted outcome's three, then the delay: see `search.outcomes`."""
-        features = self.trunk(inputs)
-        goat = functional.pad(self.goat_policy(features), (0, self.jumps))
-        tiger = functional.pad(self.tiger_policy(features), (self.placements, 0))
-        tigers_turn = inputs[:, self.tiger_bit : self.tiger_bit + 1] > 0.5
-        outcomes = torch.cat([self.outcome(features), self.delay(features)], dim=1)
-        return torch.where(tigers_turn, tiger, goat), outcomes
+        raise NotImplementedError
+
+    def networks(self) -> dict[str, "Network"]:
+        """By the prefix of their weights' names."""
+        raise NotImplementedError
 
     def weights(self) -> dict[str, np.ndarray]:
         """A copy of the state, on no device."""
         return {name: tensor.detach().cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
+    def _by_turn(self, inputs: Tensor, goats: Tensor, tigers: Tensor) -> Tensor:
+        tiger_bit = self.layout.plane_bits + 1
+        return torch.where(inputs[:, tiger_bit : tiger_bit + 1] > 0.5, tigers, goats)
+
+
+class Network(Model):
+    """One trunk, and linear heads on its features."""
+
+    def __init__(self, rules: Rules, settings: NetworkSettings) -> None:
+        super().__init__(rules, settings)
+        board = rules.board
+        self.placements = board.points
+        self.jumps = sum(move.over is not None for move in board.moves)
+        self.trunk = ARCHITECTURES[settings.architecture](self.layout, settings.width, settings.blocks)
+        with torch.no_grad():
+            self.features = features = self.trunk.eval()(torch.zeros(2, self.layout.size)).shape[1]
+        self.trunk.train()
+        self.goat_policy = nn.Linear(features, len(board.moves) - self.jumps)
+        self.tiger_policy = nn.Linear(features, len(board.moves) - self.placements)
+        self.outcome = nn.Linear(features, 3)
+        self.delay = nn.Linear(features, 1)
+        for parameter in self.delay.parameters():
+            nn.init.zeros_(parameter)
+        self.heads = nn.ModuleDict()
+
+    def for_search(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.trunk(inputs)
+        goat = functional.pad(self.goat_policy(features), (0, self.jumps))
+        tiger = functional.pad(self.tiger_policy(features), (self.placements, 0))
+        outcomes = torch.cat([self.outcome(features), self.delay(features)], dim=1)
+        return self._by_turn(inputs, goat, tiger), outcomes
+
+    def networks(self) -> dict[str, "Network"]:
+        return {"": self}
+
+
+class SeparateNetworks(Model):
+    """Each position is answered by the network of the side to move."""
+
+    def __init__(self, rules: Rules, settings: NetworkSettings) -> None:
+        super().__init__(rules, settings)
+        self.goat = Network(rules, settings)
+        self.tiger = Network(rules, settings)
+
+    def for_search(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        answers = zip(self.goat.for_search(inputs), self.tiger.for_search(inputs), strict=True)
+        logits, outcomes = (self._by_turn(inputs, *pair) for pair in answers)
+        return logits, outcomes
+
+    def networks(self) -> dict[str, Network]:
+        return dict(zip(SIDES, (self.goat, self.tiger), strict=True))
+
 
 def build_network(
     rules: Rules, settings: NetworkSettings, weights: Mapping[str, np.ndarray] | None = None
-) -> Network:
-    """A new network, or one with `weights`. Its size is checked before any memory is taken."""
-    if settings.architecture in ("mlp", "conv"):
+) -> Model:
+    """A new network, or one with `weights` and their auxiliary heads. Its size is checked first."""
+    if settings.architecture in ARCHITECTURES.built_in:
         taps = 9 if settings.architecture == "conv" else 1
         if 2 * settings.blocks * taps * settings.width**2 > MAX_PARAMETERS:
             raise InputError(f"The network would have over {MAX_PARAMETERS:,} parameters. Make it smaller.")
-    network = Network(rules, settings)
+    model = (Network if settings.sides == "shared" else SeparateNetworks)(rules, settings)
     if weights is not None:
         try:
-            network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        except RuntimeError as error:
+            for prefix, network in model.networks().items():
+                for name in settings.heads.split(","):
+                    if (bias := weights.get(f"{prefix}{HEADS}{name}.bias")) is not None:
+                        network.heads[name] = nn.Linear(network.features, bias.size)
+            model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        except (KeyError, RuntimeError) as error:
             raise InputError(f"The weights do not fit a network with {settings}.") from error
-    return network
+    return model

@@ -27,6 +27,16 @@ class NetworkSettings(Settings):
     """Units in each layer of `mlp`, or channels of `conv`."""
     blocks: int = Field(default=3, ge=0, le=32)
     """Residual blocks, of two layers each."""
+    sides: Literal["shared", "separate"] = "shared"
+    """One network for both sides, or one for the goats' turns and another for the tigers'."""
+    heads: str = ""
+    """Auxiliary heads: names given to `register_head`, separated by commas. Play does not use them."""
+
+    @field_validator("heads", mode="before")
+    @classmethod
+    def _as_one_text(cls, heads: Any) -> Any:
+        names = heads.replace(",", " ").split() if isinstance(heads, str) else heads
+        return ",".join(sorted(set(map(str, names)))) if isinstance(names, list | tuple) else heads
 
 
 class SearchSettings(Settings):

@@ -14,7 +14,7 @@ def command(
     config: Annotated[
         str | None,
         typer.Argument(
-            metavar="[PRESET|FILE]", help="smoke, default, long, gpu, a rule set's name, or TOML."
+            metavar="[PRESET|FILE]", help="smoke, default, long, gpu, alphazero, a rule set's name, or TOML."
         ),
     ] = None,
     run_dir: Annotated[Path | None, typer.Option(help="Default: a new folder under runs/.")] = None,

@@ -7,12 +7,18 @@ from pathlib import Path
 
 import pytest
 import torch
-from places import ROOT
+from places import DATA, ROOT
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tiny_runs import in_this_process
 
-from baghzero.agents import network
+from baghzero.agents import load_agent
 from baghzero.agents.checkpoint import load_checkpoint
+from baghzero.agents.network import ARCHITECTURES
 from baghzero.agents.run_layout import find_checkpoint
-from baghzero.env import load_rules
+from baghzero.env import Game, load_rules
+from baghzero.training.learning.heads import HEADS
+from baghzero.training.learning.optimizers import OPTIMIZERS, SCHEDULES
+from baghzero.training.run_folder import RunFolder
 
 EXAMPLES = ROOT / "examples"
 TINY = """
@@ -30,7 +36,8 @@ evaluation = { games = 0, positions = 0 }
 def run_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(EXAMPLES)
-    monkeypatch.setattr(network, "_ARCHITECTURES", dict(network._ARCHITECTURES))
+    for registry in (ARCHITECTURES, HEADS, OPTIMIZERS, SCHEDULES):
+        monkeypatch.setattr(registry, "added", {})
     Path("tiny.toml").write_text(TINY)
 
     def run(name, *arguments):
@@ -39,7 +46,8 @@ def run_example(tmp_path, monkeypatch, capsys):
         return capsys.readouterr().out
 
     threads = torch.get_num_threads()
-    yield run
+    with in_this_process():
+        yield run
     torch.set_num_threads(threads)
 
 
@@ -75,6 +83,54 @@ def test_maskable_ppo_trains_and_meets_a_checkpoint(run_example):
         "trained against minimax:depth=1",
         f"trained against {rival}",
     ]
+
+
+def longer(iterations):
+    Path("longer.toml").write_text(TINY.replace("iterations = 1", f"iterations = {iterations}"))
+    return "longer.toml"
+
+
+def only_curve(metric):
+    (run,) = Path("runs").iterdir()
+    return [row[metric] for row in RunFolder(run).read_metrics() if metric in row]
+
+
+def test_own_head_s_loss_falls_in_tensorboard_and_its_checkpoint_plays(run_example):
+    assert "4 games" in run_example("own_head.py", longer(16))
+    curve = [
+        event.value
+        for event in EventAccumulator(str(*Path("runs").iterdir())).Reload().Scalars("loss/captures")
+    ]
+    assert len(curve) == 16 and sum(curve[-4:]) < 0.6 * sum(curve[:4])
+
+
+def test_own_optimizer_and_schedule_are_the_ones_that_run(run_example):
+    run = run_example("own_optimizer.py", longer(4)).strip()
+    assert only_curve("learner/learning_rate") == pytest.approx([1e-3, 1e-3, 1e-4, 1e-4])
+    assert "optimizer/outcome.weight.square_avg" in RunFolder(run).last_state()[1]
+
+
+def test_callbacks_log_a_metric_and_stop_the_run(run_example):
+    run_example("early_stopping.py", longer(30))
+    losses = only_curve("loss/value")
+    assert len(losses) == only_checkpoint().info.iteration < 30
+    assert min(losses[-2:]) >= 0.95 * losses[-3]
+    assert len(only_curve("custom/score_against_random")) == len(losses) // 3 > 0
+
+
+def test_only_the_tigers_learn(run_example):
+    printed = run_example("tigers_only.py", longer(2))
+    goats, tigers = map(float, re.findall(r"moved by (\d\.\d+)", printed))
+    assert goats == 0 < tigers
+    assert "a fixed opponent" in printed
+
+
+def test_a_fine_tuned_checkpoint_plays_what_it_was_taught_and_says_so(run_example):
+    source = DATA / "checkpoint-mlp-v1.safetensors"
+    assert load_agent(f"{source}:sims=0").decide([Game()])[0].move.name != "C3"
+    printed = run_example("fine_tune.py", source, "new.safetensors")
+    assert "It opens with C3" in printed and "2 games" in printed
+    assert load_checkpoint("new.safetensors").info.taught_by == ("fine-tuning",)
 
 
 def test_the_example_board_plays(cli):

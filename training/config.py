@@ -22,10 +22,13 @@ def _with_version_1_defaults(data: dict[str, Any]) -> dict[str, Any]:
 _VERSION_1_DEFAULTS: dict[str, dict[str, Any]] = {
     "search": VERSION_1_SEARCH,
     "play": VERSION_1_SEARCH,
+    "selfplay": {"weigh_by_policy": True, "bootstrap": True},
+    "learner": {"optimizer": "soap", "schedule": "linear"},
     "evaluation": {"positions": 400},
 }
 CONFIG = Format("config", 2, {1: _with_version_1_defaults})
 LIMITS = ("minutes", "iterations")
+SELF, LEAGUE = "self", "league"
 
 
 def _known_device(name: str) -> str:
@@ -49,7 +52,7 @@ class SelfPlaySettings(Settings):
     lag: int = Field(default=1, ge=0, le=8)
     """Iterations by which self-play's weights trail the learner's. At 0 the two take turns."""
     max_plies: int = Field(default=50, ge=1, le=10_000)
-    """A game is cut off here, and the search's value stands in for its result."""
+    """A game is cut off after this many plies."""
     quiet_plies: int = Field(default=16, ge=1, le=10_000)
     """It is also cut off after this many plies in a row without a placement or a capture."""
     capture_credit: float = Field(default=0.0, ge=0, le=1)
@@ -64,6 +67,18 @@ class SelfPlaySettings(Settings):
     """Up to this many random moves are made before a game's search takes over."""
     td_lambda: float = Field(default=0.9, ge=0, le=1)
     """A value target is the search's value (0), the game's result (1), or TD(lambda) between them."""
+    weigh_by_policy: bool = True
+    """Multiply `td_lambda` at each move by that move's share of the search's policy, over the best move's.
+    Then a blunder made to explore does not spoil the targets before it."""
+    bootstrap: bool = True
+    """A game that is cut off, or reaches the move limit, ends on the search's value. Otherwise in a draw."""
+    sampled_plies: int | None = Field(default=None, ge=0, le=10_000)
+    """Moves are sampled for this many plies of a game, and then the best is played. Default: always."""
+    side: Literal["both", "goat", "tiger"] = "both"
+    """The side that is trained. Against an opponent it is the side played; `both` plays half the games as
+    each. With separate networks, the other side's is frozen."""
+    opponent: str = SELF
+    """Who makes the other side's moves: `self`, `league` (the run's earlier checkpoints) or any AGENT."""
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
@@ -77,10 +92,14 @@ class LearnerSettings(Settings):
     """Samples in a gradient step."""
     reuse: float = Field(default=3.0, gt=0, le=1000)
     """The replay ratio: samples drawn for learning, for each one that self-play adds."""
+    optimizer: str = "soap"
+    """`soap`, `adamw`, `sgd` (with momentum 0.9), or a name given to `register_optimizer`."""
     learning_rate: float = Field(default=0.003, gt=0, le=10)
-    """The peak. It falls in a straight line to a twentieth of this by the end of the run."""
+    """The peak, which a warm-up of 20 steps leads to."""
+    schedule: str = "linear"
+    """`constant`; `linear` or `cosine`, which end at a twentieth; or a name given to `register_schedule`."""
     weight_decay: float = Field(default=0.05, ge=0, le=10)
-    """Decoupled, as in AdamW."""
+    """Of matrices only. Decoupled in `soap` and `adamw`. In `sgd` it is an L2 penalty: try 0.0001."""
     value_weight: float = Field(default=4.0, ge=0, le=1000)
     """The weight of the value loss against the policy loss."""
     sparsity: float = Field(default=0.12, ge=0, le=100)
@@ -94,6 +113,8 @@ class LearnerSettings(Settings):
     """The most samples that the replay buffer holds, at 128 bytes each in memory and on disk."""
     window: float = Field(default=0.4, gt=0, le=1)
     """Learning draws on the newest samples: this share of all so far, up to `buffer`."""
+    data: str | None = None
+    """Learn from this file of game records or exported samples (`.npz`), and not from self-play."""
 
 
 class EvaluationSettings(Settings):
@@ -139,6 +160,15 @@ class TrainConfig(Settings):
     def _search_improves(self) -> Self:
         if self.search.sims < 2:
             raise ValueError("search.sims must be at least 2, or self-play has nothing to teach")
+        return self
+
+    @model_validator(mode="after")
+    def _opponent_fits(self) -> Self:
+        alone = self.selfplay.opponent == SELF
+        if self.learner.data and not alone:
+            raise ValueError("learner.data plays no games, so leave selfplay.opponent out")
+        if self.selfplay.side != "both" and alone and self.network.sides == "shared":
+            raise ValueError("training one side needs a selfplay.opponent, or network.sides = separate")
         return self
 
 

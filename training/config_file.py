@@ -45,9 +45,9 @@ def named_settings(source: TrainConfig | str | Path) -> dict[str, Any]:
         return flatten(source.model_dump())
     path = _find(source)
     named = flatten(_read(path))
-    beside = path.parent / str(named.get("rules", ""))
-    if os.path.isfile(beside):  # a rules file goes with its config
-        named["rules"] = str(beside)
+    for key in ("rules", "learner.data"):
+        if os.path.isfile(beside := path.parent / str(named.get(key, ""))):  # a file goes with its config
+            named[key] = str(beside)
     return named
 
 

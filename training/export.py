@@ -20,6 +20,7 @@ from ..support.errors import InputError
 from ..support.files import write_atomically
 from .run_folder import RunFolder
 from .selfplay.samples import Samples, make_canonical
+from .supervised import EXPORTED
 
 FORMAT_VERSION = 1
 OPSET = 17
@@ -93,6 +94,7 @@ def specification(info: CheckpointInfo) -> dict[str, Any]:
         "rules": rules.to_dict(),
         "network": info.network.model_dump(),
         "iteration": info.iteration,
+        "taught_by": info.taught_by,
         "inputs": {
             "shape": ["batch", layout.size],
             "type": "float32, each 0 or 1",
@@ -134,7 +136,7 @@ def export_replay(run: str | Path, path: str | Path) -> int:
     archive = io.BytesIO()
     np.savez_compressed(
         archive,
-        format_version=FORMAT_VERSION,
+        format_version=EXPORTED.version,
         rules=json.dumps(rules.to_dict()),
         position_fields=Position._fields,
         action_names=[move.name for move in rules.board.moves],

@@ -1,15 +1,17 @@
 """The run loop: iterate, evaluate now and then, log, and commit each iteration to the run's folder."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 
 from ..agents.checkpoint import load_checkpoint, save_checkpoint
 from ..execution.executor import Executor
 from ..support.errors import InputError
 from ..support.machine import core_count, shell_command
+from .callbacks import Callback, Iteration, call_back
 from .config import TrainConfig, progress_of
-from .experiment import record_experiment
+from .experiment import Experiment, record_experiment, require_same_opponent
 from .monitoring.alarms import Alarms
 from .monitoring.dashboard import Dashboard
 from .monitoring.evaluation import BARE_GRADES_A_CHECKPOINT, Evaluation
@@ -31,15 +33,20 @@ class Run:
         plan.require_unchanged(self._ledger.fixed)
         if self.progress == 1:  # nothing will be trained, so nothing is rewritten or pruned
             self._trainer = Trainer(config, plan.rules)
+            self._trainer.taught_by = Experiment.of(folder).taught_by
             return
+        if self._ledger.iteration:
+            require_same_opponent(folder, plan)
         folder.prepare(plan.config, plan.rules, plan.initial)
-        record_experiment(folder, plan, self._ledger)
+        experiment = record_experiment(folder, plan, self._ledger)
         for note in self._notes(config):
             display.say(note)
 
         compile_kernels(config, plan.rules)
         initial = load_checkpoint(folder.initial_weights).weights if folder.initial_weights.exists() else None
-        self._trainer = Trainer(config, plan.rules, initial)
+        opponent = plan.opponent.portable if plan.opponent else None
+        self._trainer = Trainer(config, plan.rules, initial, opponent, lambda: plan.data)
+        self._trainer.taught_by = experiment.taught_by
         folder.roll_back(self._ledger, display.say)
         if state is not None:
             self._trainer.restore(state, self._ledger.iteration)
@@ -69,7 +76,7 @@ class Run:
     def progress(self) -> float:
         return progress_of(self._plan.config, self._ledger.iteration, self._ledger.seconds)
 
-    def to_the_end(self) -> None:
+    def to_the_end(self, callbacks: Sequence[Callback]) -> None:
         if self.progress == 1:
             self._display.say(
                 f"This run has reached that limit, after {self._ledger.iteration} iterations, and keeps its "
@@ -81,20 +88,20 @@ class Run:
         dashboard = Dashboard(self._folder.path, self._plan.config, next_iteration)
         with torch_settings(), closing(dashboard):
             try:
-                self._loop(dashboard)
+                self._loop(dashboard, callbacks)
             except (Exception, KeyboardInterrupt):
                 with suppress(OSError, InputError):
                     self._save_last_checkpoint()
                 raise
 
-    def _loop(self, dashboard: Dashboard) -> None:
+    def _loop(self, dashboard: Dashboard, callbacks: Sequence[Callback]) -> None:
         trainer, ledger, folder = self._trainer, self._ledger, self._folder
         evaluation = Evaluation(self._plan, ledger, self._executor, dashboard)
         if ledger.iteration == 0 and (metrics := evaluation.at_start(trainer.checkpoint())):
             dashboard.add_metrics(ledger.totals | metrics, 0)
             folder.add_metrics(ledger.totals | metrics)
             self._display.show_start(metrics)
-        alarms = Alarms(folder.read_metrics())
+        callbacks = [*callbacks, partial(self._watch, dashboard, Alarms(folder.read_metrics()))]
         checkpoints = self._plan.config.evaluation.checkpoints
 
         began = time.perf_counter() - ledger.seconds
@@ -111,16 +118,28 @@ class Run:
                 path = folder.checkpoint_path(ledger.iteration)
                 save_checkpoint(path, trainer.checkpoint())
                 metrics |= evaluation.of_checkpoint(path)
+                trainer.selfplay.join_league()
+            metrics = ledger.totals | metrics
+            saved = path if due else None
+            finished = Iteration(ledger.iteration, self.progress, folder.path, saved, metrics, ledger.memory)
+            stopped = call_back(callbacks, finished)
             processor = time.process_time()
 
-            metrics = ledger.totals | metrics
-            dashboard.add_metrics(metrics, ledger.iteration)
             folder.commit(ledger, trainer.state(), played.samples, metrics)
             folder.tidy(ledger, trainer.config)
             self._display.show(metrics, self.progress, due)
-            for warning in alarms.raised_by(metrics):
-                dashboard.add_text("warnings", [warning], ledger.iteration)
-                self._display.say(warning)
+            if stopped:
+                self._display.say(f"A callback stopped the run after iteration {ledger.iteration}.")
+                self._save_last_checkpoint()
+                return
+
+    def _watch(self, dashboard: Dashboard, alarms: Alarms, iteration: Iteration) -> None:
+        """The last callback, so that it sees the others' metrics."""
+        metrics = dict(iteration.metrics)
+        dashboard.add_metrics(metrics, iteration.number)
+        for warning in alarms.raised_by(metrics):
+            dashboard.add_text("warnings", [warning], iteration.number)
+            self._display.say(warning)
 
     def _is_due(self, parts: int, progress_before: float) -> bool:
         """Whether this iteration finished one of so many equal parts of the run."""

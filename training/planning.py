@@ -2,20 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..agents.checkpoint import Checkpoint, load_checkpoint
+from ..agents.checkpoint import HEADS, SIDES, Checkpoint, load_checkpoint, networks_in
 from ..agents.inference.evaluators import resolve_device
 from ..agents.mlp_weights import is_equivariant
+from ..agents.settings import NetworkSettings
 from ..agents.spec import checkpoint_of, parse_spec
+from ..arena.match.entrant import Entrant
 from ..env.rules import Rules
 from ..env.rules_spec import load_rules
 from ..support.errors import InputError
 from ..support.machine import core_count
-from .config import TrainConfig
+from .config import LEAGUE, SELF, TrainConfig
 from .config_file import flatten, is_preset, load_config, named_settings
 from .run_folder import RunFolder
+from .selfplay.shard import Shard
+from .supervised import read_data
 
 Source = TrainConfig | str | Path
 
@@ -28,6 +33,16 @@ class Plan:
     initial: Checkpoint | None = None
     stored: TrainConfig | None = None
     """The config that a resumed run had until now."""
+
+    @cached_property
+    def opponent(self) -> Entrant | None:
+        """The fixed agent that the run trains against."""
+        return fixed_opponent(self.config)
+
+    @cached_property
+    def data(self) -> Shard:
+        """Of a supervised run."""
+        return read_data(self.config, self.rules)
 
     @property
     def changes(self) -> dict[str, tuple[Any, Any]]:
@@ -42,7 +57,14 @@ class Plan:
         rules, board = self.rules, self.rules.board
         settings = flatten(self.config.model_dump())
         game = (board.lines, board.tiger_starts, board.goats, rules.captures_to_win, rules.repetition)
-        keys = ("seed", "learner.share_weights", "search.discount", "network.")
+        keys = (
+            "seed",
+            "learner.share_weights",
+            "learner.optimizer",
+            "learner.data",
+            "search.discount",
+            "network.",
+        )
         return {"rules": repr(game)} | {key: value for key, value in settings.items() if key.startswith(keys)}
 
     def for_workers(self, workers: int) -> "Plan":
@@ -60,10 +82,16 @@ class Plan:
         return load_config(config, {"device": device, "selfplay": {"device": playing_on, "threads": threads}})
 
     def require_unchanged(self, fixed: Mapping[str, Any]) -> None:
-        for key, value in fixed.items():
+        stored = replace(self, config=self.stored or self.config).fixed  # for keys newer than the ledger
+        for key, value in {**stored, **fixed}.items():
             if self.fixed[key] != value:
                 change = "" if key == "rules" else f" from {value} to {self.fixed[key]}"
                 raise InputError(f"A resumed run cannot change {key}{change}. Leave it as the run had it.")
+
+
+def fixed_opponent(config: TrainConfig) -> Entrant | None:
+    name = config.selfplay.opponent
+    return None if name in (SELF, LEAGUE) else Entrant.named(name)
 
 
 def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path | None) -> Plan:
@@ -74,15 +102,33 @@ def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path
         raise InputError(f"{init_from} is not a checkpoint. Give --init-from a file or a run folder.")
     chosen = load_rules(config.rules) if config.rules != "standard" or "rules" in overrides else None
     initial = load_checkpoint(checkpoint_of(spec), chosen)
+    initial = _adapted(initial, config.network)
     followed = flatten(initial.info.network.model_dump(), "network.")
     for key, value in flatten(overrides).items():
-        if followed.get(key, value) != value:
+        if followed.get(key, value) != value and key != "network.heads":
             raise InputError(f"{init_from} has {key} = {followed[key]}, not {value}. Leave that setting out.")
     if chosen is None:
         followed["rules"] = initial.info.rules.name
-    if not is_equivariant(initial.info.rules, initial.info.network, initial.weights):
+    networks = networks_in(initial.info.network, initial.weights).values()
+    if not all(is_equivariant(initial.info.rules, initial.info.network, own) for own in networks):
         followed["learner.share_weights"] = False  # sharing would overwrite most of its weights
     return Plan(load_config(config, followed), chosen or initial.info.rules, initial)
+
+
+def _adapted(initial: Checkpoint, wanted: NetworkSettings) -> Checkpoint:
+    """With none but the `wanted` auxiliary heads, and with a shared network copied for separate sides."""
+    kept = tuple(f"{side}{HEADS}{name}." for side in ("", *SIDES) for name in wanted.heads.split(","))
+    heads = tuple(side + HEADS for side in ("", *SIDES))
+    weights = {
+        name: array
+        for name, array in initial.weights.items()
+        if name.startswith(kept) or not name.startswith(heads)
+    }
+    network = initial.info.network.model_copy(update={"heads": wanted.heads})
+    if (network.sides, wanted.sides) == ("shared", "separate"):
+        weights = {side + name: array for side in SIDES for name, array in weights.items()}
+        network = network.model_copy(update={"sides": "separate"})
+    return Checkpoint(replace(initial.info, network=network), weights)
 
 
 def plan_resumed(folder: RunFolder, source: Source | None, overrides: Mapping[str, Any]) -> Plan:

@@ -1,5 +1,6 @@
 """Refusing a run that cannot work here, before it takes memory or makes a folder."""
 
+from ..agents.outside.referee import OutsideAgent
 from ..agents.search.batched import most_moves
 from ..agents.search.memory import EDGE
 from ..agents.spec import load_agent
@@ -8,6 +9,7 @@ from ..env.rules import Rules
 from ..support.errors import InputError
 from ..support.machine import memory_limit
 from .config import TrainConfig
+from .planning import Plan
 from .selfplay.samples import Samples
 
 _LONGEST_OPENING = 12
@@ -17,7 +19,9 @@ _WORKER_BYTES = 85_000_000
 _TORCH_WORKER_BYTES = 200_000_000
 
 
-def check(config: TrainConfig, rules: Rules, local_workers: int) -> None:
+def check(plan: Plan, config: TrainConfig, local_workers: int) -> None:
+    """`config` has its devices decided."""
+    rules = plan.rules
     if Game(rules=rules).outcome:
         raise InputError("Under these rules the game is over before it starts, so there is nothing to learn.")
     require_memory(config, rules, local_workers)
@@ -25,10 +29,31 @@ def check(config: TrainConfig, rules: Rules, local_workers: int) -> None:
         if rules.move_limit <= _LONGEST_OPENING:
             raise InputError("The move limit ends matches within their openings. Set evaluation.games=0.")
         load_agent(config.evaluation.opponent, rules)
-    if config.network != TrainConfig().network:
+    _check_opponent(plan)
+    if config.learner.data and not plan.stored:
+        _ = plan.data
+    default = TrainConfig()
+    if (config.network, config.learner) != (default.network, default.learner):
         from ..agents.network import build_network
+        from .learning.heads import auxiliary_heads
+        from .learning.optimizers import SCHEDULES, try_optimizer
 
         build_network(rules, config.network)
+        auxiliary_heads(config.network)
+        SCHEDULES[config.learner.schedule]
+        try_optimizer(config.learner)
+
+
+def _check_opponent(plan: Plan) -> None:
+    if not (opponent := plan.opponent):
+        return
+    if "ms" in opponent.spec.options and plan.config.minutes is None:
+        raise InputError(
+            f"{opponent.name} thinks by the clock, so a run of --iterations would not be repeatable. "
+            "Give it a depth or simulations, or give --minutes."
+        )
+    if isinstance(agent := opponent.portable.load(plan.rules, 0), OutsideAgent):
+        agent.close()
 
 
 def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> None:
@@ -42,6 +67,7 @@ def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> Non
     arriving = shard_games * (selfplay.shards or 1) * selfplay.max_plies * sample_bytes
     # Float32 copies of the weights: the learner's and its optimiser's, each order's, and each worker's.
     copies = 12 + 3 * (selfplay.lag + 1) + 3 * local_workers
+    copies *= 2 if network.sides == "separate" else 1
     taps = 9 if network.architecture == "conv" else 1
     without_torch = network.architecture == "mlp" and (selfplay.device or config.device) == "cpu"
     needs = {

@@ -1,6 +1,6 @@
 """Starting and resuming a run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from ..execution.workers import open_executor
 from ..support.errors import InputError
 from ..support.machine import is_out_of_memory, shell_command
+from .callbacks import Callback
 from .config import TrainConfig
 from .monitoring.progress import ProgressDisplay
 from .planning import plan_new, plan_resumed
@@ -24,13 +25,17 @@ def train(
     init_from: str | Path | None = None,
     scheduler: str | None = None,
     quiet: bool = False,
+    callbacks: Sequence[Callback] = (),
 ) -> Path:
     """Train, and return the run's folder. The arguments are those of `baghzero train`.
 
     `config` is a preset, a TOML file or a `TrainConfig`; by default it is the `default` preset, or a resumed
     run's own config. `overrides` has dotted keys, as in {"minutes": 2, "network.width": 256}. Workers are
-    spawned, so a script must call this under `if __name__ == "__main__":`.
+    spawned, so a script must call this under `if __name__ == "__main__":`. Each of `callbacks` is called in
+    this process with an `Iteration`, after every one; give them again when resuming.
     """
+    if callable(callbacks) or not all(map(callable, callbacks := list(callbacks))):
+        raise InputError("`callbacks` is a list of functions, each of which takes an Iteration.")
     folder = None if run_dir is None else RunFolder(run_dir)
     if resume and init_from is not None:
         raise InputError("--init-from starts a new run and --resume carries on an old one. Give only one.")
@@ -44,14 +49,14 @@ def train(
         plan = plan.for_workers(executor.workers)
         remote = scheduler not in (None, "local")
         settings = plan.for_this_machine(remote)
-        check(settings, plan.rules, 0 if remote else executor.workers)
+        check(plan, settings, 0 if remote else executor.workers)
         folder = folder or RunFolder.new(Path(config).stem if isinstance(config, str | Path) else "default")
         with folder.claimed(resume), closing(ProgressDisplay(quiet)) as display:
             from .loop import Run  # imports torch
 
             run = Run(plan, settings, folder, executor, display)
             with _explaining_stops(folder, scheduler, display):
-                run.to_the_end()
+                run.to_the_end(callbacks)
     return folder.path
 
 

@@ -61,6 +61,8 @@ class Ledger:
     minimax_ratings: dict[str, float] = field(default_factory=dict)
     rating_scale: str | None = None
     """The conditions under which those were measured."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """The callbacks'."""
 
     def add_iteration(self, counts: Counter[str], seconds: float, learner_core_seconds: float) -> None:
         self.iteration += 1

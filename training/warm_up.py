@@ -17,7 +17,7 @@ from .trainer import Trainer
 
 _TINY = {
     "selfplay": {"games": 1, "threads": 1, "device": "cpu", "shards": 1, "lag": 0, "max_plies": 1},
-    "learner": {"batch_size": 2, "buffer": 1},
+    "learner": {"batch_size": 2, "buffer": 1, "data": None},
 }
 
 

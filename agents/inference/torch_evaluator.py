@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..features import encode_rows
-from ..network import Network
+from ..network import Model
 from ..search.batched import Evaluator, most_moves
 from ..search.memory import DELAY, Leaves
 
@@ -21,7 +21,7 @@ _MPS_TURN = threading.Lock()  # all threads share one Metal command buffer, whic
 class TorchEvaluator(Evaluator):
     """Takes up to `capacity` leaves at a time. Each search thread needs one of its own."""
 
-    def __init__(self, network: Network, device: str, capacity: int) -> None:
+    def __init__(self, network: Model, device: str, capacity: int) -> None:
         self._network, self._device = network.to(device).eval(), device
         self._moves = most_moves(network.layout.rules)
         pinned = device.startswith("cuda")
@@ -56,7 +56,7 @@ class CudaEvaluator(TorchEvaluator):
     is not safe beside other CUDA work, so make all of a process's evaluators before using any.
     """
 
-    def __init__(self, network: Network, device: str, capacity: int) -> None:
+    def __init__(self, network: Model, device: str, capacity: int) -> None:
         with torch.cuda.device(device):  # streams, graphs and pinned memory belong to the current device
             super().__init__(network, device, capacity)
             self._capture()

@@ -58,7 +58,9 @@ def bench_setup(
     if checkpoint is None:
         torch.manual_seed(0)
         network = build_network(STANDARD, YARDSTICK)
-        for layer in network.trunk.modules():  # blocks start at zero, which would be work for nothing
+        for layer in network.get_submodule(
+            "trunk"
+        ).modules():  # blocks start at zero, which would be work for nothing
             if isinstance(layer, torch.nn.Linear):
                 layer.reset_parameters()
         loaded = Checkpoint(CheckpointInfo(STANDARD, YARDSTICK, TrainConfig().play, 0), network.weights())

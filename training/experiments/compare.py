@@ -49,6 +49,7 @@ class Run:
     """What the settings that are only names stood for."""
     rows: list[dict[str, float]]
     finished: bool
+    taught_by: tuple[str, ...]
 
     def curve(self, metric: str) -> np.ndarray:
         """(core-seconds, value) wherever the run logged `metric`."""
@@ -62,6 +63,10 @@ class Group:
     settings: dict[str, Any]
     """Those in which the groups differ."""
     runs: list[Run]
+
+    @property
+    def taught_by(self) -> list[str]:
+        return sorted({teacher for run in self.runs for teacher in run.taught_by})
 
     def finals(self, metric: str) -> list[float]:
         return [float(curve[-1, 1]) for run in self.runs if len(curve := run.curve(metric))]
@@ -82,6 +87,8 @@ class Comparison:
             if unlike := [metric for metric in self.metrics if metric.startswith(_YARDSTICKS[key])]:
                 notes.append(f"Not comparable between groups that differ in {key}: {', '.join(unlike)}.")
         for group in self.groups:
+            if teachers := " and ".join(group.taught_by):
+                notes.append(f"Not self-play alone: {group.name} learned from {teachers}.")
             if unknown := [str(run.path) for run in group.runs if run.settings["init_from"] == UNKNOWN]:
                 notes.append(f"Whether --init-from was used is not recorded for: {', '.join(unknown)}.")
         return notes
@@ -96,6 +103,7 @@ class Comparison:
                 "runs": [str(run.path) for run in group.runs],
                 "seeds": [run.seed for run in group.runs],
                 "finished": all(run.finished for run in group.runs),
+                "taught_by": group.taught_by,
                 "core_seconds": float(np.mean(group.finals("core_seconds"))),
                 "metrics": {metric: _mean(group.finals(metric)) for metric in self.metrics},
                 "differences": {
@@ -210,9 +218,12 @@ def _read_run(path: Path) -> Run | None:
     identities = {
         "rules": traits.pop("rules") or config.rules,
         "evaluation.opponent": traits.pop("opponent") or config.evaluation.opponent,
+        "selfplay.opponent": traits.pop("trained_against") or config.selfplay.opponent,
+        "learner.data": traits.pop("data") or config.learner.data,
     }
+    taught_by = traits.pop("taught_by")
     finished = progress_of(config, rows[-1]["iteration"], rows[-1]["seconds"]) == 1
-    return Run(path, config.seed, settings | traits, identities, rows, finished)
+    return Run(path, config.seed, settings | traits, identities, rows, finished, taught_by)
 
 
 def _interval(mean: float, half_width: float | None) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from ...support.errors import InputError
 from ...support.options import parse_options
 from ..config import LIMITS, TrainConfig
 from ..config_file import flatten, load_config, parse_value
-from ..experiment import UNKNOWN, Experiment, opponent_identity
+from ..experiment import UNKNOWN, Experiment, data_checksum, opponent_identity
+from ..planning import fixed_opponent
 from ..run import train
 from ..run_folder import RunFolder
 
@@ -133,9 +134,12 @@ def _require_same(run: RunFolder, settings: TrainConfig, rules: Rules) -> None:
     experiment = Experiment.of(run)
     if experiment.init_from not in (None, UNKNOWN):
         raise InputError(f"{run.path} began with --init-from, as no run of a sweep does. Give another --out.")
+    rival = fixed_opponent(settings)
     for name, then, now in (
         (settings.rules, experiment.rules, rules),
         (settings.evaluation.opponent, experiment.opponent, opponent_identity(settings)),
+        (settings.selfplay.opponent, experiment.trained_against, rival and rival.identity),
+        (settings.learner.data, experiment.data, data_checksum(settings)),
     ):
         if then not in (None, now):
             raise InputError(f"{name} has changed since {run.path} was trained. Give another --out.")

@@ -1,54 +1,75 @@
-"""What the learner minimises. Each term has the name of its curve."""
+"""A batch's way through the network to its losses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ...agents.network import MlpTrunk, Network
+from ...agents.network import MlpTrunk, Model, Network
 from ...env.kernels import GOAT, TURN
-from ..selfplay.samples import UNKNOWN_DELAY, Samples
+from ..selfplay.samples import Samples
+from .heads import AuxiliaryHead, Head
 
 _ILLEGAL_LOGIT = -1e4
 _ROWS_AN_ENTROPY = 16  # a sample of the rows is enough for a curve
 
 
-class Losses(NamedTuple):
-    policy: Tensor
-    value: Tensor
-    delay: Tensor
-    policy_entropy: Tensor  # these two are only watched
-    target_entropy: Tensor
-
-
-def measure(network: Network, samples: Samples, device: str) -> Losses:
+def measure(model: Model, heads: Mapping[str, Head], samples: Samples, device: str) -> dict[str, Tensor]:
+    """The loss of each head that has a target in `samples`, and two entropies that are only watched."""
     samples = samples.take(np.argsort(samples.positions[:, TURN], kind="stable"))
-    goat_rows = int((samples.positions[:, TURN] == GOAT).sum())
+    outputs = _predict(model, samples, device)
+    targets = _targets(samples, device)
+    first = 0
+    for name, head in heads.items():
+        if isinstance(head, AuxiliaryHead):
+            own = samples.auxiliary[:, first : first + head.outputs]
+            known = np.flatnonzero(~np.isnan(own).any(axis=1))
+            outputs[name] = outputs[name][known]
+            targets[name] = torch.from_numpy(own[known]).to(device)
+            first += head.outputs
+    losses = {
+        name: head.loss(outputs[name], targets[name]) for name, head in heads.items() if len(targets[name])
+    }
+    return losses | {
+        "policy_entropy": _entropy(outputs["policy"].detach()[::_ROWS_AN_ENTROPY].softmax(dim=1)),
+        "target_entropy": _entropy(targets["policy"][::_ROWS_AN_ENTROPY]),
+    }
+
+
+def _targets(samples: Samples, device: str) -> dict[str, Tensor]:
     value, draw = samples.outcome.T
     win_draw_loss = np.stack([(1 - draw + value) / 2, draw, (1 - draw - value) / 2], axis=1)
-    inputs = torch.from_numpy(network.layout.encode(samples.positions.astype(np.int64))).to(device)
-    actions = torch.from_numpy(samples.actions).to(device).long()
-    target_policy = torch.from_numpy(samples.policy).to(device).float()
-    target_outcome = torch.from_numpy(win_draw_loss).to(device)
-    target_delay = torch.from_numpy(samples.delay).to(device).float()
+    targets = {"policy": samples.policy, "value": win_draw_loss, "delay": samples.delay}
+    return {name: torch.from_numpy(array).to(device).float() for name, array in targets.items()}
 
+
+def _predict(model: Model, samples: Samples, device: str) -> dict[str, Tensor]:
+    """Each head's outputs, for samples in which the goats' turns come first."""
+    goat_rows = int((samples.positions[:, TURN] == GOAT).sum())
+    inputs = torch.from_numpy(model.layout.encode(samples.positions.astype(np.int64))).to(device)
+    actions = torch.from_numpy(samples.actions).to(device).long()
+    if isinstance(model, Network):
+        return _outputs(model, inputs, actions, goat_rows)
+    goat, tiger = model.networks().values()
+    parts = [_outputs(goat, inputs[:goat_rows], actions[:goat_rows], goat_rows)] if goat_rows else []
+    if goat_rows < samples.size:
+        parts.append(_outputs(tiger, inputs[goat_rows:], actions[goat_rows:], 0))
+    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
+def _outputs(network: Network, inputs: Tensor, actions: Tensor, goat_rows: int) -> dict[str, Tensor]:
     half_precision = inputs.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
     with torch.autocast("cuda", torch.bfloat16, enabled=half_precision):
         features = network.trunk(inputs)
         logits = _legal_logits(network, features, actions, goat_rows).float()
-        outcome_logits = network.outcome(features).float()
-        delay = network.delay(features).float()[:, 0]
-    log_policy = logits.masked_fill(actions < 0, _ILLEGAL_LOGIT).log_softmax(dim=1)
-    return Losses(
-        value=-(target_outcome * outcome_logits.log_softmax(dim=1)).sum() / samples.size,
-        policy=-(target_policy * log_policy).sum() / samples.size,
-        delay=((delay - target_delay).square() * (target_delay != UNKNOWN_DELAY)).mean(),
-        policy_entropy=_entropy(log_policy.detach()[::_ROWS_AN_ENTROPY].exp()),
-        target_entropy=_entropy(target_policy[::_ROWS_AN_ENTROPY]),
-    )
+        return {
+            "policy": logits.masked_fill(actions < 0, _ILLEGAL_LOGIT),
+            "value": network.outcome(features).float(),
+            "delay": network.delay(features).float()[:, 0],
+            **{name: head(features).float() for name, head in network.heads.items()},
+        }
 
 
 def _entropy(policies: Tensor) -> Tensor:
@@ -58,17 +79,23 @@ def _entropy(policies: Tensor) -> Tensor:
 def _legal_logits(network: Network, features: Tensor, actions: Tensor, goat_rows: int) -> Tensor:
     """The logits of `actions` only, in a batch whose first `goat_rows` have the goats to move."""
     goats, tigers = features.split([goat_rows, len(features) - goat_rows])
-    goat = network.goat_policy(goats).gather(1, actions[:goat_rows].clamp(min=0))
-    tiger = network.tiger_policy(tigers).gather(1, (actions[goat_rows:] - network.placements).clamp(min=0))
-    return torch.cat([goat, tiger])
+    sides = (
+        (network.goat_policy, goats, actions[:goat_rows]),
+        (network.tiger_policy, tigers, actions[goat_rows:] - network.placements),
+    )
+    return torch.cat([head(rows).gather(1, own.clamp(min=0)) for head, rows, own in sides if len(rows)])
 
 
 @contextmanager
-def hidden_units(network: Network) -> Iterator[list[Tensor]]:
-    """Collects what each hidden layer of an `mlp` is given meanwhile."""
-    hidden: list[Tensor] = []
-    layers = list(network.trunk.layers) if isinstance(network.trunk, MlpTrunk) else []
-    hooks = [layer.register_forward_pre_hook(lambda _, given: hidden.append(*given)) for layer in layers]
+def hidden_units(model: Model) -> Iterator[list[list[Tensor]]]:
+    """Collects, for each network, what each hidden layer of an `mlp` is given meanwhile."""
+    hidden: list[list[Tensor]] = []
+    hooks = []
+    for network in model.networks().values():
+        own: list[Tensor] = []
+        hidden.append(own)
+        for layer in network.trunk.layers if isinstance(network.trunk, MlpTrunk) else ():
+            hooks.append(layer.register_forward_pre_hook(lambda _, given, own=own: own.append(*given)))
     try:
         yield hidden
     finally:

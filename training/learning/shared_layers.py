@@ -82,6 +82,9 @@ def share_weights(network: Network, symmetries: int) -> Mapping[str, Sharing]:
             network.set_submodule(name, SharedHidden(*layer, parts))
         else:
             network.set_submodule(name, SharedLinear(*layer, columns=parts.ravel()))
+    dense_order = np.argsort(parts.ravel())
+    for head in network.heads.values():  # auxiliary heads stay dense
+        head.register_forward_pre_hook(lambda _, given: given[0][:, dense_order])
     return sharing
 
 

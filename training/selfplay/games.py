@@ -22,6 +22,7 @@ from ...env.rules import Rules
 from ...env.tables import Tables
 from ...support.compiled import kernel
 from ..config import SelfPlaySettings
+from .opponents import Opponent
 
 
 class Ply(NamedTuple):
@@ -34,22 +35,32 @@ class Ply(NamedTuple):
     endings: np.ndarray  # how each game stood after it
     results: np.ndarray  # where it ended, the value for the side that moved
     captures: int
+    after: np.ndarray  # the positions that it led to
+    by_opponent: np.ndarray  # where the move was not the search's
 
 
 def play_games(
-    search: Search, games: GameBatch, settings: SelfPlaySettings, rng: np.random.Generator
+    search: Search,
+    games: GameBatch,
+    settings: SelfPlaySettings,
+    rng: np.random.Generator,
+    opponent: Opponent | None = None,
 ) -> list[Ply]:
-    """Play every game to its end, or until `settings` cut it off."""
+    """Play every game to its end, or until `settings` cut it off.
+
+    An opponent's turns are searched too, since the network must value them in its own searches.
+    """
     plies: list[Ply] = []
     live = np.arange(len(games.ply))
     quiet = np.zeros(len(live), np.int64)
     while len(live):
         before = games.positions.copy()
-        found = search.run(games, search.sample_noise(rng, len(live)), slots=live, continued=bool(plies))
-        played = found.choice  # Gumbel's noise has already made this a sample
-        if search.settings.algorithm == "puct":
-            played = (found.policy / rng.standard_exponential(found.policy.shape)).argmax(axis=1)
+        found, played = _choose_moves(search, games, live, len(plies), settings, rng)
         actions = found.actions[np.arange(len(live)), played]
+        by_opponent = np.zeros(len(live), bool)
+        if opponent:
+            by_opponent = opponent.take_turns(games, live, actions)
+            played = (found.actions == actions[:, None]).argmax(axis=1)
         endings, results = np.zeros((2, len(live)), np.int64)
         _advance_games(search.rules.tables, games, actions, endings, results, action_buffer())
 
@@ -61,11 +72,32 @@ def play_games(
         if settings.capture_credit:
             share = settings.capture_credit * (endings == MOVE_LIMIT)[:, None]
             found.outcome[:] += share * (_outcome_by_captures(search.rules, before) - found.outcome)
-        plies.append(Ply(live, before, found, played, endings, results, int(captured.sum())))
+        after = games.positions.copy()
+        plies.append(
+            Ply(live, before, found, played, endings, results, int(captured.sum()), after, by_opponent)
+        )
         if not (going := endings == ONGOING).all():
             live = live[going]
             games = GameBatch(*(array[going] for array in games))
     return plies
+
+
+def _choose_moves(
+    search: Search,
+    games: GameBatch,
+    live: np.ndarray,
+    ply: int,
+    settings: SelfPlaySettings,
+    rng: np.random.Generator,
+) -> tuple[SearchResult, np.ndarray]:
+    """Gumbel's noise is what samples a move. PUCT's only widens the search, so it stays on throughout."""
+    sampled = settings.sampled_plies is None or ply < settings.sampled_plies
+    is_puct = search.settings.algorithm == "puct"
+    noise = search.sample_noise(rng, len(live)) if sampled or is_puct else None
+    found = search.run(games, noise, slots=live, continued=ply > 0)
+    if sampled and is_puct:
+        return found, (found.policy / rng.standard_exponential(found.policy.shape)).argmax(axis=1)
+    return found, found.choice
 
 
 def _outcome_by_captures(rules: Rules, positions: np.ndarray) -> np.ndarray:

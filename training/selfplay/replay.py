@@ -13,9 +13,9 @@ _RARE_STAGE = 0.01  # stages with less than this share of the buffer get fewer r
 class ReplayBuffer:
     """Sample number n of the run sits in row n % capacity, so a restored buffer is the same buffer."""
 
-    def __init__(self, capacity: int, window: float) -> None:
+    def __init__(self, capacity: int, window: float, auxiliary: int = 0) -> None:
         self.capacity, self._window = capacity, window
-        self._ring = Samples.allocate(capacity)
+        self._ring = Samples.allocate(capacity, auxiliary)
         self.total = 0
         """Samples ever added."""
         self._oldest = self._newest_added = 0

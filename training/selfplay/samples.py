@@ -23,6 +23,7 @@ class Samples(NamedTuple):
     outcome: np.ndarray  # (n, 2) float32: the target value for the mover, and probability of a draw
     surprise: np.ndarray  # (n,) float32: how far the network's value was from the target
     delay: np.ndarray  # (n,) float16: the target (see `search.outcomes`), or UNKNOWN_DELAY
+    auxiliary: np.ndarray  # (n, any) float32: the targets of users' heads, side by side; NaN is unknown
 
     @property
     def size(self) -> int:
@@ -34,7 +35,7 @@ class Samples(NamedTuple):
         return Samples(*(array.take(rows, axis=0) for array in self))
 
     @staticmethod
-    def allocate(size: int) -> "Samples":
+    def allocate(size: int, auxiliary: int = 0) -> "Samples":
         return Samples(
             positions=np.zeros((size, 5), np.uint32),
             actions=np.zeros((size, STORED_MOVES), np.int16),
@@ -42,11 +43,12 @@ class Samples(NamedTuple):
             outcome=np.zeros((size, 2), np.float32),
             surprise=np.zeros(size, np.float32),
             delay=np.full(size, UNKNOWN_DELAY, np.float16),
+            auxiliary=np.zeros((size, auxiliary), np.float32),
         )
 
     @staticmethod
     def from_stored(arrays: dict[str, np.ndarray]) -> "Samples":
-        """Version 1 of the replay format had no delays."""
+        """Version 1 of the replay format had no delays or auxiliary targets."""
         return Samples.allocate(len(arrays["positions"]))._replace(**arrays)
 
     @staticmethod

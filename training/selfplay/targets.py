@@ -3,17 +3,18 @@
 import numpy as np
 
 from ...env.kernels import MOVE_LIMIT, ONGOING
+from ..config import SelfPlaySettings
 from .games import Ply
 from .samples import UNKNOWN_DELAY
 
 _OTHER_SIDE = np.array([-1, 1], np.float32)  # turns (value, draw probability) round
 
 
-def value_targets(plies: list[Ply], td_lambda: float, discount: float) -> list[np.ndarray]:
+def value_targets(plies: list[Ply], settings: SelfPlaySettings, discount: float) -> list[np.ndarray]:
     """For each ply, (value, draw probability): TD(lambda) between the search's values and the result.
 
-    What followed a move counts only as far as the search believed in that move, so that a blunder made to
-    explore does not spoil the targets before it. A game that was cut off ends on the search's value.
+    With `weigh_by_policy`, what followed a move counts only as far as the search believed in that move. An
+    opponent's move always counts in full: its mistakes are there to be learned.
     """
     later = np.zeros((len(plies[0].games), 2), np.float32)  # each game's next target, for this ply's mover
     targets = []
@@ -23,7 +24,9 @@ def value_targets(plies: list[Ply], td_lambda: float, discount: float) -> list[n
         following = later[ply.games] * discount + np.array([0, 1 - discount], np.float32)
         policy = ply.search.policy
         belief = policy[np.arange(len(policy)), ply.played] / policy.max(axis=1)
-        weight = (td_lambda * belief * (ply.endings != MOVE_LIMIT))[:, None]
+        belief[ply.by_opponent | (not settings.weigh_by_policy)] = 1
+        bootstrapped = (ply.endings == MOVE_LIMIT) & settings.bootstrap
+        weight = (settings.td_lambda * belief * ~bootstrapped)[:, None]
         targets.append((1 - weight) * ply.search.outcome + weight * following)
         later[ply.games] = targets[-1] * _OTHER_SIDE
     return targets[::-1]

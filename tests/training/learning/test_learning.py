@@ -1,15 +1,22 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
+from baghzero.agents.checkpoint import in_each_network
+from baghzero.agents.mlp_weights import spread_weights
 from baghzero.agents.network import MlpTrunk, build_network
 from baghzero.agents.settings import NetworkSettings
 from baghzero.env import load_rules
 from baghzero.training import load_config
+from baghzero.training.config import LearnerSettings
+from baghzero.training.learning.heads import HEADS
 from baghzero.training.learning.learner import Learner
 from baghzero.training.learning.losses import measure
-from baghzero.training.learning.optimizer import Soap
+from baghzero.training.learning.optimizers import SCHEDULES, StoredOptimizer
 from baghzero.training.learning.shared_layers import share_weights
+from baghzero.training.learning.soap import Soap
 from baghzero.training.selfplay.replay import ReplayBuffer
 from baghzero.training.selfplay.samples import augment
 from baghzero.training.selfplay.shard import play_shard
@@ -36,11 +43,10 @@ def test_soap_beats_adam_on_an_ill_conditioned_problem():
             step()
         return loss.item()
 
-    def soap(weight):
-        optimizer = Soap({"weight": weight}, weight_decay=0)
-        return lambda: optimizer.step(0.05)
-
-    assert final_loss(soap) < final_loss(lambda weight: torch.optim.Adam([weight], 0.05).step) / 2
+    soap, adam = (
+        final_loss(lambda weight, kind=kind: kind([weight], 0.05).step) for kind in (Soap, torch.optim.Adam)
+    )
+    assert soap < adam / 2
 
 
 @pytest.mark.parametrize("name", ["standard", "aadu-puli"])
@@ -86,7 +92,7 @@ def test_the_learner_trains_the_trunk_s_own_forward_pass(monkeypatch):
     monkeypatch.setattr(MlpTrunk, "forward", lambda trunk, inputs: trunk.stem(inputs).relu().flatten(1))
     learner, replay = learner_and_buffer()
     before = learner.weights()
-    learner.learn(replay, 300, 0, np.random.default_rng(0))
+    learner.learn(replay, 900, 0, np.random.default_rng(0))
     changed = {name for name, array in learner.weights().items() if (array != before[name]).any()}
     assert "trunk.stem.weight" in changed and not any("layers" in name for name in changed)
 
@@ -109,13 +115,49 @@ def test_the_learner_s_policy_loss_is_the_cross_entropy_of_the_network_s_legal_l
         -(policy[actions >= 0] * row[actions[actions >= 0].tolist()].log_softmax(0).numpy()).sum()
         for row, actions, policy in zip(logits, samples.actions, samples.policy, strict=True)
     ]
-    assert measure(network, samples, "cpu").policy.item() == pytest.approx(np.mean(losses), abs=1e-4)
+    assert measure(network, HEADS.built_in, samples, "cpu")["policy"].item() == pytest.approx(
+        np.mean(losses), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("schedule", "shares"),
+    [("constant", [1, 1, 1]), ("linear", [1, 0.7625, 0.05]), ("cosine", [1, 0.8609, 0.05])],
+)
+def test_schedules(schedule, shares):
+    assert [SCHEDULES[schedule](progress) for progress in (0, 0.25, 1)] == pytest.approx(shares, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "plain"), [("adamw", torch.optim.AdamW), ("sgd", partial(torch.optim.SGD, momentum=0.9))]
+)
+def test_named_optimizers_step_as_torch_s_plain_ones_and_decay_only_matrices(name, plain):
+    ours, theirs = ({"w": torch.ones(2, 2), "b": torch.ones(2)} for _ in range(2))
+    stored = StoredOptimizer(ours, LearnerSettings(optimizer=name, weight_decay=0.1))
+    groups = [{"params": [theirs["w"]], "weight_decay": 0.1}, {"params": [theirs["b"]], "weight_decay": 0}]
+    expected = plain(groups, lr=0.2)
+    for _ in range(3):
+        for parameter in (*ours.values(), *theirs.values()):
+            parameter.grad = parameter.sin()
+        stored.step(0.2)
+        expected.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_an_auxiliary_head_means_the_same_after_its_trunk_is_made_dense():
+    rules, settings = load_rules("standard"), NetworkSettings(width=32, blocks=1, heads="mine")
+    shared = build_network(rules, settings)
+    shared.heads["mine"] = torch.nn.Linear(32, 2)
+    share_weights(shared, 8)
+    dense = build_network(rules, settings, in_each_network(spread_weights, rules, settings, shared.weights()))
+    inputs = (torch.rand(5, shared.layout.size) < 0.2).float()
+    torch.testing.assert_close(*(each.heads["mine"](each.trunk(inputs)) for each in (shared, dense)))
 
 
 def test_the_sparsity_penalty_leaves_fewer_units_active():
     def active_share(sparsity):
         learner, replay = learner_and_buffer(sparsity=sparsity)
-        learner.learn(replay, 6000, 0, rng := np.random.default_rng(0))
+        learner.learn(replay, 18_000, 0, rng := np.random.default_rng(0))
         network, positions = learner.network, replay.draw(200, rng).positions.astype(np.int64)
         return (network.trunk.stem(torch.from_numpy(network.layout.encode(positions))) > 0).float().mean()
 

@@ -1,16 +1,25 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
+from baghzero.agents import Decision
+from baghzero.agents.inference.evaluators import make_evaluator
 from baghzero.agents.network import build_network
+from baghzero.agents.search.batched import Search
 from baghzero.agents.search.memory import SearchResult
-from baghzero.env import Game, Position, load_rules
+from baghzero.env import Game, Position, Side, load_rules
+from baghzero.env.game import stages
 from baghzero.env.kernels import CAPTURES, MOVE_LIMIT, ONGOING, canonical
 from baghzero.training import load_config
-from baghzero.training.selfplay.games import Ply
+from baghzero.training.config import SelfPlaySettings
+from baghzero.training.selfplay.games import Ply, play_games
+from baghzero.training.selfplay.opponents import AgentOpponent
 from baghzero.training.selfplay.replay import ReplayBuffer
 from baghzero.training.selfplay.samples import STORED_MOVES, UNKNOWN_DELAY, Samples
 from baghzero.training.selfplay.shard import play_shard
+from baghzero.training.selfplay.starts import start_games
 from baghzero.training.selfplay.targets import delay_targets, value_targets
 
 NO_STARTS = np.zeros((0, 5), np.int64)
@@ -60,7 +69,8 @@ def one_game(values, ending, policy=(1.0, 0.0)):
         found, last = SearchResult.allocate(1, 2), number == len(values) - 1
         found.outcome[0], found.policy[0] = (value, 0), policy
         zero, endings = np.zeros(1, int), np.array([ending if last else ONGOING])
-        plies.append(Ply(zero, None, found, zero, endings, np.array([int(last and ending == CAPTURES)]), 0))
+        results = np.array([int(last and ending == CAPTURES)])
+        plies.append(Ply(zero, None, found, zero, endings, results, 0, None, np.array([False])))
     return plies
 
 
@@ -76,7 +86,70 @@ def one_game(values, ending, policy=(1.0, 0.0)):
     ids=["result", "search", "mixed", "cut-off", "explored"],
 )
 def test_value_targets(plies, td_lambda, discount, expected):
-    assert np.concatenate(value_targets(plies, td_lambda, discount))[:, 0] == pytest.approx(expected)
+    settings = SelfPlaySettings(td_lambda=td_lambda)
+    assert np.concatenate(value_targets(plies, settings, discount))[:, 0] == pytest.approx(expected)
+
+
+def played_games(opponent=None, **changes):
+    """Each game as a `Game`, with the plies and their targets. The network is made up."""
+    config = load_config("alphazero", {"search.sims": 6, "selfplay.games": 10, "network.width": 8, **changes})
+    rules, rng = load_rules("standard:move_limit=44"), np.random.default_rng(0)
+    torch.manual_seed(0)
+    evaluator = make_evaluator(rules, config.network, build_network(rules, config.network).weights())
+    starts = start_games(rules, config.selfplay, NO_STARTS, rng)
+    rival = opponent and AgentOpponent(opponent, rules, starts, config.selfplay.side, rng)
+    plies = play_games(Search(rules, config.search, evaluator, 10), starts, config.selfplay, rng, rival)
+    games = [Game(rules=rules) for _ in range(10)]
+    for ply in plies:
+        for number, actions, column in zip(ply.games, ply.search.actions, ply.played, strict=True):
+            games[number].play(int(actions[column]))
+    return games, plies, value_targets(plies, config.selfplay, config.search.discount)
+
+
+@pytest.mark.parametrize("weighed", [False, True])
+def test_with_lambda_1_and_no_weighting_the_targets_are_the_discounted_results(weighed):
+    games, plies, targets = played_games(**{"search.discount": 0.9, "selfplay.weigh_by_policy": weighed})
+    assert {game.outcome.winner is None for game in games} == {True, False}
+    results = [
+        games[number].outcome.value(Side(age % 2)) * 0.9 ** (games[number].ply - age)
+        for age, ply in enumerate(plies)
+        for number in ply.games
+    ]
+    expected = np.stack([results, 1 - np.abs(results)], axis=1)
+    assert np.allclose(np.concatenate(targets), expected, atol=1e-5) != weighed
+
+
+def test_moves_are_sampled_by_visits_and_then_greedy():
+    plies = played_games(**{"selfplay.sampled_plies": 8})[1]
+    most_visited = [
+        (ply.search.visits[range(len(ply.played)), ply.played] == ply.search.visits.max(axis=1)).all()
+        for ply in plies
+    ]
+    assert all(most_visited[8:]) and not all(most_visited[:8])
+
+
+@pytest.mark.parametrize(("side", "first_plies"), [("goat", {1}), ("tiger", {0}), ("both", {0, 1})])
+def test_an_opponent_makes_all_the_moves_of_the_other_side(side, first_plies):
+    def last_moves(games):
+        return [Decision(game.legal_moves()[-1]) for game in games]
+
+    changes = {"selfplay.side": side, "selfplay.opponent": "random"}
+    games = played_games(SimpleNamespace(decide=last_moves), **changes)[0]
+    found = set()
+    for game in games:
+        is_last = [
+            move == stage.legal_moves()[-1] for stage, move in zip(stages(game), game.moves, strict=False)
+        ]
+        (first,) = (first for first in (0, 1) if all(is_last[first::2]))
+        found.add(first)
+    assert found == first_plies
+
+
+def test_each_sample_s_line_starts_from_its_own_position():
+    played, tables = shard(**{"network.heads": "any", "selfplay.threads": 2}), load_rules("standard").tables
+    starts = [canonical(tables, Position(*row))[0] for line in played.lines for row in line[:-1].tolist()]
+    assert starts == [Position(*row) for row in played.samples.positions.tolist()]
+    assert sum(line[-1, 3] - line[0, 3] for line in played.lines) == played.counts["captures"]
 
 
 def test_only_a_won_game_tells_the_delay():
