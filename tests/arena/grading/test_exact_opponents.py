@@ -11,7 +11,7 @@ from baghzero.agents import load_agent
 from baghzero.agents.checkpoint import save_checkpoint
 from baghzero.agents.hunter import GUIDE
 from baghzero.agents.perfect import PerfectAgent
-from baghzero.arena.grading.exploit import find_exploit
+from baghzero.arena.grading.exploit import _Search, find_exploit
 from baghzero.arena.grading.fresh import draw_suite
 from baghzero.arena.grading.versus_perfect import first_losing_move, play_perfect
 from baghzero.arena.records import parse_games
@@ -218,3 +218,13 @@ def test_a_network_is_exploited_by_a_line_that_it_repeats(options, budget):
     spec = f"{GUIDE}:{options}"
     found = find_exploit(spec, Side.GOAT, budget=budget)
     assert replays(found.game, spec, Side.GOAT) and found.game.outcome.winner == Side.TIGER
+
+
+@pytest.mark.skipif(not find_table(), reason="needs the table from `baghzero solve`")
+def test_every_reply_that_the_search_relies_on_is_the_one_given_in_a_whole_game():
+    spec = f"{GUIDE}:sims=32,graph=true,prior_temperature=5"
+    search = _Search(spec, Game(), Side.GOAT, seed=0, budget=40, progress=lambda *_: None)
+    search.run_pass(width=4)
+    assert len(search.replies) > 12
+    for moves, reply in search.replies.items():
+        assert replays(Game(moves=[*moves, reply]), spec, Side.GOAT)
