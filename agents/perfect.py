@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ..env.board import Move
 from ..env.game import Game, Termination
 from ..env.rules import STANDARD, Rules
-from ..solver.table import OTHER_RULES, Solution, Table, open_table, values_hold
+from ..solver.folders import require_solvable, values_hold
+from ..solver.table import Solution, Table, open_table
 from ..support.errors import InputError
 from .base import Decision, require_unfinished
 from .minimax.agent import MinimaxAgent
@@ -50,7 +51,8 @@ def best_moves(table: Table, games: Sequence[Game]) -> list[BestMoves]:
 
 def require_solved(table: Table, rules: Rules) -> None:
     if not values_hold(rules, table.rules):
-        raise InputError(OTHER_RULES)
+        require_solvable(rules)
+        raise InputError("This agent's table is for other rules. Load the agent with the rules of the game.")
 
 
 def _best(game: Game, solutions: dict[Move, Solution]) -> BestMoves:

@@ -1,9 +1,11 @@
 """Check the solver's table, the perfect agent and the exploit search. Run `baghzero solve` first.
 
 python benchmarks/check_solver.py [counts labels consistency speed games exploit]
+python benchmarks/check_solver.py --rules aadu-puli    # consistency, the check that needs no outside answers
 """
 
 import csv
+import math
 import sys
 import time
 from collections import Counter
@@ -14,10 +16,11 @@ import numpy as np
 from baghzero.agents import load_agent
 from baghzero.arena.grading.exploit import find_exploit
 from baghzero.arena.match.playing import play_match
-from baghzero.env import Game, Side, Termination, parse_position
+from baghzero.env import Game, Rules, Side, Termination, load_rules, parse_position
+from baghzero.env.kernels import CAPTURED, TURN
 from baghzero.env.rules import STANDARD
 from baghzero.execution.workers import open_executor
-from baghzero.solver import open_table
+from baghzero.solver import Table, open_table
 from baghzero.solver.layout import build_layout, row_subsets
 from baghzero.solver.table import VALUE_NAMES, expand
 
@@ -58,7 +61,8 @@ def labels() -> bool:
     first_moves = Counter(VALUE_NAMES[value] for value in table.move_values(STANDARD.start).values())
     print(f"First moves: {dict(first_moves)}")
     for name in ("solved-positions", "critical-positions", "drawn-openings"):
-        text = (files("baghzero.arena.grading") / "data" / f"{name}.tsv").read_text()
+        package = "baghzero.arena.match" if name == "drawn-openings" else "baghzero.arena.grading"
+        text = (files(package) / "data" / f"{name}.tsv").read_text()
         rows = list(csv.DictReader(text.splitlines(), delimiter="\t"))
         positions, right = [parse_position(row["position"]) for row in rows], 0
         for row, value, moves in zip(
@@ -72,34 +76,42 @@ def labels() -> bool:
     return first_moves == {"draw": 21} and not wrong
 
 
-def random_positions(count: int, in_hand: int, chance: np.random.Generator) -> np.ndarray:
+def random_positions(rules: Rules, count: int, in_hand: int, chance: np.random.Generator) -> np.ndarray:
     """Any captures and any arrangement. In placement only the tigers' turn is stored, so it is theirs."""
-    placed = STANDARD.board.goats - in_hand
-    captured = chance.integers(min(placed, 4), size=count, endpoint=True)
-    pieces = np.cumsum(chance.permuted(np.tile(1 << np.arange(25), (count, 1)), axis=1), axis=1)
-    tigers, everything = pieces[:, 3], pieces[np.arange(count), 3 + placed - captured]
+    board = rules.board
+    placed = board.goats - in_hand
+    last_tiger = len(board.tiger_starts) - 1
+    captured = chance.integers(min(placed, rules.captures_to_win - 1), size=count, endpoint=True)
+    pieces = np.cumsum(chance.permuted(np.tile(1 << np.arange(board.points), (count, 1)), axis=1), axis=1)
+    tigers = pieces[:, last_tiger]
+    goats = pieces[np.arange(count), last_tiger + placed - captured] - tigers
     turn = np.ones(count, int) if in_hand else chance.integers(2, size=count)
-    return np.stack([tigers, everything - tigers, np.full(count, in_hand), captured, turn], axis=1)
+    return np.stack([tigers, goats, np.full(count, in_hand), captured, turn], axis=1)
 
 
-def minimax(rows: np.ndarray, depth: int) -> np.ndarray:
+def minimax(table: Table, rows: np.ndarray, depth: int) -> np.ndarray:
     if depth == 0:
-        return open_table().values(rows)
-    children = expand(STANDARD, rows)
-    values = np.where((rows[:, 3] == STANDARD.captures_to_win) & (rows[:, 4] == Side.TIGER), 1, -1)
-    np.maximum.at(values, children.parents, -minimax(children.positions, depth - 1))
+        return table.values(rows)
+    children = expand(table.rules, rows)
+    won = (rows[:, CAPTURED] == table.rules.captures_to_win) & (rows[:, TURN] == Side.TIGER)
+    values = np.where(won, 1, -1)
+    np.maximum.at(values, children.parents, -minimax(table, children.positions, depth - 1))
     return values
 
 
-def consistency() -> bool:
-    """Stored values against a two-ply minimax of those below them, evenly over the 21 layers."""
-    chance, checked, wrong = np.random.default_rng(0), Counter(), 0
-    for in_hand in range(21):
-        rows = random_positions(47_620, in_hand, chance)
-        leaders = (1 << np.array(STANDARD.board.symmetries)) @ (rows[:, 0] >> np.arange(25)[:, None] & 1)
-        for part in np.array_split(rows[np.argsort(leaders.max(axis=0))], 100):  # neighbours share blocks
-            stored = minimax(part, 0)
-            wrong += int((stored != minimax(part, 2)).sum())
+def consistency(rules: Rules = STANDARD) -> bool:
+    """A million stored values against a two-ply minimax of those below them, evenly over the layers."""
+    table = open_table(rules=rules)
+    board = rules.board
+    chance = np.random.default_rng(0)
+    checked = Counter()
+    wrong = 0
+    for in_hand in range(board.goats + 1):
+        rows = random_positions(rules, math.ceil(10**6 / (board.goats + 1)), in_hand, chance)
+        images = (1 << np.array(board.symmetries)) @ (rows[:, 0] >> np.arange(board.points)[:, None] & 1)
+        for part in np.array_split(rows[np.argsort(images.max(axis=0))], 10):  # neighbours share blocks
+            stored = minimax(table, part, 0)
+            wrong += int((stored != minimax(table, part, 2)).sum())
             checked.update(VALUE_NAMES[value] for value in stored.tolist())
     print(f"{wrong} of {checked.total():,} random positions disagree: {dict(checked)}")
     return not wrong
@@ -107,7 +119,7 @@ def consistency() -> bool:
 
 def speed() -> bool:
     chance = np.random.default_rng(1)
-    rows = np.concatenate([random_positions(2000, in_hand, chance) for in_hand in range(21)])
+    rows = np.concatenate([random_positions(STANDARD, 2000, in_hand, chance) for in_hand in range(21)])
     table = open_table()
     table.solve_moves(rows[::100])
     for name, call, count in (
@@ -163,6 +175,8 @@ def exploit() -> bool:
 CHECKS = {check.__name__: check for check in (counts, labels, consistency, speed, games, exploit)}
 
 if __name__ == "__main__":
+    if len(sys.argv) == 3 and sys.argv[1] == "--rules":
+        sys.exit(0 if consistency(load_rules(sys.argv[2])) else "Failed: consistency")
     if not set(sys.argv[1:]) <= set(CHECKS):
         sys.exit(__doc__)
     failed = [name for name in sys.argv[1:] or CHECKS if not CHECKS[name]()]

@@ -8,17 +8,16 @@ It shares no position, under symmetry, with the default suite or with the SUITEs
 import lzma
 import sys
 
-from baghzero.arena.grading.fresh import draw_suite
+from baghzero.arena.grading.fresh import SHIPPED_SEED, draw_suite
 from baghzero.arena.grading.suites import FINAL_FILE, format_suite, read_suite, shipped_suite
 from baghzero.env.rules import STANDARD
 
 SIZE = 20_000
-SEED = 2**32  # beyond what --seed takes, so that no fresh suite comes from the same games
 
 if __name__ == "__main__":
     tuned_on = [
         *shipped_suite(),
         *(problem for path in sys.argv[1:] for problem in read_suite(path, STANDARD)),
     ]
-    suite = draw_suite(SIZE, seed=SEED, avoid=tuned_on)
+    suite = draw_suite(SIZE, seed=SHIPPED_SEED, avoid=tuned_on)
     FINAL_FILE.write_bytes(lzma.compress(format_suite(suite, STANDARD).encode()))

@@ -35,7 +35,8 @@ SchedulerOption = Annotated[
 TableOption = Annotated[
     Path | None,
     typer.Option(
-        "--table", help="The solver's table. Default: $BAGHZERO_TABLE, or else `table` in the cache folder."
+        "--table",
+        help="The solver's tables. Default: $BAGHZERO_TABLE, or else `table` in the cache folder.",
     ),
 ]
 OpeningsOption = Annotated[

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from ..support.files import user_path
 from ..support.machine import environment
 from ..support.outputs import FileKind, check_output
 
@@ -33,8 +34,9 @@ def check_record_file(path: Path | None) -> None:
 def using_table(folder: Path | None) -> AbstractContextManager[object]:
     """Make `folder` the default, for `perfect` too and in the worker processes that start meanwhile."""
     from ..solver import open_table
+    from ..solver.folders import tables_inside
 
-    if folder:
+    if folder and not tables_inside(user_path(folder)):
         open_table(folder)  # one that was asked for must not be missing in silence
     return environment({"BAGHZERO_TABLE": str(folder)} if folder else {})
 

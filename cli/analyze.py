@@ -33,6 +33,7 @@ def command(
     from ..arena.records import numbered_games, read_record_text
     from ..env.rules import STANDARD
     from ..solver import find_table, open_table
+    from ..solver.storage import how_to_build
 
     default_rules = resolve_rules([agent], rules)
     if rules is None:  # a checkpoint's move limit was for its training, not for other people's games
@@ -40,7 +41,7 @@ def command(
     # All are read first, so that a bad one is found before the work.
     chosen = list(numbered_games(read_record_text(file), source, default_rules, game, tell=note))
     reports = []
-    table_would_help = False
+    unsolved = set()
     for number, record in chosen:
         played = record.game
         with using_table(table):
@@ -48,7 +49,8 @@ def command(
             # An agent for each game, so that its analysis does not depend on the games before it.
             analyses = analyze_game(played, load_analyst(agent, played.rules, seed), solution)
         exact = solution is not None
-        table_would_help |= not exact and played.rules.name == "standard"
+        if not exact and played.rules.name in ("standard", "aadu-puli"):
+            unsolved.add(how_to_build(played.rules))
         if as_json:
             moves = [entry.report() for entry in analyses]
             reports.append({"game": number, "headers": record.headers, "exact": exact, "moves": moves})
@@ -56,5 +58,5 @@ def command(
             print(format_analysis(number, record, analyses), end="\n\n", flush=True)
     if as_json:
         print(json.dumps({"agent": agent, "games": reports}, allow_nan=False))
-    if table_would_help:
-        note("run `baghzero solve` to see exactly which moves changed the result.")
+    for command_line in sorted(unsolved):
+        note(f"run {command_line} to see exactly which moves changed the result.")

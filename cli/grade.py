@@ -29,7 +29,7 @@ def command(
         str | None,
         typer.Option(
             help="A table with position, value and optimal_moves, or `final`: the 20,000 positions kept "
-            "for final grades. Default: the shipped 4,000."
+            "for final grades. Default: the shipped 4,000, or a fixed draw from the table where none ship."
         ),
     ] = None,
     sample: Annotated[
@@ -67,9 +67,9 @@ def command(
 ) -> None:
     """Grade an agent against perfect play."""
     from ..arena.grading.fresh import draw_suite
-    from ..arena.grading.grades import answer_suite, gradable_rules
+    from ..arena.grading.grades import answer_suite, gradable_rules, open_suite
     from ..arena.grading.report import report_answers, report_difference
-    from ..arena.grading.suites import format_suite, is_shipped, open_suite, sample_suite
+    from ..arena.grading.suites import format_suite, sample_suite
     from ..arena.grading.summary import STARTS, save_error_plot, summarise_grade
     from ..arena.grading.versus_perfect import play_perfect
     from ..arena.match.entrant import Entrant
@@ -86,10 +86,9 @@ def command(
     with using_table(table), open_executor(workers) as executor:
         spec = str(Entrant.named(agent).spec)  # a run in progress stays at one checkpoint
         rival = None if against is None else str(Entrant.named(against).spec)
-        shipped = fresh is None and is_shipped(suite)
-        chosen = gradable_rules(spec, rules, shipped)
+        chosen = gradable_rules(spec, rules)
         if rival:
-            gradable_rules(rival, chosen, shipped)
+            gradable_rules(rival, chosen)
         if games is None and opponent:
             games = GAMES
         if games:

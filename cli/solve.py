@@ -16,20 +16,20 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Solve the game and save the table. Run it again to resume, or to check and repair a table."""
-    from ..env import InputError, load_rules
+    from ..env import load_rules
     from ..solver.build import solve
     from ..solver.storage import layer_path
     from ..solver.table import VALUE_NAMES, open_table
     from ..support.machine import core_count
 
-    if load_rules(rules or "standard").name != "standard":
-        raise InputError("Only the standard rules can be solved. Leave out --rules.")
+    chosen = load_rules(rules or "standard")
     with progress("layers solved") as show:
-        built = solve(table, threads=workers or core_count(), progress=show)
-    solved = open_table(table)
+        built = solve(table, rules=chosen, threads=workers or core_count(), progress=show)
+    solved = open_table(table, chosen)
     size = sum(layer_path(solved.folder, n).stat().st_size for n in range(solved.rules.board.goats + 1))
     start = VALUE_NAMES[solved.values([solved.rules.start])[0]]
     report = {"folder": str(solved.folder), "bytes": size, "layers_built": len(built), "start": start}
     state = "Built" if built else "Checked"
-    summary = f"{state} the table in {solved.folder} ({size / 1e9:.2f} GB). The start is a {start}."
+    verdict = start if start == "draw" else f"{start} for the goats"
+    summary = f"{state} the table in {solved.folder} ({size / 1e9:.2f} GB). The start is a {verdict}."
     print(json.dumps(report) if as_json else summary)

@@ -1,4 +1,4 @@
-"""The exact solution of the standard rules. `baghzero solve` builds the table that is opened here."""
+"""Exact solutions. `baghzero solve` builds the tables that are opened here."""
 
 from .table import Solution, Table, find_table, open_table
 

@@ -1,9 +1,11 @@
 """Building a table: the sliding phase, then one layer for each goat in hand, each saved as it is finished."""
 
+import math
 import shutil
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,8 +18,10 @@ from ..support.files import PARTIAL_SUFFIX
 from ..support.locks import locked
 from ..support.machine import free_memory
 from . import cubes
-from .layout import build_layout, row_subsets
+from .folders import require_solvable, table_folder, values_hold
+from .layout import build_layout, count_axes, row_subsets, section_starts
 from .sliding import entry_values, solve_sliding
+from .sliding_cubes import solve_sliding_on_cubes
 from .storage import (
     BLOCK_BYTES,
     MANIFEST,
@@ -27,7 +31,6 @@ from .storage import (
     compress_row,
     is_intact,
     layer_path,
-    table_folder,
     write_layer,
 )
 
@@ -36,6 +39,7 @@ Progress = Callable[[float, int], None]
 
 _COMPRESSION = 4  # the standard table shrinks by more than this
 _OVERHEAD_BYTES = 500 << 20
+_CUBES_FROM = 0.1  # the share of subsets that are sliding positions: 1% in Bagh Chal, 41% in Aadu Puli
 
 
 def solve(
@@ -46,9 +50,8 @@ def solve(
     progress: Progress = lambda done, total: None,
 ) -> list[int]:
     """Build whichever layers are missing or damaged, and return their counts of goats in hand."""
-    if rules.repetition == "forbidden" or rules.board.points - len(rules.board.tiger_starts) < cubes.BIT_AXES:
-        raise InputError("The solver needs rules that allow repeats, and six points besides the tigers'.")
-    folder = table_folder(folder)
+    require_solvable(rules)
+    folder = table_folder(folder, rules)
     with _sole_use(folder) as cleanup:
         for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
             leftover.unlink()
@@ -93,28 +96,38 @@ def _intact_part(folder: Path, rules: Rules) -> Manifest:
     except TableError:
         if (folder / MANIFEST).exists() and not layer_path(folder, 0).exists():
             raise InputError(f"{folder / MANIFEST} is not part of a table. Choose another --table.") from None
-        return Manifest(rules, {})
-    if not found.rules.same_game(rules):
+        return Manifest(replace(rules, repetition=STANDARD.repetition, move_limit=STANDARD.move_limit), {})
+    if not values_hold(rules, found.rules):
         raise InputError(f"{folder} holds a table for other rules. Choose another folder with --table.")
-    return Manifest(rules, {n: info for n, info in found.layers.items() if is_intact(folder, n, info)})
+    return Manifest(found.rules, {n: info for n, info in found.layers.items() if is_intact(folder, n, info)})
+
+
+def _slides_on_cubes(rules: Rules) -> bool:
+    return section_starts(rules)[0, -1] >= _CUBES_FROM * (1 << count_axes(rules))
 
 
 def _check_room(folder: Path, rules: Rules, missing: list[int]) -> None:
-    layout = build_layout(rules)
-    classes = len(layout.leaders)
-    entries = layout.section_start[:, -1].tolist()
+    """It goes by counts alone, because the layout itself may not fit."""
+    board = rules.board
+    tiger_sets = math.comb(board.points, len(board.tiger_starts))
+    classes = math.ceil(tiger_sets / len(board.symmetries))  # a few per cent short
+    subsets = 1 << count_axes(rules)
+    entries = section_starts(rules)[:, -1].tolist()
     row_bytes = [2 * entries[0], *(count // cubes.ENTRIES_PER_BYTE for count in entries[1:])]
     stored = [classes * max(size, BLOCK_BYTES) // _COMPRESSION for size in row_bytes]
-    cube_bytes = classes * (1 << layout.axes) // 4
-    memory = max(2 * cube_bytes + 2 * max(stored), 3 * classes * row_bytes[0]) + _OVERHEAD_BYTES
+    two_layers = classes * subsets // 2  # of cubes
+    sliding = classes * row_bytes[0]
+    sliding += max(two_layers, stored[0]) if _slides_on_cubes(rules) else 2 * sliding
+    numbering = 16 * (subsets + tiger_sets * len(board.tiger_starts) * len(board.symmetries))
+    memory = max(two_layers + 2 * max(stored), sliding) + numbering + _OVERHEAD_BYTES
     disk = sum(stored[in_hand] for in_hand in missing)
     for need, free, what, fix in (
-        (memory, free_memory(), "memory", "Close other programs"),
+        (memory, free_memory(), "memory", "Close other programs, or choose a smaller game"),
         (disk, shutil.disk_usage(folder).free, f"disk in {folder}", "Make room, or move it with --table"),
     ):
         if need > free:
             raise InputError(
-                f"The solve needs {need / 1e9:.1f} GB of {what}, and {free / 1e9:.1f} is free. {fix}."
+                f"The solve needs {need / 1e9:,.1f} GB of {what}, and {free / 1e9:.1f} is free. {fix}."
             )
 
 
@@ -137,7 +150,8 @@ class _Builder:
 
     def sliding_rows(self) -> list[list[bytes]]:
         total = 2 * self._classes * int(self._layout.section_start[0, -1])
-        entries = solve_sliding(self._rules, self._pool, lambda settled: self._advance(settled / total))
+        method = solve_sliding_on_cubes if _slides_on_cubes(self._rules) else solve_sliding
+        entries = method(self._rules, self._pool, lambda settled: self._advance(settled / total))
         return list(self._pool.map(compress_row, entries))
 
     def placement_rows(self, in_hand: int) -> list[list[bytes]]:
@@ -151,7 +165,8 @@ class _Builder:
 
         def solve_class(tiger_class: int) -> list[bytes]:
             tiger_cubes = cubes.new_cubes(axes)
-            cubes.move_tigers(axes, moves[tiger_class], goat_layer, tiger_cubes, cubes.new_scratch(axes))
+            for plane, cube in enumerate(tiger_cubes):
+                cubes.move_tigers(axes, moves[tiger_class], goat_layer, plane, cube, cubes.new_scratch(axes))
             self._place_goat(in_hand + 1, tiger_class, tiger_cubes)
             row = np.zeros(len(subsets) // cubes.ENTRIES_PER_BYTE, np.uint8)
             cubes.pack(tiger_cubes, subsets, row)
@@ -166,7 +181,7 @@ class _Builder:
 
     def _restore_cubes(self, in_hand: int) -> None:
         """Derive a layer's cubes from the stored layer before it."""
-        layer = Layer(self._folder, in_hand - 1, self._manifest.layers[in_hand - 1], self._classes)
+        layer = Layer(self._folder, self._manifest, in_hand - 1, self._classes)
         subsets = row_subsets(self._rules, in_hand - 1)
 
         def restore_class(tiger_class: int) -> None:
@@ -183,5 +198,5 @@ class _Builder:
 
     def _place_goat(self, in_hand: int, tiger_class: int, tiger_cubes: np.ndarray) -> None:
         axes = self._layout.axes
-        lost_from = axes - (self._rules.board.goats - in_hand - self._rules.captures_to_win)
+        lost_from = cubes.empty_after_last_capture(self._rules, in_hand)
         cubes.place_goat(axes, tiger_cubes, self._goat_layers[in_hand % 2, tiger_class], lost_from)

@@ -16,15 +16,15 @@ import numpy as np
 from ..env.board import MAX_POINTS
 from ..env.rules import Rules
 from ..support.compiled import inline, kernel, popcount
-from .layout import build_layout
+from .layout import build_layout, count_axes
 
 BIT_AXES = 6
 ENTRIES_PER_BYTE = 4  # of a stored row, from the low bits up: 0 tigers lose, 1 draw, 2 tigers win
 
 _INNER_AXES = 7
-_ALL = np.uint64(2**64 - 1)
+ALL = np.uint64(2**64 - 1)
 # The bits of a word at which each bit axis is empty, and at which at least n of the six are.
-_EMPTY = np.array([sum(1 << s for s in range(64) if s >> axis & 1) for axis in range(BIT_AXES)], np.uint64)
+EMPTY = np.array([sum(1 << s for s in range(64) if s >> axis & 1) for axis in range(BIT_AXES)], np.uint64)
 _AT_LEAST = np.array([sum(1 << s for s in range(64) if s.bit_count() >= n) for n in range(8)], np.uint64)
 
 _TIGER_MOVE = np.dtype(
@@ -88,31 +88,29 @@ def plan_tiger_moves(rules: Rules) -> list[np.ndarray]:
 
 @kernel
 def move_tigers(
-    axes: int, moves: np.ndarray, goat_layer: np.ndarray, cubes: np.ndarray, scratch: Scratch
+    axes: int, moves: np.ndarray, goat_layer: np.ndarray, plane: int, cube: np.ndarray, scratch: Scratch
 ) -> None:
-    """Fill `cubes`, which start as zeros, with one class's values when the tigers are to move."""
-    for plane in range(2):
-        cube = cubes[plane]
-        for move in moves:
-            source = goat_layer[move.successor, plane]
-            for axis in range(BIT_AXES):
-                if move.swaps[axis] != axis:
-                    _swap_axes(source, scratch.cube, axis, move.swaps[axis])
-                    source = scratch.cube
+    """Fill `cube`, which starts as zeros, with a plane of one class's values when the tigers are to move."""
+    for move in moves:
+        source = goat_layer[move.successor, plane]
+        for axis in range(BIT_AXES):
+            if move.swaps[axis] != axis:
+                _swap_axes(source, scratch.cube, axis, move.swaps[axis])
+                source = scratch.cube
 
-            mask, shift = _ALL, 0
-            if move.target < BIT_AXES:
-                mask &= _EMPTY[move.target]
-            if 0 <= move.over < BIT_AXES:
-                mask &= ~_EMPTY[move.over]
-                shift = 1 << move.over
-            middle = min(BIT_AXES + _INNER_AXES, axes)
-            inner_count = _pair_words(move, BIT_AXES, middle, scratch.inner)
-            inner_here, inner_there = scratch.inner[0], scratch.inner[1]
-            for outer in range(_pair_words(move, middle, axes, scratch.outer)):
-                here, there = scratch.outer[0, outer], scratch.outer[1, outer]
-                for inner in range(inner_count):
-                    cube[here + inner_here[inner]] |= source[there + inner_there[inner]] >> shift & mask
+        mask, shift = ALL, 0
+        if move.target < BIT_AXES:
+            mask &= EMPTY[move.target]
+        if 0 <= move.over < BIT_AXES:
+            mask &= ~EMPTY[move.over]
+            shift = 1 << move.over
+        middle = min(BIT_AXES + _INNER_AXES, axes)
+        inner_count = _pair_words(move, BIT_AXES, middle, scratch.inner)
+        inner_here, inner_there = scratch.inner[0], scratch.inner[1]
+        for outer in range(_pair_words(move, middle, axes, scratch.outer)):
+            here, there = scratch.outer[0, outer], scratch.outer[1, outer]
+            for inner in range(inner_count):
+                cube[here + inner_here[inner]] |= source[there + inner_there[inner]] >> shift & mask
 
 
 @inline
@@ -141,12 +139,12 @@ def _swap_axes(source: np.ndarray, cube: np.ndarray, bit_axis: int, higher_axis:
         for word in range(len(cube)):
             cube[word] = source[word]
     if higher_axis < BIT_AXES:
-        shift, mask = (1 << higher_axis) - (1 << bit_axis), _EMPTY[bit_axis] & ~_EMPTY[higher_axis]
+        shift, mask = (1 << higher_axis) - (1 << bit_axis), EMPTY[bit_axis] & ~EMPTY[higher_axis]
         for word in range(len(cube)):
             change = (cube[word] >> shift ^ cube[word]) & mask
             cube[word] ^= change | change << shift
         return
-    shift, mask = 1 << bit_axis, ~_EMPTY[bit_axis]
+    shift, mask = 1 << bit_axis, ~EMPTY[bit_axis]
     stride = 1 << higher_axis - BIT_AXES
     if stride < 16:  # too short for vectors
         for offset in range(stride):
@@ -166,16 +164,13 @@ def _exchange(filled: np.ndarray, empty: np.ndarray, shift: int, mask: np.uint64
 
 @kernel
 def place_goat(axes: int, tiger_cubes: np.ndarray, cubes: np.ndarray, lost_from: int) -> None:
-    """Fill `cubes` with one class's values when a goat is to be placed, from those once it has been.
-
-    With `lost_from` or more empty points, the tigers have already made their last capture.
-    """
+    """Fill `cubes` with one class's values when a goat is to be placed, from those once it has been."""
     for plane in range(2):
         after, cube = tiger_cubes[plane], cubes[plane]
         for word in range(len(cube)):
-            bits = _ALL
+            bits = ALL
             for axis in range(BIT_AXES):
-                bits &= after[word] << (1 << axis) | ~_EMPTY[axis]
+                bits &= after[word] << (1 << axis) | ~EMPTY[axis]
             cube[word] = bits
         for axis in range(axes - BIT_AXES):
             stride = 1 << axis
@@ -183,8 +178,18 @@ def place_goat(axes: int, tiger_cubes: np.ndarray, cubes: np.ndarray, lost_from:
                 filled, empty = after[start : start + stride], cube[start + stride : start + 2 * stride]
                 for word in range(stride):
                     empty[word] &= filled[word]
-        for word in range(len(cube)):
-            cube[word] |= _AT_LEAST[min(max(lost_from - popcount(word), 0), BIT_AXES + 1)]
+        mark_last_capture(cube, lost_from)
+
+
+def empty_after_last_capture(rules: Rules, in_hand: int) -> int:
+    return count_axes(rules) - (rules.board.goats - in_hand - rules.captures_to_win)
+
+
+@kernel
+def mark_last_capture(cube: np.ndarray, lost_from: int) -> None:
+    """Set the bits with `lost_from` or more empty points: there the tigers have made their last capture."""
+    for word in range(len(cube)):
+        cube[word] |= _AT_LEAST[min(max(lost_from - popcount(word), 0), BIT_AXES + 1)]
 
 
 @kernel

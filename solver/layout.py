@@ -32,10 +32,10 @@ class Layout(NamedTuple):
     binomial: np.ndarray
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def build_layout(rules: Rules) -> Layout:
     board = rules.board
-    axes = board.points - len(board.tiger_starts)
+    axes = count_axes(rules)
     tiger_sets = np.array(list(combinations(range(board.points), len(board.tiger_starts))))
     images = (1 << np.array(board.symmetries)[:, tiger_sets]).sum(axis=2)
     images = images[:, np.argsort(images[0])]  # numeric order is the order of `rank`
@@ -44,19 +44,28 @@ def build_layout(rules: Rules) -> Layout:
     turnings = (1 << np.arange(len(images))) @ (images == leader_of)
     axis_points = np.nonzero(~leaders[:, None] >> np.arange(board.points) & 1)[1].reshape(-1, axes)
 
-    section_start = np.zeros((board.goats + 1, rules.captures_to_win + 1), np.int64)
-    for in_hand, captured in np.ndindex(board.goats + 1, rules.captures_to_win):
-        standing = board.goats - in_hand - captured
-        section_start[in_hand, captured + 1 :] += math.comb(axes, standing) if standing >= 0 else 0
     binomial = np.array([[math.comb(n, k) for k in range(MAX_POINTS + 1)] for n in range(MAX_POINTS)])
     return Layout(
-        axes, leaders, np.ascontiguousarray(axis_points), class_of, turnings, section_start, binomial
+        axes, leaders, np.ascontiguousarray(axis_points), class_of, turnings, section_starts(rules), binomial
     )
+
+
+def count_axes(rules: Rules) -> int:
+    return rules.board.points - len(rules.board.tiger_starts)
+
+
+def section_starts(rules: Rules) -> np.ndarray:
+    goats = rules.board.goats
+    starts = np.zeros((goats + 1, rules.captures_to_win + 1), np.int64)
+    for in_hand, captured in np.ndindex(goats + 1, rules.captures_to_win):
+        standing = goats - in_hand - captured
+        starts[in_hand, captured + 1 :] += math.comb(count_axes(rules), standing) if standing >= 0 else 0
+    return starts
 
 
 def row_subsets(rules: Rules, in_hand: int) -> np.ndarray:
     """The subset of each entry in a row of a layer."""
-    axes = build_layout(rules).axes
+    axes = count_axes(rules)
     goats_standing = axes - np.bitwise_count(np.arange(1 << axes)).astype(np.int64)
     placed = rules.board.goats - in_hand
     sections = [np.flatnonzero(goats_standing == placed - lost) for lost in range(rules.captures_to_win)]

@@ -20,6 +20,7 @@ from ..support.errors import InputError
 from .layout import Layout, build_layout, goats_of, locate, rank, row_subsets, turned_entry
 
 MAX_DISTANCE = 254
+TOO_LONG = f"These rules have wins longer than {MAX_DISTANCE} plies, which a table cannot hold."
 _CLASSES_PER_TASK = 32
 
 
@@ -49,7 +50,7 @@ def solve_sliding(rules: Rules, threads: Executor, on_pass: Callable[[int], None
         if distance > 0 and not settled:
             return entries
         due, due_next = due_next, due
-    raise InputError(f"These rules have wins longer than {MAX_DISTANCE} plies, which a table cannot hold.")
+    raise InputError(TOO_LONG)
 
 
 def entry_values(entries: np.ndarray) -> np.ndarray:

@@ -8,24 +8,22 @@ The manifest lists a layer only once its file is whole, which is what lets a sol
 import hashlib
 import json
 import mmap
-import os
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..env.rules import Rules
+from ..env.rules import STANDARD, Rules
 from ..support.errors import InputError
-from ..support.files import cache_folder, user_path, write_atomically
+from ..support.files import write_atomically
 from ..support.versions import Format, NewerFormatError
 
 FORMAT = Format("table format", 1)
 _KIND = "baghzero-table"
 MANIFEST = "table.json"
 BLOCK_BYTES = 4096
-HOW_TO_BUILD = "`baghzero solve` (about 4 minutes on 2 cores, 3 GB of memory and 1.1 GB of disk)"
 _GZIP = 31
 _LEVEL = 1
 
@@ -34,13 +32,15 @@ class TableError(InputError):
     """A table that is missing, partial or damaged."""
 
 
-def table_error(folder: Path, state: str, verb: str) -> TableError:
-    return TableError(f"The solver's table in {folder} is {state}.\n{verb} it with {HOW_TO_BUILD}.")
+def table_error(folder: Path, rules: Rules, state: str, verb: str) -> TableError:
+    return TableError(f"The solver's table in {folder} is {state}.\n{verb} it with {how_to_build(rules)}.")
 
 
-def table_folder(folder: str | Path | None = None) -> Path:
-    """The folder given, or else the one in BAGHZERO_TABLE, or else `table` in the cache folder."""
-    return user_path(folder or os.environ.get("BAGHZERO_TABLE") or cache_folder() / "table")
+def how_to_build(rules: Rules) -> str:
+    name = replace(rules, repetition=STANDARD.repetition).name
+    if name == "standard":
+        return "`baghzero solve` (about 4 minutes on 2 cores, 3 GB of memory and 1.1 GB of disk)"
+    return "`baghzero solve` and the same --rules" if name == "custom" else f"`baghzero solve --rules {name}`"
 
 
 def layer_path(folder: Path, in_hand: int) -> Path:
@@ -68,10 +68,11 @@ class Manifest:
         write_atomically(folder / MANIFEST, json.dumps({**content, "crc32": _checksum(content)}, indent=1))
 
     @staticmethod
-    def load(folder: Path) -> "Manifest":
+    def load(folder: Path, expected: Rules = STANDARD) -> "Manifest":
+        """`expected` only words the advice, should there be no manifest to read."""
         path = folder / MANIFEST
         if not path.is_file():
-            raise table_error(folder, "missing", "Build")
+            raise table_error(folder, expected, "missing", "Build")
         try:
             content = json.loads(path.read_bytes())
             version = content["format"] == _KIND and FORMAT.check(content["version"], path)
@@ -82,7 +83,7 @@ class Manifest:
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             if isinstance(error, NewerFormatError):
                 raise
-        raise table_error(folder, f"damaged ({MANIFEST})", "Rebuild")
+        raise table_error(folder, expected, f"damaged ({MANIFEST})", "Rebuild")
 
 
 def _checksum(content: dict) -> int:
@@ -114,7 +115,9 @@ def is_intact(folder: Path, in_hand: int, info: LayerInfo) -> bool:
 class Layer:
     """A layer's file, mapped. Whatever is read from it is checked."""
 
-    def __init__(self, folder: Path, in_hand: int, info: LayerInfo, classes: int) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, in_hand: int, classes: int) -> None:
+        info = manifest.layers[in_hand]
+        self._rules = manifest.rules
         self.row_blocks = info.row_blocks
         self._path = layer_path(folder, in_hand)
         if not self._path.is_file() or self._path.stat().st_size != info.size:
@@ -138,4 +141,4 @@ class Layer:
         return self.blocks(tiger_class * self.row_blocks + np.arange(self.row_blocks))
 
     def _damaged(self) -> TableError:
-        return table_error(self._path.parent, f"damaged ({self._path.name})", "Repair")
+        return table_error(self._path.parent, self._rules, f"damaged ({self._path.name})", "Repair")

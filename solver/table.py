@@ -15,12 +15,12 @@ from ..env.tables import Tables
 from ..support.compiled import kernel, popcount
 from ..support.errors import InputError
 from .cubes import ENTRIES_PER_BYTE
+from .folders import require_solvable, table_folder, values_hold
 from .layout import Layout, build_layout, locate
 from .sliding import entry_values
-from .storage import BLOCK_BYTES, MANIFEST, Layer, Manifest, TableError, table_error, table_folder
+from .storage import BLOCK_BYTES, MANIFEST, Layer, Manifest, table_error
 
 VALUE_NAMES = {1: "win", 0: "draw", -1: "loss"}
-OTHER_RULES = "Exact values are known only for the standard rules. Use those, and agents trained under them."
 _POSITIONS_AT_ONCE = 1 << 16
 _BLOCKS_AT_ONCE = 1 << 12
 
@@ -55,10 +55,12 @@ class Table:
         self.rules = manifest.rules
         count = self.rules.board.goats + 1
         if len(manifest.layers) < count:
-            raise table_error(folder, f"partial ({len(manifest.layers)} of {count} layers)", "Finish")
+            raise table_error(
+                folder, self.rules, f"partial ({len(manifest.layers)} of {count} layers)", "Finish"
+            )
         self._layout = build_layout(self.rules)
         classes = len(self._layout.leaders)
-        self._layers = [Layer(folder, n, manifest.layers[n], classes) for n in range(count)]
+        self._layers = [Layer(folder, manifest, n, classes) for n in range(count)]
 
     def __reduce__(self) -> tuple[object, ...]:
         return open_table, (self.folder,)  # a copy opens the same files
@@ -137,28 +139,18 @@ class Table:
         return found
 
 
-def values_hold(rules: Rules, solved: Rules = STANDARD) -> bool:
-    """Whether the values of one game are right for another. Only forbidding repeats changes them."""
-    same = (solved.board, solved.captures_to_win) == (rules.board, rules.captures_to_win)
-    return same and rules.repetition != "forbidden"
-
-
 def open_table(folder: str | Path | None = None, rules: Rules | None = None) -> Table:
-    """The table in `folder`, or the user's own. An InputError says why there is none, or none for `rules`."""
-    folder = table_folder(folder).absolute()
-    try:
-        table = _shared_table(folder, _written(folder))
-    except TableError:
-        if rules is None or values_hold(rules):
-            raise
-        table = None  # building one would not help
-    if table is None or (rules is not None and not values_hold(rules, table.rules)):
-        raise InputError(OTHER_RULES)
-    return table
+    """The table for `rules` in `folder`, or among the user's own. An InputError says why there is none."""
+    if rules is not None:
+        require_solvable(rules)
+    folder = table_folder(folder, rules).absolute()
+    if rules is not None and not values_hold(rules, Manifest.load(folder, rules).rules):
+        raise InputError(f"{folder} holds a table for other rules. Move it, or choose another --table.")
+    return _shared_table(folder, _written(folder))
 
 
 def find_table(rules: Rules = STANDARD) -> Table | None:
-    """The user's table, if it is whole and its values hold for `rules`."""
+    """The user's table for `rules`, if there is a whole one."""
     try:
         return open_table(rules=rules)
     except (InputError, OSError):
@@ -170,7 +162,7 @@ def _written(folder: Path) -> tuple[tuple[int, int], ...]:
     return tuple((status.st_mtime_ns, status.st_size) for status in map(Path.stat, files))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def _shared_table(folder: Path, _written: object) -> Table:
     """Agents are loaded afresh for each unit of work, so a process keeps its table until a file changes."""
     return Table(folder)

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from itertools import count
 
 from ...agents.minimax.agent import MinimaxAgent
@@ -11,11 +11,14 @@ from ...env.game import Game
 from ...env.kernels import Position, canonical
 from ...env.rules import STANDARD, Rules
 from ...execution.executor import Executor, run_units
-from ...solver.table import VALUE_NAMES, open_table, values_hold
+from ...solver.folders import values_hold
+from ...solver.table import VALUE_NAMES, open_table
 from ...support.errors import InputError
-from .suites import GROUPS, Problem, final_suite, label
+from .suites import GROUPS, Problem, final_suite, label, sample_suite
 
 MAX_SIZE = 100_000
+SHIPPED_SEED = 2**32  # beyond what --seed takes, so that no fresh suite comes from the same games
+_STAND_IN_SIZE = 1000
 _GAMES_PER_UNIT = 256
 _PLIES = 70
 _RANDOM_MOVES = 0.05
@@ -62,6 +65,14 @@ def draw_suite(
                 idle = 0
         progress(len(chosen), total)
     return sorted(chosen, key=lambda problem: (problem.game, -problem.position.in_hand))
+
+
+@cache
+def stand_in_suite(rules: Rules) -> tuple[Problem, ...]:
+    """The default suite of rules that have none shipped. A small game may not fill it, or every group."""
+    problems = _play_unit(rules, SHIPPED_SEED, 0)
+    distinct = {canonical(rules.tables, problem.position)[0]: problem for problem in problems}
+    return tuple(sample_suite(list(distinct.values()), _STAND_IN_SIZE))
 
 
 def _kind(problem: Problem) -> str:

@@ -1,4 +1,4 @@
-"""Grading an agent's moves and its value head against right answers. The solver's table is not needed."""
+"""Grading an agent's moves and its value head against right answers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,11 +14,13 @@ from ...env.game import Game
 from ...env.kernels import Position
 from ...env.rules import Rules
 from ...execution.executor import Executor, run_units
-from ...solver.table import OTHER_RULES, find_table, values_hold
+from ...solver.folders import values_hold
+from ...solver.table import open_table
 from ...support.errors import InputError
 from ..match.entrant import Entrant, PortableAgent
+from .fresh import stand_in_suite
 from .report import Answer, report_answers
-from .suites import Problem, is_shipped, open_suite, sample_suite
+from .suites import Problem, final_suite, has_shipped_suite, read_suite, sample_suite, shipped_suite
 
 _UNIT_POSITIONS = 250
 
@@ -38,7 +40,7 @@ def grade(
     `suite` is a file, "final" or problems. `sample` grades a fixed, balanced part of it. The executor does
     not change the result.
     """
-    rules = gradable_rules(agent, rules, shipped=is_shipped(suite))
+    rules = gradable_rules(agent, rules)
     problems = open_suite(suite, rules)
     problems = problems if sample is None else sample_suite(problems, sample)
     answers = answer_suite(agent, problems, rules=rules, seed=seed, executor=executor, progress=progress)
@@ -78,12 +80,23 @@ def answer_suite(
     return answers
 
 
-def gradable_rules(agent: AgentLike, rules: Rules | str | None, shipped: bool = True) -> Rules:
-    """The rules that the agent would play by, unless no right answers can be known for them."""
+def gradable_rules(agent: AgentLike, rules: Rules | str | None) -> Rules:
+    """The rules that the agent would play by, unless no right answers are known for them."""
     rules = resolve_rules([agent], rules)
-    if not values_hold(rules) and (shipped or not find_table(rules)):
-        raise InputError(OTHER_RULES)
+    if not has_shipped_suite(rules):
+        open_table(rules=rules)
     return rules
+
+
+def open_suite(suite: str | Path | Sequence[Problem] | None, rules: Rules) -> Sequence[Problem]:
+    """The problems of the default suite, of "final", of a file (even one of that name), or those given."""
+    if suite is None:
+        return shipped_suite(rules) or stand_in_suite(rules)
+    if isinstance(suite, str) and suite.lower() == "final" and not Path(suite).is_file():
+        if not values_hold(rules):
+            raise InputError("The final suite is for the standard rules. Use --fresh N with a new --seed.")
+        return final_suite()
+    return read_suite(suite, rules) if isinstance(suite, str | Path) else suite
 
 
 def _decide(

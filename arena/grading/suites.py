@@ -1,4 +1,4 @@
-"""Suites: positions with their right answers. Two are shipped; others are tables like the shipped files."""
+"""Suites: positions with their right answers. Some are shipped; others are tables like the shipped files."""
 
 import lzma
 import re
@@ -14,7 +14,8 @@ from ...env.board import Move
 from ...env.game import Side
 from ...env.kernels import Position
 from ...env.notation import format_position, parse_move, quoted
-from ...env.rules import STANDARD, Rules
+from ...env.rules import RULE_SETS, STANDARD, Rules
+from ...solver.folders import table_name, values_hold
 from ...solver.table import VALUE_NAMES, Table, open_table
 from ...support.errors import InputError, suggestion
 from ...support.files import read_text
@@ -23,10 +24,16 @@ from ..records.position_files import PositionRow, parse_position_rows
 
 FORMAT = Format("suite", 1)
 GROUPS = ("goat_placement", "goat_sliding", "tiger_placement", "tiger_sliding")
-FINAL = "final"
-FINAL_FILE = Path(__file__).parent / "data" / "final-positions.tsv.xz"
+DATA = Path(__file__).parent / "data"
+FINAL_FILE = DATA / "final-positions.tsv.xz"
+SHIPPED_FILES = {
+    "standard": ("critical-positions.tsv", "solved-positions.tsv"),
+    "aadu-puli": ("aadu-puli-positions.tsv.xz",),
+}
 _VALUES = {name: value for value, name in VALUE_NAMES.items()}
-_VERSION_LINE = re.compile(r"^[ \t]*#[ \t]*baghzero suite (\d{1,9})", re.IGNORECASE | re.MULTILINE)
+_VERSION_LINE = re.compile(
+    r"^[ \t]*#[ \t]*baghzero suite (\d{1,9})(?: for (\S+-captures))?", re.IGNORECASE | re.MULTILINE
+)
 
 
 class Problem(NamedTuple):
@@ -53,31 +60,30 @@ def label(table: Table, positions: Sequence[Position]) -> list[Problem]:
     return problems
 
 
+def has_shipped_suite(rules: Rules) -> bool:
+    """Whether these rules can be graded with the package alone."""
+    return bool(_shipped_files(rules))
+
+
+def _shipped_files(rules: Rules) -> tuple[str, ...]:
+    return next((files for name, files in SHIPPED_FILES.items() if values_hold(rules, RULE_SETS[name])), ())
+
+
 @cache
-def shipped_suite() -> tuple[Problem, ...]:
-    """The critical positions, then the solved ones, which add losses for the value head."""
-    files = (Path(__file__).parent / "data" / f"{name}-positions.tsv" for name in ("critical", "solved"))
-    return tuple(problem for file in files for problem in read_suite(file, STANDARD))
+def shipped_suite(rules: Rules = STANDARD) -> tuple[Problem, ...]:
+    """Critical positions, and others that add losses for the value head. Empty if none ships."""
+    return tuple(problem for name in _shipped_files(rules) for problem in _read_shipped(name, rules))
 
 
 @cache
 def final_suite() -> tuple[Problem, ...]:
     """For final grades. No setting may ever be tuned on it."""
-    return tuple(_parse_suite(lzma.decompress(FINAL_FILE.read_bytes()).decode(), FINAL_FILE, STANDARD))
+    return tuple(_read_shipped(FINAL_FILE.name, STANDARD))
 
 
-def is_shipped(suite: object) -> bool:
-    """Whether `suite` stands for the default suite or the final one. A user's file called `final` wins."""
-    return suite is None or (isinstance(suite, str) and suite.lower() == FINAL and not Path(suite).is_file())
-
-
-def open_suite(suite: str | Path | Sequence[Problem] | None, rules: Rules) -> Sequence[Problem]:
-    """The problems of the default suite, of "final", of a file, or those given."""
-    if suite is None:
-        return shipped_suite()
-    if is_shipped(suite):
-        return final_suite()
-    return read_suite(suite, rules) if isinstance(suite, str | Path) else suite
+def _read_shipped(name: str, rules: Rules) -> list[Problem]:
+    data = (DATA / name).read_bytes()
+    return _parse_suite((lzma.decompress(data) if name.endswith(".xz") else data).decode(), name, rules)
 
 
 def read_suite(path: str | Path, rules: Rules) -> list[Problem]:
@@ -88,6 +94,10 @@ def read_suite(path: str | Path, rules: Rules) -> list[Problem]:
 def _parse_suite(text: str, path: str | Path, rules: Rules) -> list[Problem]:
     if version := _VERSION_LINE.search(text):
         FORMAT.check(int(version[1]), path)
+        if version[2] and version[2].lower() != table_name(rules):
+            raise InputError(
+                f"{path} has the answers for {quoted(version[2])}, not {table_name(rules)}. Give its --rules."
+            )
     rows = parse_position_rows(text, str(path), rules, used=["value", "optimal_moves", "game"])
     if not any(row.columns.get("value") or row.columns.get("optimal_moves") for row in rows):
         rows = [row for row in rows if not row.game.outcome]
@@ -139,7 +149,8 @@ def format_suite(problems: Sequence[Problem], rules: Rules, played: Sequence[Mov
     if any(each.game is not None for each in problems):
         columns["game"] = ["" if each.game is None else str(each.game) for each in problems]
     rows = ["\t".join(row) for row in (columns, *zip(*columns.values(), strict=True))]
-    return "\n".join([f"# baghzero suite {FORMAT.version}", *rows, ""])
+    game = "" if values_hold(rules) else f" for {table_name(rules)}"
+    return "\n".join([f"# baghzero suite {FORMAT.version}{game}", *rows, ""])
 
 
 def sample_suite(problems: Sequence[Problem], size: int) -> list[Problem]:

@@ -121,10 +121,15 @@ def _value_head(report: dict[str, Any]) -> str:
 
 def _match(opponent: str, start: str, match: dict[str, Any]) -> str:
     count = f"{match['games']} games ({match['distinct_games']} distinct)"
+    origin = "random openings (no drawn one was found)" if match["openings"] == "random" else STARTS[start]
     lines = [
-        f"Against {opponent} from {STARTS[start]}, {count}",
+        f"Against {opponent} from {origin}, {count}",
         f"  lost {_bounded(match, 'lost_as_tiger')} as tiger and {_bounded(match, 'lost_as_goat')} as goat",
     ]
+    if match["openings"] == "random" or (match["openings"] == "none" and match["start"] != "draw"):
+        tiger, goat = (_bounded(match, f"fell_short_as_{side}") for side in ("tiger", "goat"))
+        lines.append(f"  the start is a {match['start']} for the goats, so some losses are forced")
+        lines.append(f"  got less than the exact value in {tiger} as tiger and {goat} as goat")
     mistakes = list(dict.fromkeys(map(_mistake, match["losses"])))
     lines += mistakes[:LOSSES_SHOWN]
     if len(mistakes) > LOSSES_SHOWN:

@@ -8,7 +8,9 @@ from ...env.game import Game, Side
 from ...env.notation import format_position
 from ...env.rules import Rules
 from ...execution.executor import Executor
-from ...solver.table import Table, open_table
+from ...solver.table import VALUE_NAMES, Table, open_table
+from ..match.batch import PlayedGame
+from ..match.openings import drawn_openings
 from ..match.playing import play_match
 from ..stats.rates import share_estimate
 from .report import with_bounds
@@ -29,17 +31,18 @@ def play_perfect(
     """Play half of `games` on each side against `perfect` or `hunter`, from the drawn openings or the start.
 
     From the start, only the two players' seeded choices make one game differ from the next. A game that is
-    replayed move for move adds no certainty to the intervals.
+    replayed move for move adds no certainty to the intervals. Rules with no drawn openings get random ones.
     """
     rules = resolve_rules([agent], rules)
     table = open_table(rules=rules)
+    openings = "none" if from_start else "drawn" if drawn_openings(rules) else "random"
     result = play_match(
         agent,
         opponent,
         games=games,
         rules=rules,
         seed=seed,
-        openings="none" if from_start else "drawn",
+        openings=openings,
         executor=executor,
         on_round=lambda so_far: progress(len(so_far.played), games),
     )
@@ -56,11 +59,21 @@ def play_perfect(
         if played.score == 0
     ]
     report = {"games": games, "distinct_games": result.report()["distinct_games"]}
+    report |= {"openings": openings, "start": VALUE_NAMES[table.values([rules.start])[0]]}
     for side in (Side.TIGER, Side.GOAT):
         own = [played for played in result.played if played.first_side == side]
         lost = sum(played.score == 0 for played in own) / len(own)
         report |= with_bounds(f"lost_as_{side}", share_estimate(lost, len(set(own))))
+        short = sum(_fell_short(table, played) for played in own) / len(own)
+        report |= with_bounds(f"fell_short_as_{side}", share_estimate(short, len(set(own))))
     return report | {"losses": losses}
+
+
+def _fell_short(table: Table, played: PlayedGame) -> bool:
+    """Whether the agent got less than the exact value of its opening. From a draw, that is a loss."""
+    opening = played.game.positions[played.opening_plies]
+    value = int(table.values([opening])[0])
+    return 2 * played.score - 1 < (value if opening.turn == played.first_side else -value)
 
 
 def first_losing_move(table: Table, game: Game, side: Side, from_ply: int = 0) -> dict[str, Any] | None:

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from ...env.game import Game
-from ...env.kernels import Position
+from ...env.kernels import Position, canonical
 from ...env.notation import format_position
 from ...env.rules import STANDARD, Rules
+from ...solver.folders import values_hold
+from ...solver.table import find_table, open_table
 from ...support.errors import InputError
 from ...support.files import read_text
 from ..records import numbered_games, read_record_text
@@ -21,6 +23,7 @@ from ..records.position_files import PositionRow, holds_positions, parse_positio
 
 SHIPPED = ("drawn", "sharp")
 RANDOM_PLIES = (4, 8)
+_DRAWN_CANDIDATES = 3000
 _DATA = Path(__file__).parent / "data"
 
 
@@ -55,9 +58,7 @@ class OpeningBook:
         elif word == "none":
             self._listed = (Opening(rules.start),)
         elif word in SHIPPED:
-            if rules.board != STANDARD.board:
-                raise InputError(f"The {word} openings are for the standard board. Use --openings random.")
-            self._listed = _shipped(word)
+            self._listed = _named_book(word, rules)
         elif str(choice) == "-" or Path(choice).exists():
             self._listed = _read_openings(choice, rules)
         else:
@@ -76,6 +77,34 @@ class OpeningBook:
         """The same for books with the same openings, wherever their files are."""
         lines = (" ".join((format_position(each.start, self._rules), *each.moves)) for each in self._listed)
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+
+def _named_book(name: str, rules: Rules) -> tuple[Opening, ...]:
+    """Rules that change the standard board's values still borrow its openings, until they have a table."""
+    standard_board = rules.board == STANDARD.board
+    if name == "drawn" and (not standard_board or find_table(rules)):
+        if not (found := drawn_openings(rules)):
+            raise InputError("No drawn opening was found under these rules. Use --openings random.")
+        return found
+    if not standard_board:
+        raise InputError(f"The {name} openings are for the standard board. Use --openings random.")
+    return _shipped(name)
+
+
+@cache
+def drawn_openings(rules: Rules) -> tuple[Opening, ...]:
+    """The shipped ones, or else those of a fixed list of random openings that the table calls a draw.
+
+    They are distinct under symmetry. A lopsided game may have none.
+    """
+    if values_hold(rules):
+        return _shipped("drawn")
+    table = open_table(rules=rules)
+    random = np.random.default_rng(0)
+    candidates = (_random_opening(rules, random) for _ in range(_DRAWN_CANDIDATES))
+    distinct = {canonical(rules.tables, each.game(rules).position)[0]: each for each in candidates}
+    values = table.values(list(distinct))
+    return tuple(opening for opening, value in zip(distinct.values(), values, strict=True) if value == 0)
 
 
 @cache

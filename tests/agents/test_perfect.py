@@ -72,5 +72,5 @@ def test_it_minds_repetitions_in_a_game_that_it_takes_over(perfect):
 
 def test_it_refuses_other_rules(perfect):
     for rules in (replace(SQUARE, repetition="forbidden"), replace(SQUARE, captures_to_win=3)):
-        with pytest.raises(InputError, match="standard rules"):
+        with pytest.raises(InputError, match="forbidden|other rules"):
             perfect.decide([Game(rules=rules)])

@@ -14,6 +14,7 @@ from small_games import OBLONG, SQUARE, brute_force, small_table
 from baghzero.env import Game, InputError, Position, load_rules, parse_position
 from baghzero.env.rules import STANDARD
 from baghzero.solver import build, cubes, find_table, open_table
+from baghzero.solver.folders import table_folder
 from baghzero.solver.layout import build_layout, goats_of
 from baghzero.solver.storage import layer_path
 from baghzero.solver.table import VALUE_NAMES, expand
@@ -24,7 +25,11 @@ needs_table = pytest.mark.skipif(not find_table(), reason="needs the table from 
 @pytest.fixture
 def folder(tmp_path):
     """A copy of a whole table, free to damage."""
-    return Path(shutil.copytree(small_table(SQUARE).folder, tmp_path / "tåble: copy"))
+    return copy_of(small_table(SQUARE).folder, tmp_path / "tåble: copy")
+
+
+def copy_of(folder, home):
+    return shutil.copytree(folder, Path(home, folder.name))
 
 
 def contents(folder):
@@ -73,7 +78,7 @@ def test_cubes_follow_the_rules_on_the_full_board():
 
     for tiger_class in chance.choice(len(plans), 12).tolist():
         moved = cubes.new_cubes(21)
-        cubes.move_tigers(21, plans[tiger_class], layer, moved, cubes.new_scratch(21))
+        cubes.move_tigers(21, plans[tiger_class], layer, 1, moved[1], cubes.new_scratch(21))
         for subset in chance.integers(1 << 21, size=25).tolist():
             goats = goats_of(STANDARD.tables, layout, tiger_class, subset)
             children = expand(STANDARD, np.array([[layout.leaders[tiger_class], goats, 1, 0, 1]]))
@@ -88,7 +93,7 @@ def test_a_solve_stopped_at_any_layer_resumes_to_the_same_bytes(tmp_path):
             if done > stop:
                 raise KeyboardInterrupt
 
-        folder = tmp_path / str(stop)
+        folder = table_folder(tmp_path / str(stop), SQUARE)
         with pytest.raises(KeyboardInterrupt):
             build.solve(folder, rules=SQUARE, progress=interrupt)
         with pytest.raises(InputError, match=f"(?s)partial.*{stop} of 7.*baghzero solve"):
@@ -105,7 +110,7 @@ def test_damage_never_gives_a_wrong_value_and_is_repaired(folder):
         name = sorted(whole)[trial % len(whole)]
         data = bytearray(whole[name])
         data[chance.randrange(len(data))] ^= 1 << chance.randrange(8)
-        damaged = Path(shutil.copytree(folder, tempfile.mkdtemp(dir=folder.parent), dirs_exist_ok=True))
+        damaged = copy_of(folder, tempfile.mkdtemp(dir=folder.parent))
         (damaged / name).write_bytes(data)
         try:
             assert (open_table(damaged).values(positions) == values).all()  # a gzip header has idle bits
@@ -132,8 +137,10 @@ def test_a_table_of_format_1_still_opens():
 
 
 def test_a_newer_or_other_table_is_neither_read_nor_overwritten(folder):
-    with pytest.raises(InputError, match="other rules"):
-        build.solve(folder, rules=OBLONG)
+    misplaced = shutil.copytree(folder, table_folder(folder.parent, OBLONG))
+    for attempt in (open_table, build.solve):
+        with pytest.raises(InputError, match="other rules"):
+            attempt(misplaced.parent, rules=OBLONG)
     manifest = folder / "table.json"
     manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "version": 2}))
     for attempt in (lambda: open_table(folder), lambda: build.solve(folder, rules=SQUARE)):
@@ -144,13 +151,13 @@ def test_a_newer_or_other_table_is_neither_read_nor_overwritten(folder):
 def test_a_foreign_file_is_not_overwritten(tmp_path):
     (tmp_path / "table.json").write_text('{"mine": 1}')
     with pytest.raises(InputError, match="not part of"):
-        build.solve(tmp_path, rules=SQUARE)
+        build.solve(tmp_path)
     assert (tmp_path / "table.json").read_text() == '{"mine": 1}'
 
 
 def test_two_solves_cannot_share_a_folder(tmp_path):
     with FileLock(tmp_path / "solve.lock"), pytest.raises(InputError, match="Another solve"):
-        build.solve(tmp_path, rules=SQUARE)
+        build.solve(tmp_path)
 
 
 @pytest.mark.parametrize(("memory", "disk", "short"), [(1e9, 1e12, "memory"), (1e12, 1e8, "disk")])
@@ -198,12 +205,12 @@ def test_commands_say_how_to_build_a_missing_table(cli, tmp_path, monkeypatch):
         assert "missing" in result.err and "baghzero solve" in result.err and "minutes" in result.err
 
 
-@pytest.mark.parametrize("rules", ["no-repeat", "capture-all", "aadu-puli"])
-def test_other_rules_are_refused(cli, rules):
+@pytest.mark.parametrize("rules", ["no-repeat", "aadu-puli:repetition=forbidden"])
+def test_rules_that_forbid_repeats_are_refused(cli, rules):
     assert find_table(load_rules(rules)) is None
     for command in (("solve",), ("probe", "--positions", "-"), ("grade", "random"), ("exploit", "random")):
         result = cli(*command, "--rules", rules)
-        assert result.status == 2 and "standard rules" in result.err
+        assert result.status == 2 and "forbidden" in result.err
 
 
 def test_probe_prints_a_value_for_each_line(cli, tmp_path, monkeypatch):

@@ -9,9 +9,9 @@ import numpy as np
 from ...agents.checkpoint import Checkpoint
 from ...agents.inference.evaluators import make_evaluator
 from ...agents.search.batched import Search
-from ...arena.grading.grades import gradable_rules
+from ...arena.grading.grades import open_suite
 from ...arena.grading.report import Answer, optimal_rate, with_bounds
-from ...arena.grading.suites import Problem, open_suite
+from ...arena.grading.suites import Problem
 from ...arena.grading.versus_perfect import play_perfect
 from ...arena.stats.intervals import Estimate
 from ...env.game import Game, batch_games
@@ -25,12 +25,12 @@ _SHORT_HISTORY = 8  # a batch has room for a whole game in each row, and a bare 
 
 
 def default_suite(rules: Rules) -> list[Problem]:
-    """Empty if none is shipped for these rules."""
+    """Empty if these rules have neither a shipped suite nor a table with critical positions."""
     try:
-        rules = gradable_rules("random", rules)
+        suite = list(open_suite(None, rules))
     except InputError:
         return []
-    return list(open_suite(None, rules))
+    return suite if any(problem.optimal for problem in suite) else []
 
 
 def search_metrics(report: dict[str, Any]) -> dict[str, float]:

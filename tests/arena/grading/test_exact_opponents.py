@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from small_games import OBLONG, SQUARE, small_table
+from small_games import OBLONG, SQUARE, grid_rules, small_table
 from square_game import games_where, truth
 
 from baghzero.agents import load_agent
@@ -14,6 +14,7 @@ from baghzero.agents.perfect import PerfectAgent
 from baghzero.arena.grading.exploit import _Search, find_exploit
 from baghzero.arena.grading.fresh import draw_suite
 from baghzero.arena.grading.versus_perfect import first_losing_move, play_perfect
+from baghzero.arena.match.openings import OpeningBook
 from baghzero.arena.records import parse_games
 from baghzero.env import Game, InputError, Side, parse_position
 from baghzero.env.kernels import canonical
@@ -33,6 +34,8 @@ def test_losses_against_perfect_play_are_counted_and_explained(perfect, opponent
     report = play_perfect("random", games=20, opponent=opponent, from_start=True, rules=SQUARE)
     assert truth()[SQUARE.start][0] == 1
     assert report["lost_as_tiger"] == 1  # lost from the outset, so no move is to blame
+    assert (report["start"], report["fell_short_as_tiger"]) == ("win", 0)
+    assert report["fell_short_as_goat"] >= report["lost_as_goat"]  # a draw falls short too
     assert 0 < report["lost_as_tiger_low"] < 0.73 and report["lost_as_tiger_high"] == 1  # Wilson, 10 of 10
     as_goat = [loss for loss in report["losses"] if loss["side"] == "goat"]
     assert report["lost_as_goat"] == len(as_goat) / 10 > 0
@@ -44,6 +47,25 @@ def test_losses_against_perfect_play_are_counted_and_explained(perfect, opponent
             assert mistake["ply"] == 2 * after_goat.index(1) + 1
             assert game.positions[mistake["ply"] - 1] == parse_position(mistake["position"], SQUARE)
             assert mistake["move"] == game.moves[mistake["ply"] - 1].name not in mistake["optimal_moves"]
+
+
+def test_the_drawn_openings_of_another_game_are_draws(perfect):
+    book = OpeningBook("drawn", SQUARE, seed=0)
+    positions = {book[number].game(SQUARE).position for number in range(50)}
+    assert len(positions) == 50 and {truth()[position][0] for position in positions} == {0}
+    report = play_perfect("random", games=20, rules=SQUARE)
+    assert report["fell_short_as_goat"] == report["lost_as_goat"] > 0
+    assert all(loss["first_losing_move"] for loss in report["losses"])
+
+
+def test_a_game_without_draws_is_played_from_random_openings(monkeypatch):
+    rules = grid_rules(3, 3, tigers=(0, 2, 8), goats=2, captures=1, diagonals=((0, 4, 8), (2, 4, 6)))
+    monkeypatch.setenv("BAGHZERO_TABLE", str(small_table(rules).folder))
+    report = play_perfect("perfect", games=10, rules=rules)
+    assert report["openings"] == "random" and report["lost_as_tiger"] + report["lost_as_goat"] == 1
+    assert report["fell_short_as_tiger"] == report["fell_short_as_goat"] == 0
+    with pytest.raises(InputError, match="drawn position"):
+        find_exploit("random", Side.GOAT, rules=rules)
 
 
 def replays(game, spec, side):
@@ -172,7 +194,7 @@ def test_perfect_cannot_be_exploited(perfect):
 )
 def test_exploit_refusals(perfect, spec, budget, complaint):
     with pytest.raises(InputError, match=complaint):
-        find_exploit(spec, Side.GOAT, rules=SQUARE, budget=budget)
+        find_exploit(spec, Side.GOAT, position=SQUARE.start, rules=SQUARE, budget=budget)
 
 
 def test_a_fresh_suite_is_seeded_balanced_and_right(perfect):
