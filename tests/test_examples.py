@@ -1,5 +1,6 @@
 """The examples, each run as a script with a tiny budget."""
 
+import json
 import re
 import runpy
 import sys
@@ -9,7 +10,7 @@ import pytest
 import torch
 from places import DATA, ROOT
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny_runs import in_this_process
+from tiny_runs import in_this_process, quickly
 
 from baghzero.agents import load_agent
 from baghzero.agents.checkpoint import load_checkpoint
@@ -131,6 +132,19 @@ def test_a_fine_tuned_checkpoint_plays_what_it_was_taught_and_says_so(run_exampl
     printed = run_example("fine_tune.py", source, "new.safetensors")
     assert "It opens with C3" in printed and "2 games" in printed
     assert load_checkpoint("new.safetensors").info.taught_by == ("fine-tuning",)
+
+
+def test_the_tutorial_s_notebook_runs_from_top_to_bottom(run_example, capsys):
+    notebook = json.loads((EXAMPLES / "tutorial.ipynb").read_text())
+    setup, *steps = ("".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code")
+    exec(setup, names := {})
+    names.update(PRESET="tiny.toml", SETTINGS={"iterations": 2, "evaluation.positions": 8, "play.sims": 0})
+    with quickly():
+        for step in steps:
+            exec(step, names)
+    printed = capsys.readouterr().out
+    assert re.search(r"grade/bare_policy \{0: 0\.\d+", printed) and "100 games" in printed
+    assert re.search(r"learner.optimizer=soap +[-+]0\.\d+ \+- ", printed)
 
 
 def test_the_example_board_plays(cli):

@@ -31,7 +31,7 @@ def check(plan: Plan, config: TrainConfig, local_workers: int) -> None:
         load_agent(config.evaluation.opponent, rules)
     _check_opponent(plan)
     if config.learner.data and not plan.stored:
-        _ = plan.data
+        _ = plan.data  # reading it checks it
     default = TrainConfig()
     if (config.network, config.learner) != (default.network, default.learner):
         from ..agents.network import build_network
@@ -47,7 +47,9 @@ def check(plan: Plan, config: TrainConfig, local_workers: int) -> None:
 def _check_opponent(plan: Plan) -> None:
     if not (opponent := plan.opponent):
         return
-    if "ms" in opponent.spec.options and plan.config.minutes is None:
+    options = opponent.spec.options
+    has_no_other_limit = opponent.spec.kind == "ugi" and not options.keys() & {"depth", "nodes"}
+    if ("ms" in options or has_no_other_limit) and plan.config.minutes is None:
         raise InputError(
             f"{opponent.name} thinks by the clock, so a run of --iterations would not be repeatable. "
             "Give it a depth or simulations, or give --minutes."

@@ -21,14 +21,15 @@ PUBLIC = {
     "env.pettingzoo_env": "env raw_env",
     "env.svg": "render_svg",
     "solver": "open_table find_table Table Solution",
-    "agents": "Agent Decision load_agent",
+    "agents": "Agent Decision load_agent load_network save_network",
     "agents.network": "register_architecture",
     "agents.features": "InputLayout",
     "arena": "play_match MatchResult Sprt play_tournament Standings",
     "arena.match": "play_match",
     "arena.records": "GameRecord parse_games read_games format_games",
     "arena.analysis": "analyze_game",
-    "training": "train load_config TrainConfig",
+    "training": "train load_config TrainConfig Iteration",
+    "training.learning": "register_head register_optimizer register_schedule",
     "training.export": "encode_games",
 }
 

@@ -1,9 +1,11 @@
 import codecs
 import random
+import runpy
 
 import pytest
+from places import ROOT
 
-from baghzero.agents.settings import Settings
+from baghzero.agents.settings import Settings, setting_names
 from baghzero.env import InputError, load_rules
 from baghzero.training import TrainConfig, load_config
 from baghzero.training.config_file import PRESETS, format_config, parse_assignments
@@ -27,6 +29,13 @@ def test_every_setting_is_documented_where_it_is_declared():
                 models.append(type(field.default))
             else:
                 assert field.description, name
+
+
+def test_the_reference_of_settings_is_up_to_date():
+    script = runpy.run_path(str(ROOT / "docs" / "make_settings.py"))
+    page = script["PAGE"].read_text(encoding="utf-8")
+    assert page == script["page"](), "Run: python docs/make_settings.py"
+    assert all(f"| `{name.rpartition('.')[2]}` |" in page for name in setting_names(TrainConfig))
 
 
 @pytest.mark.parametrize(

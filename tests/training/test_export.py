@@ -12,15 +12,18 @@ from baghzero.env import Game, load_rules
 from baghzero.training.export import encode_games
 
 
-@pytest.mark.parametrize(("architecture", "rules"), [("mlp", "standard"), ("conv", "aadu-puli")])
-def test_onnx_runtime_gives_torchs_outputs(cli, tmp_path, monkeypatch, architecture, rules):
+@pytest.mark.parametrize(
+    ("architecture", "sides", "rules"), [("mlp", "shared", "standard"), ("conv", "separate", "aadu-puli")]
+)
+def test_onnx_runtime_gives_torchs_outputs(cli, tmp_path, monkeypatch, architecture, sides, rules):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")  # or importing it reports to its maker
     onnxruntime = pytest.importorskip("onnxruntime")
     import torch
 
     from baghzero.agents.network import build_network
 
-    rules, settings = load_rules(rules), NetworkSettings(architecture=architecture, width=16, blocks=1)
+    rules = load_rules(rules)
+    settings = NetworkSettings(architecture=architecture, width=16, blocks=1, sides=sides)
     random, shaped = np.random.default_rng(0), build_network(rules, settings).weights()
     weights = {name: random.normal(0, 0.1, each.shape).astype(np.float32) for name, each in shaped.items()}
     source, exported = tmp_path / "net.safetensors", tmp_path / "net.onnx"

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from places import DATA
+from small_games import OBLONG, small_table
 from tiny_runs import TINY, quickly, train_tiny
 
 from baghzero.agents import load_agent, load_network, save_network
@@ -163,6 +164,14 @@ def test_what_taught_a_network_follows_it_into_later_runs_and_into_compare(run_o
     assert "supervised data" in comparison.summary()
 
 
+def test_a_run_against_perfect_play_says_that_it_used_the_table(tmp_path, monkeypatch):
+    monkeypatch.setenv("BAGHZERO_TABLE", str(small_table(OBLONG).folder))
+    monkeypatch.setattr("baghzero.training.planning.load_rules", lambda _: OBLONG)
+    folder = train_tiny(tmp_path, SHORT | {"iterations": 1, "selfplay.opponent": "perfect"})
+    assert read_info(folder).taught_by == ("the table",)
+    assert "the table" in compare([folder]).summary()
+
+
 def test_an_opponent_that_has_changed_under_its_name_is_refused(run_of, tmp_path):
     rival = shutil.copy(RIVAL, tmp_path / "rival.safetensors")
     changes = SHORT | {"selfplay.opponent": f"{rival}:sims=0"}
@@ -230,6 +239,7 @@ class Listing(torch.optim.SGD):
         ({"network.heads": "value"}, "Every network has"),
         ({"selfplay.side": "tiger"}, "needs a selfplay.opponent"),
         ({"selfplay.opponent": "minimax:ms=5"}, "by the clock"),
+        ({"selfplay.opponent": "ugi:engine"}, "by the clock"),
         ({"selfplay.opponent": "minimux"}, "Did you mean 'minimax'"),
         ({"selfplay.opponent": str(RIVAL), "rules": "aadu-puli"}, "other rules"),
         ({"selfplay.opponent": "league", "learner.data": "games.pgn"}, "plays no games"),
