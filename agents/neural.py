@@ -28,8 +28,8 @@ _TIME_USED = 0.9  # the share of `ms` that a search plans for
 class NeuralAgent:
     """Searches with the checkpoint's own settings, or `options`, and with no noise.
 
-    Without `ms` or `temperature` it is deterministic. When it is given a game that it lately saw one or two
-    plies earlier, it goes on with that game's graph, so its move may differ from a new agent's.
+    Without `ms` or `temperature` it is deterministic. When it is given a game in which it lately made
+    the mover's last move, it goes on with that game's graph, so its move may differ from a new agent's.
     """
 
     def __init__(
@@ -107,10 +107,9 @@ class NeuralAgent:
             holders[seen].append(slot)
         slots = np.full(len(games), -1)
         for row, game in enumerate(games):
-            for ply in range(max(game.ply - 2, 0), game.ply):
-                if slots[row] < 0 and (held := holders.get(game.positions[: ply + 1])):
-                    slots[row] = held.pop()
-                    del self._last_seen[slots[row]]
+            if game.ply >= 2 and (held := holders.get(game.positions[:-2])):
+                slots[row] = held.pop()
+                del self._last_seen[slots[row]]
         continued = slots >= 0
         slots[~continued] = list(self._last_seen)[: (~continued).sum()]
         for slot, game in zip(slots.tolist(), games, strict=True):

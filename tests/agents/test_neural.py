@@ -32,6 +32,7 @@ def test_each_game_goes_on_with_its_own_graph_and_no_other():
     line = load_agent(f"{OLD}:sims=200,graph=true").decide([game])[0].line
     later = game.after(line[0]).after(line[1])
     assert reply([game], [later]) == reply([other, game], [other.after("C3")], [later]) != reply([later])
+    assert reply([game], [game.after(line[0])], [later]) == reply([game], [later])  # the other side's game
     assert reply([other], [later]) == reply([later], [later]) == reply([later])
 
 
