@@ -44,7 +44,7 @@ class SelfPlaySettings(Settings):
     games: int = Field(default=224, ge=1, le=65_536)
     """Games that a thread plays side by side. This is also the network's largest batch."""
     threads: int | None = Field(default=None, ge=1, le=1024)
-    """Search threads in a shard. Default: 1 on a CPU; with a GPU, enough to fill the cores."""
+    """Search threads in a shard. Default: 1 on a CPU; with a GPU, one for each core, up to 8."""
     device: Device | None = None
     """Where self-play's network runs. Default: with the learner, or on the CPU of a cluster's workers."""
     shards: int | None = Field(default=None, ge=1, le=4096)
@@ -144,7 +144,7 @@ class TrainConfig(Settings):
     iterations: int | None = Field(default=None, ge=1, le=99_999_999)
     """Stop after this many iterations. Without `minutes`, the run is exactly repeatable."""
     workers: int | None = Field(default=None, ge=1, le=1024)
-    """Self-play processes. Default: one for each core."""
+    """Self-play processes. Default: one for each core; on a GPU, none but the learner's own."""
     device: Device = "cpu"
     """Where the network runs. `auto` takes a GPU if there is one."""
     network: NetworkSettings = NetworkSettings()

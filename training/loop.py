@@ -8,7 +8,7 @@ from functools import partial
 from ..agents.checkpoint import load_checkpoint, save_checkpoint
 from ..execution.executor import Executor
 from ..support.errors import InputError
-from ..support.machine import core_count, shell_command
+from ..support.machine import shell_command
 from .callbacks import Callback, Iteration, call_back
 from .config import TrainConfig, progress_of
 from .experiment import Experiment, record_experiment, require_same_opponent
@@ -23,12 +23,22 @@ from .warm_up import compile_kernels, learner_threads, torch_settings
 
 
 class Run:
-    """A run in a claimed folder, taken up after its last finished iteration, if it has one."""
+    """A run in a claimed folder, taken up after its last finished iteration, if it has one.
+
+    Self-play runs on `players`, and evaluation on `evaluators`.
+    """
 
     def __init__(
-        self, plan: Plan, config: TrainConfig, folder: RunFolder, executor: Executor, display: ProgressDisplay
+        self,
+        plan: Plan,
+        config: TrainConfig,
+        folder: RunFolder,
+        players: Executor,
+        evaluators: Executor,
+        display: ProgressDisplay,
     ) -> None:
-        self._plan, self._folder, self._executor, self._display = plan, folder, executor, display
+        self._plan, self._folder, self._display = plan, folder, display
+        self._players, self._evaluators = players, evaluators
         self._ledger, state = folder.last_state(display.say) or (Ledger(plan.fixed), None)
         plan.require_unchanged(self._ledger.fixed)
         if self.progress == 1:  # nothing will be trained, so nothing is rewritten or pruned
@@ -64,11 +74,9 @@ class Run:
         asked = (plan.config.device, plan.config.selfplay.device)
         if ("auto", "cpu") in zip(asked, (config.device, config.selfplay.device), strict=True):
             yield "No GPU was found, so `auto` falls back to the CPU."
-            if (config.workers or core_count()) < core_count():
-                yield f"This has {config.workers} workers. Give --workers {core_count()} to use every core."
         yield (
             f"Learning on {config.device} (threads: {learner_threads()}). "
-            f"Self-play on {config.selfplay.device} (workers: {self._executor.workers})."
+            f"Self-play on {config.selfplay.device} (workers: {self._players.workers})."
         )
         yield f"Watch this run with: {shell_command('tensorboard', '--logdir', self._folder.path.as_posix())}"
 
@@ -96,7 +104,7 @@ class Run:
 
     def _loop(self, dashboard: Dashboard, callbacks: Sequence[Callback]) -> None:
         trainer, ledger, folder = self._trainer, self._ledger, self._folder
-        evaluation = Evaluation(self._plan, ledger, self._executor, dashboard)
+        evaluation = Evaluation(self._plan, ledger, self._evaluators, dashboard)
         if ledger.iteration == 0 and (metrics := evaluation.at_start(trainer.checkpoint())):
             dashboard.add_metrics(ledger.totals | metrics, 0)
             folder.add_metrics(ledger.totals | metrics)
@@ -107,7 +115,7 @@ class Run:
         began = time.perf_counter() - ledger.seconds
         processor = time.process_time()
         while (before := self.progress) < 1:
-            played, metrics = trainer.step(self._executor, before)
+            played, metrics = trainer.step(self._players, before)
             seconds = time.perf_counter() - began - ledger.seconds
             ledger.add_iteration(played.counts, seconds, time.process_time() - processor)
             metrics |= played.metrics(seconds)

@@ -23,6 +23,7 @@ from .selfplay.shard import Shard
 from .supervised import read_data
 
 Source = TrainConfig | str | Path
+_MOST_THREADS = 8  # each batch holds the GIL for a moment, so more would only wait
 
 
 @dataclass(frozen=True)
@@ -67,19 +68,30 @@ class Plan:
         )
         return {"rules": repr(game)} | {key: value for key, value in settings.items() if key.startswith(keys)}
 
-    def for_workers(self, workers: int) -> "Plan":
+    def for_workers(self, workers: int, remote_workers: bool) -> "Plan":
         """With the number of shards decided, which only a cluster's size can leave open until now."""
-        shards = self.config.selfplay.shards or self.config.workers or workers
-        return replace(self, config=load_config(self.config, {"selfplay.shards": shards}))
+        config = self.config
+        players = 1 if self.plays_in_this_process(remote_workers) else config.workers or workers
+        return replace(
+            self, config=load_config(config, {"selfplay.shards": config.selfplay.shards or players})
+        )
+
+    def plays_in_this_process(self, remote_workers: bool) -> bool:
+        """One process owns a GPU, unless `workers` asks for more: several would take turns on it."""
+        return self._playing_device(remote_workers) != "cpu" and not (remote_workers or self.config.workers)
 
     def for_this_machine(self, remote_workers: bool) -> TrainConfig:
         """The config with its devices and threads decided."""
-        config, selfplay = self.config, self.config.selfplay
-        device = resolve_device(config.device)
-        playing_on = selfplay.device or "cpu" if remote_workers else resolve_device(selfplay.device or device)
-        cores_a_worker = max(1, core_count() // (config.workers or core_count()))
-        threads = selfplay.threads or (1 if remote_workers or playing_on == "cpu" else cores_a_worker)
-        return load_config(config, {"device": device, "selfplay": {"device": playing_on, "threads": threads}})
+        config, playing_on = self.config, self._playing_device(remote_workers)
+        cores_a_process = max(1, core_count() // (config.workers or 1))
+        feeds_a_gpu = playing_on != "cpu" and not remote_workers
+        threads = config.selfplay.threads or (min(cores_a_process, _MOST_THREADS) if feeds_a_gpu else 1)
+        selfplay = {"device": playing_on, "threads": threads}
+        return load_config(config, {"device": resolve_device(config.device), "selfplay": selfplay})
+
+    def _playing_device(self, remote_workers: bool) -> str:
+        named = self.config.selfplay.device
+        return named or "cpu" if remote_workers else resolve_device(named or self.config.device)
 
     def require_unchanged(self, fixed: Mapping[str, Any]) -> None:
         stored = replace(self, config=self.stored or self.config).fixed  # for keys newer than the ledger

@@ -1,8 +1,8 @@
 """Refusing a run that cannot work here, before it takes memory or makes a folder."""
 
 from ..agents.outside.referee import OutsideAgent
-from ..agents.search.batched import most_moves
-from ..agents.search.memory import EDGE
+from ..agents.search.batched import most_moves, pool_sizes
+from ..agents.search.memory import EDGE, NODE
 from ..agents.spec import load_agent
 from ..env.game import Game
 from ..env.rules import Rules
@@ -13,6 +13,7 @@ from .planning import Plan
 from .selfplay.samples import Samples
 
 _LONGEST_OPENING = 12
+_BYTES_A_MOVE = 18  # in a SearchResult
 # The private memory of a process before it holds any work, as measured on x86-64 Linux.
 _LEARNER_BYTES = 350_000_000
 _WORKER_BYTES = 85_000_000
@@ -62,8 +63,10 @@ def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> Non
     selfplay, network = config.selfplay, config.network
     sample_bytes = sum(array.nbytes for array in Samples.allocate(1))
     shard_games = selfplay.games * (selfplay.threads or 1)
-    # A tree seldom uses a quarter of its room; each of a game's plies is held twice over while it is packed.
-    game_bytes = most_moves(rules) * (config.search.sims * EDGE.itemsize // 4 + 20 * selfplay.max_plies)
+    nodes, edges = pool_sizes(rules, config.search)
+    # A search seldom uses half of its room for edges; a game's plies are held twice while they are packed.
+    graph_bytes = nodes * NODE.itemsize + edges * EDGE.itemsize // 2
+    game_bytes = graph_bytes + most_moves(rules) * selfplay.max_plies * 2 * _BYTES_A_MOVE
     busy_workers = min(local_workers, (selfplay.shards or 1) * (selfplay.lag + 1))  # no others are started
     searching = shard_games * game_bytes * busy_workers
     arriving = shard_games * (selfplay.shards or 1) * selfplay.max_plies * sample_bytes

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..execution.executor import Executor
 from ..execution.workers import open_executor
 from ..support.errors import InputError
 from ..support.machine import is_out_of_memory, shell_command
@@ -46,15 +47,16 @@ def train(
         plan = plan_new("default" if config is None else config, overrides or {}, init_from)
 
     with _naming_the_fix(), open_executor(plan.config.workers, scheduler) as executor:
-        plan = plan.for_workers(executor.workers)
         remote = scheduler not in (None, "local")
+        plan = plan.for_workers(executor.workers, remote)
         settings = plan.for_this_machine(remote)
-        check(plan, settings, 0 if remote else executor.workers)
+        players = Executor() if plan.plays_in_this_process(remote) else executor
+        check(plan, settings, 0 if remote else players.workers)
         folder = folder or RunFolder.new(Path(config).stem if isinstance(config, str | Path) else "default")
         with folder.claimed(resume), closing(ProgressDisplay(quiet)) as display:
             from .loop import Run  # imports torch
 
-            run = Run(plan, settings, folder, executor, display)
+            run = Run(plan, settings, folder, players, executor, display)
             with _explaining_stops(folder, scheduler, display):
                 run.to_the_end(callbacks)
     return folder.path

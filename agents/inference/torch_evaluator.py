@@ -38,7 +38,9 @@ class TorchEvaluator(Evaluator):
         leaves.logits[:count, : self._moves], leaves.outcomes[:count] = np.hsplit(outputs, [self._moves])
 
     def _run(self, count: int) -> None:
-        with _MPS_TURN if self._device == "mps" else nullcontext():
+        is_mps = self._device == "mps"
+        count = len(self._words) if is_mps else count  # it compiles anew for every shape
+        with _MPS_TURN if is_mps else nullcontext():
             words, actions = self._words[:count].to(self._device), self._actions[:count].to(self._device)
             self._outputs[:count] = self._forward(words, actions)
 

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import numpy as np
 import psutil
@@ -15,6 +16,7 @@ from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.agents.run_layout import find_checkpoint, list_checkpoints
 from baghzero.arena.grading.grades import grade
 from baghzero.env import InputError, Rules
+from baghzero.execution.executor import Executor
 from baghzero.training import load_config, train
 from baghzero.training.monitoring.dashboard import Dashboard
 from baghzero.training.planning import plan_new
@@ -213,6 +215,36 @@ def test_a_cluster_s_workers_play_on_their_cpus_whatever_the_learner_has(monkeyp
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     devices = [plan_new("gpu", {}, None).for_this_machine(remote).selfplay.device for remote in (False, True)]
     assert devices == ["cuda", "cpu"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "shards", "threads", "in_this_process"),
+    [({}, 1, 8, True), ({"workers": 4}, 4, 4, False), ({"selfplay.device": "cpu"}, 16, 1, False)],
+)
+def test_one_process_owns_a_gpu_unless_workers_are_asked_for(
+    changes, shards, threads, in_this_process, monkeypatch
+):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr("baghzero.training.planning.core_count", lambda: 16)
+    plan = plan_new("gpu", changes, None).for_workers(16, remote_workers=False)
+    selfplay = plan.for_this_machine(remote_workers=False).selfplay
+    assert (selfplay.shards, selfplay.threads) == (shards, threads)
+    assert plan.plays_in_this_process(remote_workers=False) == in_this_process
+
+
+def test_playing_in_the_learner_s_process_orders_no_games_from_the_workers(tmp_path, monkeypatch):
+    changes = {"iterations": 2, "selfplay": {"threads": 2, "shards": 1}}
+    by_workers = train_tiny(tmp_path / "workers", changes)
+
+    class NoSelfPlay(Executor):
+        def submit_all(self, *_):
+            pytest.fail("the workers were asked to play")
+
+    monkeypatch.setattr("baghzero.training.run.open_executor", lambda *_: nullcontext(NoSelfPlay()))
+    monkeypatch.setattr("baghzero.training.planning.Plan.plays_in_this_process", lambda *_: True)
+    here = train_tiny(tmp_path / "here", changes)
+    for name, array in load_checkpoint(by_workers).weights.items():
+        np.testing.assert_array_equal(load_checkpoint(here).weights[name], array)
 
 
 def test_best_follows_the_new_ratings_when_the_opponent_changes(tmp_path):
