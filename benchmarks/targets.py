@@ -48,7 +48,7 @@ def main(agent: str, assignments: list[str]) -> None:
     estimates = {
         "network": [ply.search.network_outcome for ply in plies],
         "search": [ply.search.outcome for ply in plies],
-        "target": value_targets(plies, settings.td_lambda, config.search.discount),
+        "target": value_targets(plies, settings, config.search.discount),
     }
     rows = [[f"{len(positions):,} samples", "placement", "sliding", "true draws, for the tigers"]]
     for name, outcomes in estimates.items():

@@ -20,10 +20,10 @@ def _with_version_1_defaults(data: dict[str, Any]) -> dict[str, Any]:
 
 
 _VERSION_1_DEFAULTS: dict[str, dict[str, Any]] = {
-    "search": VERSION_1_SEARCH,
-    "play": VERSION_1_SEARCH,
-    "selfplay": {"weigh_by_policy": True, "bootstrap": True},
-    "learner": {"optimizer": "soap", "schedule": "linear"},
+    "search": VERSION_1_SEARCH | {"discount": 0.99, "value_scale": 0.1},
+    "play": VERSION_1_SEARCH | {"discount": 0.99},
+    "selfplay": {"max_plies": 50, "quiet_plies": 16, "td_lambda": 0.9, "weighting": "policy"},
+    "learner": {"reuse": 3.0, "learning_rate": 0.003},
     "evaluation": {"positions": 400},
 }
 CONFIG = Format("config", 2, {1: _with_version_1_defaults})
@@ -51,9 +51,9 @@ class SelfPlaySettings(Settings):
     """Shards in an iteration. Default: one for each worker."""
     lag: int = Field(default=1, ge=0, le=8)
     """Iterations by which self-play's weights trail the learner's. At 0 the two take turns."""
-    max_plies: int = Field(default=50, ge=1, le=10_000)
+    max_plies: int = Field(default=60, ge=1, le=10_000)
     """A game is cut off after this many plies."""
-    quiet_plies: int = Field(default=16, ge=1, le=10_000)
+    quiet_plies: int = Field(default=24, ge=1, le=10_000)
     """It is also cut off after this many plies in a row without a placement or a capture."""
     capture_credit: float = Field(default=0.0, ge=0, le=1)
     """This share of a cut-off game's value is instead the tigers' captures, over the captures to win."""
@@ -65,11 +65,14 @@ class SelfPlaySettings(Settings):
     """Replay starts favour positions by the network's value error, raised to this power."""
     random_moves: int = Field(default=6, ge=0, le=100)
     """Up to this many random moves are made before a game's search takes over."""
-    td_lambda: float = Field(default=0.9, ge=0, le=1)
+    td_lambda: float = Field(default=1.0, ge=0, le=1)
     """A value target is the search's value (0), the game's result (1), or TD(lambda) between them."""
-    weigh_by_policy: bool = True
-    """Multiply `td_lambda` at each move by that move's share of the search's policy, over the best move's.
-    Then a blunder made to explore does not spoil the targets before it."""
+    weighting: Literal["hindsight", "policy", "none"] = "hindsight"
+    """Keeps a blunder made to explore out of the value targets before it. `hindsight`: what followed a move
+    counts as no worse than the best other well-searched move, less a margin. `policy`: `td_lambda` is
+    multiplied by the move's share of the search's policy, over the best move's."""
+    hindsight_margin: float = Field(default=0.2, ge=0, le=2)
+    """That margin, in values from -1 to 1. Without one, the search's errors would always favour the mover."""
     bootstrap: bool = True
     """A game that is cut off, or reaches the move limit, ends on the search's value. Otherwise in a draw."""
     sampled_plies: int | None = Field(default=None, ge=0, le=10_000)
@@ -90,11 +93,11 @@ class SelfPlaySettings(Settings):
 class LearnerSettings(Settings):
     batch_size: int = Field(default=512, ge=2, le=262_144)
     """Samples in a gradient step."""
-    reuse: float = Field(default=3.0, gt=0, le=1000)
+    reuse: float = Field(default=2.5, gt=0, le=1000)
     """The replay ratio: samples drawn for learning, for each one that self-play adds."""
     optimizer: str = "soap"
     """`soap`, `adamw`, `sgd` (with momentum 0.9), or a name given to `register_optimizer`."""
-    learning_rate: float = Field(default=0.003, gt=0, le=10)
+    learning_rate: float = Field(default=0.005, gt=0, le=10)
     """The peak, which a warm-up of 20 steps leads to."""
     schedule: str = "linear"
     """`constant`; `linear` or `cosine`, which end at a twentieth; or a name given to `register_schedule`."""
@@ -149,9 +152,11 @@ class TrainConfig(Settings):
     """Where the network runs. `auto` takes a GPU if there is one."""
     network: NetworkSettings = NetworkSettings()
     selfplay: SelfPlaySettings = SelfPlaySettings()
-    search: SearchSettings = SearchSettings(sims=56, value_floor=0.25, keep=8, prior_temperature=1)
+    search: SearchSettings = SearchSettings(
+        sims=56, keep=8, prior_temperature=1.5, discount=0.995, value_scale=0.3, value_floor=0.25
+    )
     """The search in self-play."""
-    play: SearchSettings = SearchSettings()
+    play: SearchSettings = SearchSettings(discount=0.995)
     """The search that checkpoints carry, and use in matches."""
     learner: LearnerSettings = LearnerSettings()
     evaluation: EvaluationSettings = EvaluationSettings()

@@ -130,6 +130,7 @@ class SearchResult(NamedTuple):
     actions: np.ndarray  # (games, moves) int16, padded with -1
     policy: np.ndarray  # (games, moves) float32: the improved policy, which training imitates
     visits: np.ndarray  # (games, moves) int32
+    move_outcomes: np.ndarray  # (games, moves, 2) float32: each visited move's value and draw probability
     choice: np.ndarray  # (games,) int64: the column of the move to play
     outcome: np.ndarray  # (games, 2) float32: the search's value and draw probability
     network_outcome: np.ndarray  # (games, 2) float32: the same from the network alone
@@ -141,6 +142,7 @@ class SearchResult(NamedTuple):
             actions=np.full((games, moves), -1, np.int16),
             policy=np.zeros((games, moves), np.float32),
             visits=np.zeros((games, moves), np.int32),
+            move_outcomes=np.zeros((games, moves, 2), np.float32),
             choice=np.zeros(games, np.int64),
             outcome=np.zeros((games, 2), np.float32),
             network_outcome=np.zeros((games, 2), np.float32),

@@ -197,6 +197,8 @@ def summarise(forest: Forest, result: SearchResult) -> None:
         for index, edge in enumerate(edges):
             total += policy[index]
             if edge.visits > 0:
+                result.move_outcomes[game, index, 0] = edge.value
+                result.move_outcomes[game, index, 1] = edge.draw
                 visited += policy[index]
                 value += policy[index] * edge.value
                 draw += policy[index] * edge.draw

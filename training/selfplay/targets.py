@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...agents.search.memory import DRAW, VALUE
 from ...env.kernels import MOVE_LIMIT, ONGOING
 from ..config import SelfPlaySettings
 from .games import Ply
@@ -13,8 +14,8 @@ _OTHER_SIDE = np.array([-1, 1], np.float32)  # turns (value, draw probability) r
 def value_targets(plies: list[Ply], settings: SelfPlaySettings, discount: float) -> list[np.ndarray]:
     """For each ply, (value, draw probability): TD(lambda) between the search's values and the result.
 
-    With `weigh_by_policy`, what followed a move counts only as far as the search believed in that move. An
-    opponent's move always counts in full: its mistakes are there to be learned.
+    `weighting` applies to the search's own moves. An opponent's always count in full, since its mistakes are
+    there to be learned.
     """
     later = np.zeros((len(plies[0].games), 2), np.float32)  # each game's next target, for this ply's mover
     targets = []
@@ -22,14 +23,33 @@ def value_targets(plies: list[Ply], settings: SelfPlaySettings, discount: float)
         ended = ply.endings != ONGOING
         later[ply.games[ended]] = np.stack([ply.results[ended], ply.results[ended] == 0], axis=1)
         following = later[ply.games] * discount + np.array([0, 1 - discount], np.float32)
-        policy = ply.search.policy
-        belief = policy[np.arange(len(policy)), ply.played] / policy.max(axis=1)
-        belief[ply.by_opponent | (not settings.weigh_by_policy)] = 1
+        if settings.weighting == "hindsight":
+            following = _no_worse_than_another_move(ply, following, settings.hindsight_margin)
+        belief = _belief_in_move(ply) if settings.weighting == "policy" else 1
         bootstrapped = (ply.endings == MOVE_LIMIT) & settings.bootstrap
-        weight = (settings.td_lambda * belief * ~bootstrapped)[:, None]
+        weight = (settings.td_lambda * belief * ~bootstrapped)[:, None].astype(np.float32)
         targets.append((1 - weight) * ply.search.outcome + weight * following)
         later[ply.games] = targets[-1] * _OTHER_SIDE
     return targets[::-1]
+
+
+def _belief_in_move(ply: Ply) -> np.ndarray:
+    policy = ply.search.policy
+    belief = policy[np.arange(len(policy)), ply.played] / policy.max(axis=1)
+    return np.where(ply.by_opponent, 1, belief)
+
+
+def _no_worse_than_another_move(ply: Ply, following: np.ndarray, margin: float) -> np.ndarray:
+    """A minimax back-up. The other moves were only searched, never played out, so they pay a `margin`."""
+    rows, visits = np.arange(len(following)), ply.search.visits
+    well_searched = 2 * visits >= visits.max(axis=1, keepdims=True).clip(1)
+    well_searched[rows, ply.played] = False
+    well_searched[ply.by_opponent] = False
+    values = np.where(well_searched, ply.search.move_outcomes[..., VALUE] - margin, -np.inf)
+    best = values.argmax(axis=1)
+    value, draw = values[rows, best], ply.search.move_outcomes[rows, best, DRAW]
+    other = np.stack([value, np.minimum(draw, 1 - np.abs(value))], axis=1)
+    return np.where((value > following[:, VALUE])[:, None], other, following)
 
 
 def delay_targets(plies: list[Ply], discount: float) -> list[np.ndarray]:

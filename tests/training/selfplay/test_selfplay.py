@@ -86,8 +86,30 @@ def one_game(values, ending, policy=(1.0, 0.0)):
     ids=["result", "search", "mixed", "cut-off", "explored"],
 )
 def test_value_targets(plies, td_lambda, discount, expected):
-    settings = SelfPlaySettings(td_lambda=td_lambda)
+    settings = SelfPlaySettings(td_lambda=td_lambda, weighting="policy")
     assert np.concatenate(value_targets(plies, settings, discount))[:, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("other_value", "other_visits", "by_opponent", "expected"),
+    [
+        (0.5, 10, False, [(-0.3, 0.4), (0.3, 0.4), (1, 0)]),
+        (-0.9, 10, False, [(1, 0), (-1, 0), (1, 0)]),
+        (0.5, 9, False, [(1, 0), (-1, 0), (1, 0)]),
+        (0.5, 10, True, [(1, 0), (-1, 0), (1, 0)]),
+    ],
+    ids=["taken back", "within the margin", "hardly searched", "an opponent's blunder"],
+)
+def test_hindsight_takes_back_a_losing_move_that_had_a_good_alternative(
+    other_value, other_visits, by_opponent, expected
+):
+    plies = one_game([0, 0, 0], CAPTURES)
+    blunder = plies[1]
+    blunder.search.visits[0] = 20, other_visits
+    blunder.search.move_outcomes[0] = (0.9, 0), (other_value, 0.4)
+    blunder.by_opponent[0] = by_opponent
+    targets = value_targets(plies, SelfPlaySettings(hindsight_margin=0.2), discount=1)
+    np.testing.assert_allclose(np.concatenate(targets), expected, atol=1e-6)
 
 
 def played_games(opponent=None, **changes):
@@ -106,9 +128,9 @@ def played_games(opponent=None, **changes):
     return games, plies, value_targets(plies, config.selfplay, config.search.discount)
 
 
-@pytest.mark.parametrize("weighed", [False, True])
-def test_with_lambda_1_and_no_weighting_the_targets_are_the_discounted_results(weighed):
-    games, plies, targets = played_games(**{"search.discount": 0.9, "selfplay.weigh_by_policy": weighed})
+@pytest.mark.parametrize("weighting", ["none", "policy", "hindsight"])
+def test_with_lambda_1_and_no_weighting_the_targets_are_the_discounted_results(weighting):
+    games, plies, targets = played_games(**{"search.discount": 0.9, "selfplay.weighting": weighting})
     assert {game.outcome.winner is None for game in games} == {True, False}
     results = [
         games[number].outcome.value(Side(age % 2)) * 0.9 ** (games[number].ply - age)
@@ -116,7 +138,7 @@ def test_with_lambda_1_and_no_weighting_the_targets_are_the_discounted_results(w
         for number in ply.games
     ]
     expected = np.stack([results, 1 - np.abs(results)], axis=1)
-    assert np.allclose(np.concatenate(targets), expected, atol=1e-5) != weighed
+    assert np.allclose(np.concatenate(targets), expected, atol=1e-5) == (weighting == "none")
 
 
 def test_moves_are_sampled_by_visits_and_then_greedy():
