@@ -69,7 +69,8 @@ def test_nonsense_in_any_flag_gets_a_short_error(name, cli, tmp_path, monkeypatc
 
 @pytest.mark.parametrize("key", sorted(set(setting_names(TrainConfig)) - {"rules"}))
 def test_nonsense_in_any_setting_is_refused_with_its_name(key):
-    for value in (-1, -(10**30), float("inf"), float("nan"), [], [1]):
+    empty_list = [] if key == "network.heads" else [[]]  # no heads is the default
+    for value in (-1, -(10**30), float("inf"), float("nan"), [1], *empty_list):
         with pytest.raises(InputError, match=key):
             load_config("default", {key: value})
 
