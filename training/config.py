@@ -113,7 +113,7 @@ class LearnerSettings(Settings):
     """Make an `mlp` equivariant, if the board's symmetries divide its width. Otherwise, and for other
     architectures, augmentation shows each sample under a random symmetry."""
     buffer: int = Field(default=800_000, ge=1, le=1_000_000_000)
-    """The most samples that the replay buffer holds, at 128 bytes each in memory and on disk."""
+    """The most samples that the replay buffer holds, at 130 bytes each in memory and half that on disk."""
     window: float = Field(default=0.4, gt=0, le=1)
     """Learning draws on the newest samples: this share of all so far, up to `buffer`."""
     data: str | None = None

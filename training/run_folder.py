@@ -161,7 +161,7 @@ class RunFolder:
     ) -> None:
         """Store a finished iteration."""
         first = ledger.samples - samples.size
-        _REPLAY.write(self._replay / f"{first:014d}{SUFFIX}", samples._asdict(), {})
+        _REPLAY.write(self._replay / f"{first:014d}{SUFFIX}", samples.to_stored(), {})
         self.add_metrics(metrics)
         self._point_at_best(ledger)
         _STATE.write(self._states / f"{ledger.iteration:08d}{SUFFIX}", state, {"ledger": asdict(ledger)})

@@ -65,6 +65,7 @@ class Learner:
                 augment(samples, self.network.layout.rules, rng)
             for name, value in self._step(samples, rate).items() if samples.size else ():
                 curves[f"loss/{name}"].append(value.detach())
+        self._optimizer.pack()
         means = {name: torch.stack(values).mean().item() for name, values in curves.items()}
         return means | {"learner/learning_rate": rate}
 

@@ -75,6 +75,10 @@ class StoredOptimizer:
             group["lr"] = rate
         self._optimizer.step()
 
+    def pack(self) -> None:
+        if isinstance(self._optimizer, Soap):
+            self._optimizer.pack()
+
     def state(self) -> dict[str, np.ndarray]:
         """Each parameter's state, and whatever the optimiser has changed in its groups."""
         held = {

@@ -36,7 +36,26 @@ class Soap(Optimizer):
                 if parameter.grad is not None:
                     if not (state := self.state[parameter]):
                         state.update(_first_state(parameter))
+                    _unpack(state)
                     _update(parameter, parameter.grad, state, group["lr"], group["weight_decay"])
+
+    def pack(self) -> None:
+        """Halve the state for saving, by dropping the covariances and rounding the bases.
+
+        Training goes on from the packed state, so a resumed run stays exact.
+        """
+        for state in self.state.values():
+            for side in (0, 1):
+                if state.pop(f"covariance{side}", None) is not None:
+                    state[f"basis{side}"] = state[f"basis{side}"].half()
+
+
+def _unpack(state: dict[str, Any]) -> None:
+    """A covariance is nearly diagonal in its own basis, and the averaged squares add up to that diagonal."""
+    for side in (0, 1):
+        if f"basis{side}" in state and f"covariance{side}" not in state:
+            basis = state[f"basis{side}"] = state[f"basis{side}"].float()
+            state[f"covariance{side}"] = basis * state["squares"].sum(dim=1 - side) @ basis.T
 
 
 def _first_state(parameter: Tensor) -> dict[str, Any]:
@@ -44,7 +63,6 @@ def _first_state(parameter: Tensor) -> dict[str, Any]:
     state = {"steps": 0, "momentum": torch.zeros_like(matrix), "squares": torch.zeros_like(matrix)}
     for side, size in enumerate(matrix.shape):
         if parameter.dim() > 1 and size <= _LONGEST_ROTATED_SIDE:
-            state[f"covariance{side}"] = matrix.new_zeros(size, size)
             state[f"basis{side}"] = torch.eye(size, device=matrix.device)
     return state
 

@@ -46,10 +46,26 @@ class Samples(NamedTuple):
             auxiliary=np.zeros((size, auxiliary), np.float32),
         )
 
+    def to_stored(self) -> dict[str, np.ndarray]:
+        """Without the padding, which is half of the bytes."""
+        legal = self.actions >= 0
+        moves = {
+            "legal": np.packbits(legal, axis=1),
+            "actions": self.actions[legal],
+            "policy": self.policy[legal],
+        }
+        return self._asdict() | moves
+
     @staticmethod
     def from_stored(arrays: dict[str, np.ndarray]) -> "Samples":
-        """Version 1 of the replay format had no delays or auxiliary targets."""
-        return Samples.allocate(len(arrays["positions"]))._replace(**arrays)
+        """Version 1 of the replay format was padded, and had no delays or auxiliary targets."""
+        samples = Samples.allocate(len(arrays["positions"]))
+        if "legal" in arrays:
+            legal = np.unpackbits(arrays.pop("legal"), axis=1).view(bool)
+            samples.actions[:] = -1
+            samples.actions[legal] = arrays.pop("actions")
+            samples.policy[legal] = arrays.pop("policy")
+        return samples._replace(**arrays)
 
     @staticmethod
     def join(parts: Sequence["Samples"]) -> "Samples":

@@ -30,22 +30,23 @@ def shard(rules="standard", **overrides):
     return play_shard(config, rules, 1, build_network(rules, config.network).weights(), (0, NO_STARTS))
 
 
-def test_soap_beats_adam_on_an_ill_conditioned_problem():
-    def final_loss(make_step):
+@pytest.mark.parametrize("steps_a_packing", [1, 30, 1000])
+def test_soap_beats_adam_on_an_ill_conditioned_problem(steps_a_packing):
+    def final_loss(kind):
         torch.manual_seed(0)
         mixing = torch.linalg.qr(torch.randn(12, 12)).Q * torch.logspace(0, -2, 12)
         inputs, truth = torch.randn(200, 12) @ mixing.T, torch.randn(4, 12)
         weight = torch.zeros(4, 12, requires_grad=True)
-        step = make_step(weight)
-        for _ in range(200):
+        optimizer = kind([weight], 0.05)
+        for step in range(1, 201):
             weight.grad = None
             (loss := (inputs @ (weight - truth).T).square().mean()).backward()
-            step()
+            optimizer.step()
+            if kind is Soap and step % steps_a_packing == 0:
+                optimizer.pack()
         return loss.item()
 
-    soap, adam = (
-        final_loss(lambda weight, kind=kind: kind([weight], 0.05).step) for kind in (Soap, torch.optim.Adam)
-    )
+    soap, adam = final_loss(Soap), final_loss(torch.optim.Adam)
     assert soap < adam / 2
 
 

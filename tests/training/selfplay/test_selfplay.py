@@ -181,6 +181,14 @@ def test_only_a_won_game_tells_the_delay():
     assert np.concatenate(delay_targets(one_game([0, 0], MOVE_LIMIT), 0.9)).tolist() == [UNKNOWN_DELAY] * 2
 
 
+@pytest.mark.parametrize("name", ["standard", "no-repeat"])
+def test_stored_samples_are_smaller_and_come_back_the_same(name):
+    samples = shard(name).samples
+    stored = samples.to_stored()
+    assert sum(array.nbytes for array in stored.values()) < 0.8 * sum(array.nbytes for array in samples)
+    np.testing.assert_equal(Samples.from_stored(stored), samples)
+
+
 def test_the_buffer_keeps_and_draws_only_the_newest_samples():
     replay, rng = ReplayBuffer(capacity=50, window=0.5), np.random.default_rng(0)
     for first, size, oldest in [(0, 20, 0), (20, 20, 20), (40, 20, 30), (60, 70, 80), (130, 5, 85)]:
