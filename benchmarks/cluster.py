@@ -62,8 +62,9 @@ def costs(iterations: int) -> None:
     trainer.step(executor, 0)  # loads the kernels
     started, samples, playing = time.process_time(), 0, 0.0
     for _ in range(iterations):
-        new, counts, _ = trainer.step(executor, 0)
-        samples, playing = samples + new.size, playing + counts["microseconds"] / 1e6
+        played, _ = trainer.step(executor, 0)
+        samples += played.samples.size
+        playing += played.counts["microseconds"] / 1e6
     learning = time.process_time() - started - playing
     weights = trainer.checkpoint().weights
     shard = play_shard(CONFIG, RULES, 0, weights, (0, NO_REPLAY))

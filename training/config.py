@@ -1,4 +1,4 @@
-"""Every setting of a training run. The defaults are the `default` preset."""
+"""Every setting of a training run. The `default` preset changes almost none."""
 
 import math
 import re
@@ -49,6 +49,9 @@ class SelfPlaySettings(Settings):
     """Where self-play's network runs. Default: with the learner, or on the CPU of a cluster's workers."""
     shards: int | None = Field(default=None, ge=1, le=4096)
     """Shards in an iteration. Default: one for each worker."""
+    deepen: bool = False
+    """Spend shards beyond two on deeper search: `games` falls and `search.sims` rises in proportion, up to 16
+    times. On in the `default` preset, unless either of those is overridden."""
     lag: int = Field(default=1, ge=0, le=8)
     """Iterations by which self-play's weights trail the learner's. At 0 the two take turns."""
     max_plies: int = Field(default=60, ge=1, le=10_000)

@@ -23,7 +23,8 @@ def load_config(
 ) -> TrainConfig:
     """A preset, a TOML file or a config, with `overrides` such as {"network.width": 256} applied.
 
-    Overriding one of `minutes` and `iterations` lifts the other limit.
+    Overriding one of `minutes` and `iterations` lifts the other limit. Overriding what `selfplay.deepen`
+    would change turns that off.
     """
     data = TrainConfig().model_dump()
     name = "The config" if isinstance(source, TrainConfig) else str(source)
@@ -33,7 +34,10 @@ def load_config(
         name = "Settings"
         if any(limit in overrides for limit in LIMITS):
             data |= dict.fromkeys(LIMITS)
-        _apply(data, flatten(overrides))
+        changes = flatten(overrides)
+        if changes.keys() & {"selfplay.games", "search.sims"}:
+            data["selfplay"]["deepen"] = False
+        _apply(data, changes)
     if all(data[limit] is None for limit in LIMITS):
         data["minutes"] = _DEFAULT_MINUTES
     return validate(TrainConfig, data, name)

@@ -78,6 +78,9 @@ class Run:
             f"Learning on {config.device} (threads: {learner_threads()}). "
             f"Self-play on {config.selfplay.device} (workers: {self._players.workers})."
         )
+        if config.search.sims != plan.config.search.sims:
+            games, sims = config.selfplay.games, config.search.sims
+            yield f"With selfplay.deepen, each shard plays {games} games at {sims} simulations a move."
         yield f"Watch this run with: {shell_command('tensorboard', '--logdir', self._folder.path.as_posix())}"
 
     @property

@@ -1,5 +1,6 @@
 """From a user's arguments to a `Plan`. Every setting is decided here, once, and then handed down."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +25,8 @@ from .supervised import read_data
 
 Source = TrainConfig | str | Path
 _MOST_THREADS = 8  # each batch holds the GIL for a moment, so more would only wait
+_SHARDS_A_LEARNER = 2  # about as many as it keeps up with
+_MOST_DEEPENING = 16
 
 
 @dataclass(frozen=True)
@@ -81,13 +84,13 @@ class Plan:
         return self._playing_device(remote_workers) != "cpu" and not (remote_workers or self.config.workers)
 
     def for_this_machine(self, remote_workers: bool) -> TrainConfig:
-        """The config with its devices and threads decided."""
+        """The config with its devices, threads and depth of search decided."""
         config, playing_on = self.config, self._playing_device(remote_workers)
         cores_a_process = max(1, core_count() // (config.workers or 1))
         feeds_a_gpu = playing_on != "cpu" and not remote_workers
         threads = config.selfplay.threads or (min(cores_a_process, _MOST_THREADS) if feeds_a_gpu else 1)
         selfplay = {"device": playing_on, "threads": threads}
-        return load_config(config, {"device": resolve_device(config.device), "selfplay": selfplay})
+        return load_config(_deepened(config), {"device": resolve_device(config.device), "selfplay": selfplay})
 
     def _playing_device(self, remote_workers: bool) -> str:
         named = self.config.selfplay.device
@@ -99,6 +102,15 @@ class Plan:
             if self.fixed[key] != value:
                 change = "" if key == "rules" else f" from {value} to {self.fixed[key]}"
                 raise InputError(f"A resumed run cannot change {key}{change}. Leave it as the run had it.")
+
+
+def _deepened(config: TrainConfig) -> TrainConfig:
+    """More samples would only wait for the learner, so further shards make better ones."""
+    factor = min((config.selfplay.shards or 1) / _SHARDS_A_LEARNER, _MOST_DEEPENING)
+    if factor <= 1 or not config.selfplay.deepen:
+        return config
+    games, sims = math.ceil(config.selfplay.games / factor), round(config.search.sims * factor)
+    return load_config(config, {"selfplay.games": games, "search.sims": sims})
 
 
 def fixed_opponent(config: TrainConfig) -> Entrant | None:

@@ -232,6 +232,24 @@ def test_one_process_owns_a_gpu_unless_workers_are_asked_for(
     assert plan.plays_in_this_process(remote_workers=False) == in_this_process
 
 
+@pytest.mark.parametrize(
+    ("workers", "changes", "games", "sims"),
+    [
+        (1, {}, 224, 56),
+        (2, {}, 224, 56),
+        (8, {}, 56, 224),
+        (64, {}, 14, 896),
+        (8, {"search.sims": 56}, 224, 56),
+        (8, {"selfplay": {"games": 100}}, 100, 56),
+        (8, {"search.sims": 10, "selfplay.deepen": True}, 56, 40),
+    ],
+)
+def test_more_workers_search_deeper_unless_the_search_is_named(workers, changes, games, sims):
+    plan = plan_new("default", changes, None).for_workers(workers, remote_workers=False)
+    config = plan.for_this_machine(remote_workers=False)
+    assert (config.selfplay.games, config.search.sims) == (games, sims)
+
+
 def test_playing_in_the_learner_s_process_orders_no_games_from_the_workers(tmp_path, monkeypatch):
     changes = {"iterations": 2, "selfplay": {"threads": 2, "shards": 1}}
     by_workers = train_tiny(tmp_path / "workers", changes)
