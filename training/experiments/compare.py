@@ -161,15 +161,21 @@ def compare(folders: Sequence[str | Path], metrics: Sequence[str] = ()) -> Compa
             )
         group.runs.append(run)
     if len(varied) > _MOST_IN_A_NAME:  # such names would not fit on a line
-        groups = {
-            key: Group(str(group.runs[0].path), group.settings, group.runs) for key, group in groups.items()
-        }
+        groups = {key: replace(group, name=_place_of(group, runs)) for key, group in groups.items()}
     return Comparison(list(groups.values()), chosen or ["iteration"])
 
 
 def margin(values: np.ndarray) -> np.ndarray:
     """Half the width of Student's 95% interval for the mean, along the first axis."""
     return stdtrit(len(values) - 1, 0.975) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
+
+
+def _place_of(group: Group, runs: list[Run]) -> str:
+    """The folder that holds this group alone, or else its first run."""
+    first = group.runs[0].path
+    beside = [run.path for run in runs if run.path.parent == first.parent]
+    is_own_folder = len(beside) > 1 and beside == [run.path for run in group.runs]
+    return str(first.parent if is_own_folder else first)
 
 
 def _named_by_identity(runs: list[Run], key: str) -> list[Run]:

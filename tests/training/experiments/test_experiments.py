@@ -168,3 +168,13 @@ def test_runs_that_stored_no_experiment_are_told_apart_as_far_as_can_be(tmp_path
     comparison = compare([cold, warm, bare])
     assert [list(group.settings) for group in comparison.groups] == [["init_from"]] * 3
     assert [note for note in comparison.notes if str(bare) in note] == comparison.notes != []
+
+
+def test_groups_that_differ_in_many_settings_are_named_by_their_folders(tmp_path):
+    many = {"network": {"width": 8, "blocks": 2}, "search": {"sims": 5, "considered": 2}}
+    for seed in (0, 1):
+        write_run(tmp_path / "plain" / f"seed={seed}", 0.5, seed=seed)
+        write_run(tmp_path / "other" / f"seed={seed}", 0.5, seed=seed, **many)
+    write_run(tmp_path / "lone", 0.5, search={"sims": 7})
+    folders = [str(tmp_path / name) for name in ("plain", "other", "lone")]
+    assert {group.name for group in compare(folders).groups} == set(folders)
