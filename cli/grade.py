@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..support.errors import InputError
+from ..support.outputs import PLOT, FileKind, check_output
 from ..support.reporting import check_plot_name
 from ._options import JsonOption, RulesOption, SeedOption, TableOption, WorkersOption
 from ._running import check_new_file, print_report, progress, using_table
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ..env import Rules
 
 GAMES = 100
+_MISTAKES = FileKind.matching("an earlier list of mistakes", rb"# baghzero suite [^\n]*\n[^\n]*\tplayed\b")
 
 
 class Opponent(StrEnum):
@@ -54,10 +56,10 @@ def command(
         str | None, typer.Option(help="Another agent, for a paired difference on the same positions.")
     ] = None,
     mistakes: Annotated[
-        Path | None, typer.Option(help="Write the positions answered wrongly to this new file, as a suite.")
+        Path | None, typer.Option(help="Write the positions answered wrongly to this file, as a suite.")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(help="Draw the errors to this new file: .png, .svg or .pdf.")
+        Path | None, typer.Option(help="Draw the errors to this file: .png, .svg or .pdf.")
     ] = None,
     table: TableOption = None,
     rules: RulesOption = None,
@@ -82,7 +84,7 @@ def command(
         raise InputError("--suite and --fresh each give the positions. Keep one.")
     if save_suite and fresh is None:
         raise InputError("--save-suite saves a fresh suite. Add --fresh N.")
-    _check_outputs(save_suite, mistakes, plot)
+    _check_outputs(suite, save_suite, mistakes, plot)
     with using_table(table), open_executor(workers) as executor:
         spec = str(Entrant.named(agent).spec)  # a run in progress stays at one checkpoint
         rival = None if against is None else str(Entrant.named(against).spec)
@@ -127,14 +129,18 @@ def command(
     print_report(report, summarise_grade(report), as_json)
 
 
-def _check_outputs(save_suite: Path | None, mistakes: Path | None, plot: Path | None) -> None:
+def _check_outputs(
+    suite: str | None, save_suite: Path | None, mistakes: Path | None, plot: Path | None
+) -> None:
     paths = [path for path in (save_suite, mistakes, plot) if path]
-    for path in paths:
-        check_new_file(path)
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("--save-suite, --mistakes and --plot each need a file of their own.")
+    check_new_file(save_suite)
+    if mistakes:
+        check_output(mistakes, _MISTAKES, source=suite)
     if plot:
         check_plot_name(plot)
+        check_output(plot, PLOT)
 
 
 def _default_games(rules: "Rules") -> int:

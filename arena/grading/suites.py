@@ -137,14 +137,14 @@ def _parse_problem(row: PositionRow) -> Problem:
     return Problem(row.game.position, _VALUES.get(value), optimal, _game_of(row))
 
 
-def format_suite(problems: Sequence[Problem], rules: Rules, played: Sequence[Move] = ()) -> str:
+def format_suite(problems: Sequence[Problem], rules: Rules, played: Sequence[Move] | None = None) -> str:
     """`played` adds a column with a move for each problem, for people to read."""
     columns = {
         "position": [format_position(each.position, rules) for each in problems],
         "value": ["" if each.value is None else VALUE_NAMES[each.value] for each in problems],
         "optimal_moves": [" ".join(map(str, each.optimal)) for each in problems],
     }
-    if played:
+    if played is not None:
         columns["played"] = list(map(str, played))
     if any(each.game is not None for each in problems):
         columns["game"] = ["" if each.game is None else str(each.game) for each in problems]

@@ -19,6 +19,10 @@ COMMANDS = [
     *((["compare", DATA / "run-v1", "--plot", name], [name]) for name in ("a.png", "a.svg", "a.pdf")),
     (["export", CHECKPOINT, "net.onnx"], ["net.onnx", "net.onnx.json"]),
     (["export", DATA / "run-v1", "replay.npz"], ["replay.npz"]),
+    (
+        ["grade", "random", "--sample=20", "--workers=1", "--mistakes=a.tsv", "--plot=a.png"],
+        ["a.tsv", "a.png"],
+    ),
     (TOURNAMENT, ["results.json", "ratings.csv", "cross-table.csv", "ratings.png"]),
 ]
 
