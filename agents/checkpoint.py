@@ -17,7 +17,9 @@ from .mlp_weights import Weights, fit_mlp, fold_weights, spread_weights
 from .run_layout import find_checkpoint
 from .settings import VERSION_1_SEARCH, NetworkSettings, SearchSettings, validate
 
-PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
+SHIPPED = {
+    name: Path(__file__).with_name(f"{name}.safetensors") for name in ("pretrained", "pretrained-aadu-puli")
+}
 SIDES = ("goat.", "tiger.")  # the prefixes of separate networks' weights
 HEADS = "heads."  # the prefix of a network's auxiliary heads
 

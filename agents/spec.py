@@ -15,7 +15,7 @@ from ..env.rules_spec import load_rules
 from ..support.errors import InputError, suggestion
 from ..support.options import number_or_text, parse_options
 from .base import Agent, AgentLike
-from .checkpoint import PRETRAINED, read_info
+from .checkpoint import SHIPPED, read_info
 from .outside.python_agent import PythonAgent, is_player, source_digest
 from .outside.python_host import load_python
 from .outside.referee import timeout_for
@@ -45,7 +45,7 @@ BUILT_IN = {
     "perfect": BuiltIn("perfect:PerfectAgent", needs_rules=True),
     "hunter": BuiltIn("hunter:HunterAgent", needs_rules=True),
 }
-_NAMES = (*BUILT_IN, "pretrained", "python", "ugi")
+_NAMES = (*BUILT_IN, *SHIPPED, "python", "ugi")
 _PYTHON_LIMITS = {"timeout": 1_000_000}
 _UGI_LIMITS = {"ms": MOST_MS, "depth": 1000, "nodes": 10**15, **_PYTHON_LIMITS}
 _SELF_PLAY_ONLY = {"noise_alpha", "noise_share"}
@@ -54,7 +54,7 @@ _SELF_PLAY_ONLY = {"noise_alpha", "noise_share"}
 @dataclass(frozen=True)
 class AgentSpec:
     kind: str
-    """A name in BUILT_IN, or pretrained, checkpoint, python, ugi or object."""
+    """A name in BUILT_IN or SHIPPED, or checkpoint, python, ugi or object."""
     path: Path | None = None
     """For `checkpoint`: the file or run folder, as it was given."""
     options: dict[str, Any] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class AgentSpec:
 
     @property
     def is_network(self) -> bool:
-        return self.kind in ("checkpoint", "pretrained")
+        return self.kind in ("checkpoint", *SHIPPED)
 
     @property
     def is_outside(self) -> bool:
@@ -229,8 +229,8 @@ def _with_options(name: str, options: dict[str, Any]) -> str:
 
 
 def checkpoint_of(spec: AgentSpec) -> Path:
-    """The file behind a `checkpoint` or `pretrained` agent."""
-    return find_checkpoint(spec.path or PRETRAINED)
+    """The file behind a network."""
+    return find_checkpoint(spec.path or SHIPPED[spec.kind])
 
 
 def _parse_path(text: str, is_path: bool = False) -> AgentSpec:

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ..agents.checkpoint import PRETRAINED, read_info
+from ..agents.checkpoint import SHIPPED, read_info
 from ..agents.run_layout import BEST, CHECKPOINTS, CONFIG, RESUME, SUFFIX, find_checkpoint
 from ..env.rules import RULE_SETS, STANDARD, Rules
 from ..solver import find_table
@@ -74,7 +74,7 @@ BUILT_IN = {
         Entry("random", "Random", "random"),
         Entry("minimax", "Minimax", "minimax", Budget("depth", "Depth", 1, 4, MOST_DEPTH)),
         Entry("mcts", "Rollouts", "mcts", Budget("sims", "Simulations", 1, 800, MOST_ROLLOUTS)),
-        Entry("pretrained", "Pretrained", "pretrained", _NETWORK),
+        *(Entry(name, "Pretrained", name, _NETWORK) for name in SHIPPED),
         Entry("perfect", "Perfect", "perfect"),
         Entry("hunter", "Hunter", "hunter"),
     )
@@ -131,8 +131,9 @@ class Catalog:
 
     def agents(self) -> list[Entry]:
         entries = [BUILT_IN[key] for key in _FOR_ANY_RULES]
-        if rules := _rules_of(PRETRAINED):
-            entries.append(replace(BUILT_IN["pretrained"], rules=(rules,)))
+        for name, path in SHIPPED.items():
+            if rules := _rules_of(path):
+                entries.append(replace(BUILT_IN[name], rules=(rules,)))
         checkpoints = list(self._checkpoints())
         with self._lock:
             imported = list(self._imported.values())

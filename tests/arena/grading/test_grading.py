@@ -9,7 +9,7 @@ from places import DATA
 from scipy.stats import binomtest
 
 from baghzero.agents import Decision, load_agent
-from baghzero.agents.checkpoint import PRETRAINED
+from baghzero.agents.checkpoint import SHIPPED, read_info
 from baghzero.arena.grading import grades as grading
 from baghzero.arena.grading.grades import grade
 from baghzero.arena.grading.suites import (
@@ -114,7 +114,7 @@ def test_mistakes_are_a_suite_that_the_agent_fails(cli, tmp_path):
     decisions = load_agent(agent).decide([Game(row["position"]) for row in rows])
     assert [row["played"] for row in rows] == [decision.move.name for decision in decisions]
     assert Image.open(plot).format == "PNG"
-    assert cli(*command).status == 2  # nothing is overwritten
+    assert "being read" in cli("grade", agent, "--suite", mistakes, "--mistakes", mistakes).err
 
 
 @pytest.mark.parametrize("rows", [slice(2, 3), slice(2, None), slice(5, None)])
@@ -212,6 +212,8 @@ def test_bad_options_are_refused(cli, options):
     assert (result.status, result.out) == (2, "") and result.err.count("\n") <= 2
 
 
-def test_the_shipped_network_is_93_percent_optimal_with_no_search():
-    assert PRETRAINED.stat().st_size <= 10_000_000
-    assert grade("pretrained:sims=0")["optimal"] >= 0.93
+@pytest.mark.parametrize(("name", "least"), [("pretrained", 0.95), ("pretrained-aadu-puli", 0.85)])
+def test_a_shipped_network_is_small_self_taught_and_good_with_no_search(name, least):
+    assert SHIPPED[name].stat().st_size <= 10_000_000
+    assert read_info(SHIPPED[name]).taught_by == ()
+    assert grade(f"{name}:sims=0")["optimal"] >= least

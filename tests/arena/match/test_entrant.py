@@ -6,7 +6,7 @@ import gymnasium
 import pytest
 
 from baghzero.agents import Decision, load_agent
-from baghzero.agents.checkpoint import PRETRAINED
+from baghzero.agents.checkpoint import SHIPPED
 from baghzero.arena import play_match, play_tournament
 from baghzero.arena.grading.grades import grade
 from baghzero.env import Game, InputError
@@ -42,8 +42,8 @@ def test_a_live_function_forfeits_its_illegal_moves():
 
 def test_a_path_plays_as_its_name_does():
     assert (
-        play_match(PRETRAINED, "random", **SHORT).report()
-        == play_match(str(PRETRAINED), "random", **SHORT).report()
+        play_match(SHIPPED["pretrained"], "random", **SHORT).report()
+        == play_match(str(SHIPPED["pretrained"]), "random", **SHORT).report()
     )
 
 
@@ -71,7 +71,7 @@ def test_a_tournament_tells_live_agents_apart_and_never_reuses_their_games(tmp_p
         assert (standings.anchor, standings.new_games) == (1, 6)
 
 
-@pytest.mark.parametrize("opponent", [PRETRAINED, Counting, lambda game: game.legal_moves()[0]])
+@pytest.mark.parametrize("opponent", [SHIPPED["pretrained"], Counting, lambda game: game.legal_moves()[0]])
 def test_the_versus_environment_takes_them(opponent):
     env = gymnasium.make("BaghChalVersus-v0", side="tiger", opponent=opponent)
     env.reset(seed=0)

@@ -281,3 +281,12 @@ def test_serve_refuses_a_busy_port_and_missing_folders(site, cli, tmp_path):
     ):
         result = cli("serve", *arguments)
         assert (result.status, words in result.err) == (2, True)
+
+
+def test_each_shipped_network_is_offered_for_its_own_board_alone(site):
+    game = site.new_game(
+        rules="aadu-puli", opponent={"id": "pretrained-aadu-puli", "budget": 8}, side="tiger"
+    )
+    assert len(site.post(f"{game}/reply")["source"]["moves"]) == 1
+    for rules, name in (("aadu-puli", "pretrained"), ("standard", "pretrained-aadu-puli")):
+        assert "under these rules" in site.refusal("games", rules=rules, opponent={"id": name}, side="tiger")
