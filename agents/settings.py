@@ -36,7 +36,8 @@ class NetworkSettings(Settings):
     @classmethod
     def _as_one_text(cls, heads: Any) -> Any:
         names = heads.replace(",", " ").split() if isinstance(heads, str) else heads
-        return ",".join(sorted(set(map(str, names)))) if isinstance(names, list | tuple) else heads
+        are_names = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+        return ",".join(sorted(set(names))) if are_names else heads
 
 
 class SearchSettings(Settings):
