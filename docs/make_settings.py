@@ -29,7 +29,7 @@ def allowed(schema: dict[str, Any]) -> str:
     schema = schema.get("anyOf", [schema])[0]
     if "enum" in schema:
         return ", ".join(map(shown, schema["enum"]))
-    bounds = [f"{sign} {schema[key]:,}" for key, sign in BOUNDS.items() if key in schema]
+    bounds = [f"{sign} {schema[key]:,.15g}" for key, sign in BOUNDS.items() if key in schema]
     bounds += [f"a multiple of {schema['multipleOf']}"] if "multipleOf" in schema else []
     return ", ".join(bounds) or {"boolean": "`true`, `false`", "string": "text"}[schema["type"]]
 

@@ -97,7 +97,10 @@ def only_curve(metric):
 
 
 def test_own_head_s_loss_falls_in_tensorboard_and_its_checkpoint_plays(run_example):
-    assert "4 games" in run_example("own_head.py", longer(16))
+    config = Path(longer(16))
+    scattered = "replay_starts = 0, random_starts = 1, games = 8"  # so that the targets stay equally hard
+    config.write_text(config.read_text().replace("games = 8", scattered))
+    assert "4 games" in run_example("own_head.py", config)
     curve = [
         event.value
         for event in EventAccumulator(str(*Path("runs").iterdir())).Reload().Scalars("loss/captures")
