@@ -1,43 +1,58 @@
-"""What each technique gains: the default preset for a short time, then again with one thing taken out.
+"""What each technique gains: the default preset, then again with one thing taken out. It needs the table.
 
-python benchmarks/ablations.py [MINUTES]
+    python benchmarks/ablations.py FOLDER [ITERATIONS] [TECHNIQUE ...]
+
+Runs are of fixed work, so the machine need not be idle. Run it again to carry on, or to add techniques.
 """
 
 import sys
-import tempfile
+from pathlib import Path
 
+import numpy as np
+
+from baghzero.arena.grading.fresh import draw_suite
 from baghzero.arena.grading.grades import grade
 from baghzero.execution.workers import open_executor
-from baghzero.training import train
+from baghzero.training.experiments.compare import margin
+from baghzero.training.experiments.sweep import sweep
 from baghzero.training.run_folder import RunFolder
 
-VARIANTS = {
+POSITIONS, SUITE_SEED, SIMULATIONS = 20_000, 101, 100
+EVERY_RUN = {"selfplay.shards": 2, "evaluation": {"checkpoints": 1, "games": 0, "positions": 0}}
+TAKEN_OUT = {
     "nothing": {},
-    "restarts from the buffer": {"selfplay.replay_starts": 0},
-    "their preference for surprises": {"selfplay.surprise_power": 0},
-    "random opening moves": {"selfplay.random_moves": 0},
-    "the cut-off of quiet games": {"selfplay.quiet_plies": 50},
-    "later moves in the value target": {"selfplay.td_lambda": 0},
-    "Gumbel, for PUCT": {"search.algorithm": "puct"},
-    "proofs": {"search.proofs": False, "play.proofs": False},
-    "shared weights": {"learner.share_weights": False},
-    "the sparsity penalty": {"learner.sparsity": 0},
-    "weight averaging": {"learner.averaging": 0},
-    "nothing, with another seed": {"seed": 1},
+    "hindsight": {"selfplay.weighting": "policy", "selfplay.td_lambda": 0.9},
+    "soap": {"learner.optimizer": "adamw"},
+    "graph": {"search.graph": False},
+    "gumbel": {"search.algorithm": "puct"},
+    "proofs": {"search.proofs": False},
+    "restarts": {"selfplay.replay_starts": 0},
+    "surprises": {"selfplay.surprise_power": 0},
+    "random-moves": {"selfplay.random_moves": 0},
+    "quiet-cut-off": {"selfplay.quiet_plies": 60},
+    "shared-weights": {"learner.share_weights": False},
+    "sparsity": {"learner.sparsity": 0},
+    "averaging": {"learner.averaging": 0},
 }
 
 
-def main(minutes: float) -> None:
-    print("| taken out | samples | bare policy | 400 simulations |\n|---|---|---|---|")
-    for name, changes in VARIANTS.items():
-        settings = {"minutes": minutes, "evaluation": {"checkpoints": 1, "games": 0, "positions": 0}}
-        with tempfile.TemporaryDirectory() as folder:
-            train(overrides=settings | changes, run_dir=folder, quiet=True)
-            samples = RunFolder(folder).read_metrics()[-1]["samples"]
-            with open_executor() as executor:
-                rates = [grade(f"{folder}:sims={sims}", executor=executor)["optimal"] for sims in (0, 400)]
-        print(f"| {name} | {samples / 1000:.0f}k | {rates[0]:.1%} | {rates[1]:.1%} |", flush=True)
+def main(folder: str, iterations: str = "20", *techniques: str) -> None:
+    suite = draw_suite(POSITIONS, seed=SUITE_SEED)
+    print(
+        f"| taken out | core-seconds | errors, bare | errors, {SIMULATIONS} simulations |\n|---|---|---|---|"
+    )
+    for name in techniques or TAKEN_OUT:
+        settings = EVERY_RUN | TAKEN_OUT[name] | {"iterations": int(iterations)}
+        runs = sweep("default", {}, Path(folder, name), overrides=settings, quiet=True).finished
+        cost = np.mean([RunFolder(run).read_metrics()[-1]["core_seconds"] for run in runs])
+        cells = [name, f"{cost:.0f}"]
+        with open_executor() as executor:
+            for sims in (0, SIMULATIONS):
+                grades = [grade(f"{run}:sims={sims}", suite=suite, executor=executor) for run in runs]
+                errors = np.array([1 - report["optimal"] for report in grades])
+                cells.append(f"{errors.mean():.2%} ± {100 * margin(errors):.2f}")
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if len(sys.argv) > 1 else 0.5)
+    main(*sys.argv[1:])
