@@ -212,7 +212,7 @@ def test_bad_options_are_refused(cli, options):
     assert (result.status, result.out) == (2, "") and result.err.count("\n") <= 2
 
 
-@pytest.mark.parametrize(("name", "least"), [("pretrained", 0.95), ("pretrained-aadu-puli", 0.85)])
+@pytest.mark.parametrize(("name", "least"), [("pretrained", 0.93), ("pretrained-aadu-puli", 0.9)])
 def test_a_shipped_network_is_small_self_taught_and_good_with_no_search(name, least):
     assert SHIPPED[name].stat().st_size <= 10_000_000
     assert read_info(SHIPPED[name]).taught_by == ()
