@@ -39,8 +39,8 @@ LADDER = (
     Rung("Shikāri", "hunter", "minimax:depth=4", 1310),
     Rung("Sardār", "chief", "minimax:depth=6", 1510),
     Rung("Ban Rājā", "king of the forest", "minimax:depth=8", 1640),
-    Rung("Guru", "master", "pretrained:sims=400", 2060, least_score=0.5, frozen=False),
-    Rung("Bāgh Bhairav", "tiger god", "hunter", 2100, least_score=0.5),
+    Rung("Guru", "master", "pretrained:sims=400", 2150, least_score=0.5, frozen=False),
+    Rung("Bāgh Bhairav", "tiger god", "hunter", 2160, least_score=0.5),
 )
 FIRST_RATING = 1000.0
 _K_FACTOR = 40
