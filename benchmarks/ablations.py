@@ -18,12 +18,13 @@ from baghzero.training.experiments.sweep import sweep
 from baghzero.training.run_folder import RunFolder
 
 POSITIONS, SUITE_SEED, SIMULATIONS = 20_000, 101, 100
-EVERY_RUN = {"selfplay.shards": 2, "evaluation": {"checkpoints": 1, "games": 0, "positions": 0}}
+EVERY_RUN = {"selfplay.shards": 1, "evaluation": {"checkpoints": 1, "games": 0, "positions": 0}}
 TAKEN_OUT = {
     "nothing": {},
     "hindsight": {"selfplay.weighting": "policy", "selfplay.td_lambda": 0.9},
     "soap": {"learner.optimizer": "adamw"},
     "graph": {"search.graph": False},
+    "soft-priors": {"search.prior_temperature": 1},
     "gumbel": {"search.algorithm": "puct"},
     "proofs": {"search.proofs": False},
     "restarts": {"selfplay.replay_starts": 0},
@@ -36,7 +37,7 @@ TAKEN_OUT = {
 }
 
 
-def main(folder: str, iterations: str = "20", *techniques: str) -> None:
+def main(folder: str, iterations: str = "26", *techniques: str) -> None:
     suite = draw_suite(POSITIONS, seed=SUITE_SEED)
     print(
         f"| taken out | core-seconds | errors, bare | errors, {SIMULATIONS} simulations |\n|---|---|---|---|"
