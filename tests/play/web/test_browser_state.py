@@ -262,3 +262,31 @@ def test_an_error_is_plain_and_the_next_key_clears_it(page, site):
     expect(page.locator("#alert")).to_contain_text("A1A3")
     page.keyboard.press("Tab")
     expect(page.locator("#alert")).to_be_hidden()
+
+
+HOLD_REQUESTS = """() => {
+  const send = window.fetch;
+  const released = new Promise((release) => (window.release = release));
+  window.fetch = async (url, options) => {
+    if (options?.method === "POST") await released;
+    return send(url, options);
+  };
+}"""
+
+
+def test_a_slow_new_game_does_not_pull_the_person_back_to_it(page, site):
+    site.post("profiles", name="Asha")
+    page.goto(site.url)
+    settle(page, 0)
+    choose_profile(page, "Asha")
+    remembered = "localStorage.getItem('baghzero.1.view.play')"
+    before = page.evaluate(remembered)
+    page.evaluate(HOLD_REQUESTS)
+    page.click("text=Challenge")
+    page.click("nav [href='#watch']")
+    expect(page.locator("#watch")).to_be_visible()
+    page.evaluate("release()")
+    page.wait_for_function(f"before => {remembered} !== before", arg=before)
+    assert page.evaluate("location.hash").startswith("#watch")
+    go(page, "play")
+    expect(page.locator("#play .players")).to_contain_text("Random")

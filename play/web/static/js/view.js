@@ -81,8 +81,12 @@ export class View {
     });
   }
 
-  /** Go to this view with a new entry in the browser's history, so that Back undoes it. */
-  visit(changes) {
+  /**
+   * Go to this view with a new entry in the browser's history, so that Back undoes it. A person who has left
+   * the view that they `askedIn`, while the server answered, stays where they are.
+   */
+  visit(changes, askedIn = currentView()) {
+    if (askedIn !== currentView()) return this.change(changes);
     history.pushState(null, "", `#${this.name}?${this.#query({ ...this.state, ...changes })}`);
     return followAddress();
   }

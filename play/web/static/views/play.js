@@ -6,7 +6,7 @@ import { pause, setOptions, title } from "../js/dom.js";
 import { AgentPicker, spellChoice } from "../js/picker.js";
 import { Refusal, ask, catalog, find, recall, remember, rulesNamed } from "../js/server.js";
 import { Stage } from "../js/stage.js";
-import { View } from "../js/view.js";
+import { View, currentView } from "../js/view.js";
 import { openAnalysis } from "./analyse.js";
 
 const SHORTEST_REPLY_MS = stillness.matches ? 0 : 350; // a piece should come to rest before the reply
@@ -138,6 +138,7 @@ async function play(move) {
 
 /** Returns false if the person would rather go on with the game under way. */
 export async function startGame(setup) {
+  const askedIn = currentView();
   const current = view.state.game && (await find(pathOf(view.state.game)));
   if (current?.begun && !current.ending) {
     const consequence =
@@ -145,7 +146,7 @@ export async function startGame(setup) {
     if (!(await agrees("Leave the game that is under way?", consequence, "Start a new game"))) return false;
   }
   const { id } = await createGame(setup);
-  await view.visit({ game: id });
+  await view.visit({ game: id }, askedIn);
   return true;
 }
 

@@ -5,7 +5,7 @@ import { AgentPicker, spellChoice } from "../js/picker.js";
 import { findGame, importGames, keep } from "../js/records.js";
 import { ask, catalog, recall, rulesNamed } from "../js/server.js";
 import { Stage } from "../js/stage.js";
-import { View } from "../js/view.js";
+import { View, currentView } from "../js/view.js";
 import { openAnalysis } from "./analyse.js";
 
 const MOVE_MS = 650;
@@ -79,17 +79,19 @@ async function run() {
   }
 }
 
-const open = (changes) => view.visit({ ...NOTHING, ply: 0, ...changes });
+const open = (changes, askedIn) => view.visit({ ...NOTHING, ply: 0, ...changes }, askedIn);
 
 export async function openRecord(source) {
-  await open({ file: await keep(source) });
+  const askedIn = currentView();
+  await open({ file: await keep(source) }, askedIn);
 }
 
 /** `goat` and `tiger` are {id, budget}. */
 export async function startMatch(rules, goat, tiger, opening = view.state.opening) {
+  const askedIn = currentView();
   const { id } = await ask("matches", { rules, goat, tiger, vary_opening: opening });
   view.part(".match").parentNode.open = false;
-  await open({ match: id, rules, goat: spellChoice(goat), tiger: spellChoice(tiger) });
+  await open({ match: id, rules, goat: spellChoice(goat), tiger: spellChoice(tiger) }, askedIn);
   view.named("run").focus({ preventScroll: true });
   await run();
 }
