@@ -119,9 +119,11 @@ async function act(action, body) {
     const game = view.data;
     const answer = await request(game, action, body);
     const refused = answer instanceof Refusal;
-    if (refused) view.tell({ turn: turnOf(game), refusal: answer.message });
+    // A refusal is drawn only once the next move can be taken, or a quick one would be dropped.
+    if (refused) view.remark = { turn: turnOf(game), refusal: answer.message };
     else view.remark = { turn: turnOf(answer), hint: answer.hint };
-    if (answer.status !== 0) await view.refresh(); // after a refusal too: another tab may have moved
+    if (answer.status === 0) view.draw();
+    else await view.refresh(); // after a refusal too: another tab may have moved
     return !refused;
   } finally {
     acting = false;
