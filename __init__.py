@@ -1,3 +1,3 @@
 """AlphaZero for Bagh Chal (Tigers and Goats)."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -27,6 +27,8 @@ class Decision:
     """The best line of play, starting with `move`."""
     wdl: tuple[float, float, float] | None = None
     """A value head's probabilities of a win, a draw and a loss, before any search."""
+    move_values: np.ndarray | None = None
+    """The search's value of each action of the board, and NaN for those that it did not try."""
 
 
 @runtime_checkable

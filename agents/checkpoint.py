@@ -13,9 +13,10 @@ from ..env.rules import Rules
 from ..support.errors import InputError
 from ..support.tensor_file import TensorFormat
 from .features import FEATURES
-from .mlp_weights import Weights, fit_mlp, fold_weights, spread_weights
+from .mlp_weights import Weights, fold_weights, mlp_shapes, spread_weights
+from .patterns.layout import pattern_shapes
 from .run_layout import find_checkpoint
-from .settings import VERSION_1_SEARCH, NetworkSettings, SearchSettings, validate
+from .settings import NetworkSettings, SearchSettings, validate
 
 SHIPPED = {
     name: Path(__file__).with_name(f"{name}.safetensors") for name in ("pretrained", "pretrained-aadu-puli")
@@ -24,12 +25,12 @@ SIDES = ("goat.", "tiger.")  # the prefixes of separate networks' weights
 HEADS = "heads."  # the prefix of a network's auxiliary heads
 
 
-def _with_plain_search(description: dict[str, Any]) -> dict[str, Any]:
-    search = description.get("search")
-    return description | {"search": VERSION_1_SEARCH | search} if isinstance(search, dict) else description
+def _without_delay(description: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had no delay head, so it cannot tell the real chances from the discounted ones."""
+    return description | {"has_delay": False}
 
 
-_FORMAT = TensorFormat("checkpoint", 2, {1: _with_plain_search})
+_FORMAT = TensorFormat("checkpoint", 3, {1: _without_delay})
 
 
 def networks_in(settings: NetworkSettings, weights: Weights) -> dict[str, Weights]:
@@ -62,7 +63,7 @@ def checksum_of(weights: Weights) -> str:
 
 
 def with_delay_head(_: Rules, __: NetworkSettings, weights: Weights) -> Weights:
-    """Version 1 had none. One that always says 0 leaves its outputs as they were."""
+    """The weights with a delay head that always says 0, if they have none, as in version 1."""
     features = np.shape(weights.get("outcome.weight", 0))[1:]
     zeros = {"delay.weight": np.zeros((1, *features), np.float32), "delay.bias": np.zeros(1, np.float32)}
     return weights if zeros.keys() <= weights.keys() else weights | zeros
@@ -78,6 +79,8 @@ class CheckpointInfo:
     """The inputs that the weights were trained on."""
     taught_by: tuple[str, ...] = ()
     """Whatever besides self-play has shaped these weights or their ancestors, such as "the table"."""
+    has_delay: bool = True
+    """Whether its delay head was trained. If not, it gives no chances of a win, a draw and a loss."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +99,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         "search": info.search.model_dump(),
         "iteration": info.iteration,
         "taught_by": info.taught_by,
+        "has_delay": info.has_delay,
     }
     folded = in_each_network(fold_weights, info.rules, info.network, checkpoint.weights)
     _FORMAT.write(path, folded, description)
@@ -119,12 +123,18 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
         )
     for change in (with_delay_head, spread_weights):
         weights = in_each_network(change, info.rules, info.network, weights)
-    fits = (fit_mlp(info.rules, info.network, own) for own in networks_in(info.network, weights).values())
-    if info.network.architecture == "mlp" and not all(fits):
+    if not all(_fit_kernels(info, own) for own in networks_in(info.network, weights).values()):
         raise InputError(f"{file} is damaged: its weights do not fit the network that it describes.")
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise InputError(f"{file} is damaged: some of its weights are not finite.")
     return Checkpoint(info, weights)
+
+
+def _fit_kernels(info: CheckpointInfo, weights: Weights) -> bool:
+    """Whether the weights have the shapes that a compiled architecture expects. Kernels check no bounds."""
+    shapes_of = {"mlp": mlp_shapes, "patterns": pattern_shapes}.get(info.network.architecture)
+    found = {name: array.shape for name, array in weights.items() if array.dtype == np.float32}
+    return shapes_of is None or found == shapes_of(info.rules, info.network)
 
 
 def _parse_info(description: dict[str, Any], file: Path) -> CheckpointInfo:
@@ -137,4 +147,5 @@ def _parse_info(description: dict[str, Any], file: Path) -> CheckpointInfo:
         raise InputError(f"{file} is damaged: its description is wrong ({error}).") from error
     network = validate(NetworkSettings, description.get("network"), str(file))
     search = validate(SearchSettings, description.get("search"), str(file))
-    return CheckpointInfo(rules, network, search, iteration, features_version, taught_by)
+    has_delay = bool(description.get("has_delay", True))
+    return CheckpointInfo(rules, network, search, iteration, features_version, taught_by, has_delay)

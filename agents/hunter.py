@@ -24,7 +24,6 @@ GUIDE_SEARCH = {
     "considered": 16,
     "value_scale": 0.1,
     "value_floor": 0.1,
-    "exploration": 1.25,
 }
 GUIDE_DEPTH = 4  # of the alpha-beta that guides it in games which the network does not know
 _VARIED_PLIES = 4  # no shipped opening is shorter, so the game that follows one does not depend on the seed

@@ -13,6 +13,8 @@ from ..support.errors import InputError
 from ..support.registry import Registry
 from .checkpoint import HEADS, SIDES, CheckpointInfo
 from .features import PLANES, InputLayout
+from .patterns.layout import TOP_WIDTH
+from .patterns.module import PatternTrunk
 from .search.outcomes import undiscounted
 from .settings import NetworkSettings
 
@@ -27,15 +29,16 @@ def _residual(layers: nn.ModuleList, stream: Tensor) -> Tensor:
 
 
 def _start_as_identity(layers: nn.ModuleList) -> None:
-    """Blocks that first add nothing train stably without normalisation, which inference would pay for."""
+    """Make each block add nothing at first. It then trains without normalisation, which slows inference."""
     for parameter in layers[1::2].parameters():
         nn.init.zeros_(parameter)
 
 
 class MlpTrunk(nn.Module):
-    """Training runs this with shared layers, whose units are (batch, parts, units): see `shared_layers`.
+    """A linear layer, and residual blocks of two more each.
 
-    The compiled kernel in `sparse_mlp` computes the same function, and is tested against it.
+    Training swaps in shared layers, whose units are (batch, parts, units): see `shared_layers`. The compiled
+    kernel in `sparse_mlp` computes the same function, and is tested against it.
     """
 
     def __init__(self, layout: InputLayout, width: int, blocks: int) -> None:
@@ -73,14 +76,16 @@ class ConvTrunk(nn.Module):
         return self.squeeze(_residual(self.layers, stream).relu()).relu().flatten(1)
 
 
-ARCHITECTURES: Registry[TrunkFactory] = Registry("architecture", {"mlp": MlpTrunk, "conv": ConvTrunk})
+ARCHITECTURES: Registry[TrunkFactory] = Registry(
+    "architecture", {"patterns": PatternTrunk, "mlp": MlpTrunk, "conv": ConvTrunk}
+)
 
 
 def register_architecture(name: str, factory: TrunkFactory) -> None:
     """Make `network.architecture = name` mean `factory(layout, width, blocks)`.
 
-    The module that it returns maps (batch, layout.size) inputs to (batch, any size) features. Register at
-    the top level of your script, where worker processes run it too: a checkpoint holds only the name.
+    The module that it returns maps (batch, layout.size) inputs to (batch, any size) features. A checkpoint
+    holds only the name, so any program that loads one must register it first.
     """
     ARCHITECTURES.add(name, factory)
 
@@ -89,7 +94,7 @@ class Model(nn.Module):
     """Maps (batch, inputs) to logits for each action, unmasked, and for the mover's win, draw and loss."""
 
     info: CheckpointInfo
-    """Of the checkpoint, where `load_network` made this."""
+    """What its checkpoint says of itself, if `load_network` made this module."""
     loaded_checksum: str
 
     def __init__(self, rules: Rules, settings: NetworkSettings) -> None:
@@ -108,7 +113,7 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def networks(self) -> dict[str, "Network"]:
-        """By the prefix of their weights' names."""
+        """The one network, or the two sides', by the prefix of their weights' names."""
         raise NotImplementedError
 
     def weights(self) -> dict[str, np.ndarray]:
@@ -118,6 +123,17 @@ class Model(nn.Module):
     def _by_turn(self, inputs: Tensor, goats: Tensor, tigers: Tensor) -> Tensor:
         tiger_bit = self.layout.plane_bits + 1
         return torch.where(inputs[:, tiger_bit : tiger_bit + 1] > 0.5, tigers, goats)
+
+
+class _Head(nn.Linear):
+    """A linear layer on the first of a trunk's features, or on the last."""
+
+    def __init__(self, features: int, outputs: int, first: bool) -> None:
+        super().__init__(features, outputs)
+        self._columns = slice(features) if first else slice(-features, None)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features[:, self._columns])
 
 
 class Network(Model):
@@ -130,15 +146,22 @@ class Network(Model):
         self.jumps = sum(move.over is not None for move in board.moves)
         self.trunk = ARCHITECTURES[settings.architecture](self.layout, settings.width, settings.blocks)
         with torch.no_grad():
-            self.features = features = self.trunk.eval()(torch.zeros(2, self.layout.size)).shape[1]
+            features = self.trunk.eval()(torch.zeros(2, self.layout.size)).shape[1]
         self.trunk.train()
-        self.goat_policy = nn.Linear(features, len(board.moves) - self.jumps)
-        self.tiger_policy = nn.Linear(features, len(board.moves) - self.placements)
-        self.outcome = nn.Linear(features, 3)
-        self.delay = nn.Linear(features, 1)
+        is_split = isinstance(self.trunk, PatternTrunk)  # its policy and its value have their own features
+        self._value_features = TOP_WIDTH if is_split else features
+        policy_features = settings.width if is_split else features
+        self.goat_policy = _Head(policy_features, len(board.moves) - self.jumps, first=True)
+        self.tiger_policy = _Head(policy_features, len(board.moves) - self.placements, first=True)
+        self.outcome = self.new_head(3)
+        self.delay = self.new_head(1)
         for parameter in self.delay.parameters():
             nn.init.zeros_(parameter)
         self.heads = nn.ModuleDict()
+
+    def new_head(self, outputs: int) -> nn.Linear:
+        """A linear layer on the features that the value is read from."""
+        return _Head(self._value_features, outputs, first=False)
 
     def for_search(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         features = self.trunk(inputs)
@@ -172,7 +195,7 @@ def build_network(
     rules: Rules, settings: NetworkSettings, weights: Mapping[str, np.ndarray] | None = None
 ) -> Model:
     """A new network, or one with `weights` and their auxiliary heads. Its size is checked first."""
-    if settings.architecture in ARCHITECTURES.built_in:
+    if settings.architecture in ("mlp", "conv"):
         taps = 9 if settings.architecture == "conv" else 1
         if 2 * settings.blocks * taps * settings.width**2 > MAX_PARAMETERS:
             raise InputError(f"The network would have over {MAX_PARAMETERS:,} parameters. Make it smaller.")
@@ -182,7 +205,7 @@ def build_network(
             for prefix, network in model.networks().items():
                 for name in settings.heads.split(","):
                     if (bias := weights.get(f"{prefix}{HEADS}{name}.bias")) is not None:
-                        network.heads[name] = nn.Linear(network.features, bias.size)
+                        network.heads[name] = network.new_head(bias.size)
             model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         except (KeyError, RuntimeError) as error:
             raise InputError(f"The weights do not fit a network with {settings}.") from error

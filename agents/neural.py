@@ -1,109 +1,117 @@
-"""A checkpoint as a player."""
+"""Players that search: with a checkpoint's network, or with a function of the user's own."""
 
+import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..env.game import Game, batch_games
-from ..env.kernels import Position
-from ..env.rules import Rules
+from ..env.kernels import GameBatch, Position
+from ..env.rules import STANDARD, Rules
+from ..env.rules_spec import load_rules
 from ..support.errors import InputError
 from .base import Decision, require_unfinished
 from .checkpoint import load_checkpoint
-from .inference.evaluators import make_evaluator
-from .search.batched import Search
-from .search.memory import VALUE, SearchResult
-from .search.outcomes import undiscounted
-from .settings import MAX_SIMULATIONS, AgentOptions, validate
+from .inference.bare import ask_network
+from .inference.evaluators import FunctionEvaluator, make_evaluator, make_search
+from .search.base import Evaluator, Search
+from .search.nodes import Nodes
+from .settings import MAX_SIMULATIONS, AgentOptions, agent_options
 
-_MOST_NODES = 30_000  # new ones, in all games together; larger batches are searched in turns
-_MOST_GAMES = 512
-_MOST_SIMULATIONS_A_MS = 500
+_MAX_NODES = 30_000  # new ones, in all games together; larger batches are searched in turns
+_MAX_GAMES = 512
+_MAX_SIMULATIONS_A_MS = 1000
 _TIME_USED = 0.9  # the share of `ms` that a search plans for
 
 
-class NeuralAgent:
-    """Searches with the checkpoint's own settings, or `options`, and with no noise.
+class _Searcher:
+    """Plays by a search without noise. Without `ms` or `temperature`, it is deterministic."""
 
-    Without `ms` or `temperature` it is deterministic. When it is given a game in which it lately made
-    the mover's last move, it goes on with that game's graph, so its move may differ from a new agent's.
-    """
+    gives_chances = True
 
-    def __init__(
-        self, path: str | Path, rules: Rules | None = None, seed: int = 0, /, **options: object
-    ) -> None:
-        checkpoint = load_checkpoint(path, rules)
-        info = checkpoint.info
-        self.rules = info.rules
-        settings = validate(AgentOptions, {**info.search.model_dump(), **options}, f"Agent {path}")
-        if settings.ms and "sims" not in options:
-            sims = min(MAX_SIMULATIONS, settings.ms * _MOST_SIMULATIONS_A_MS)
-            settings = settings.model_copy(update={"sims": sims, "keep": min(settings.keep, 1)})
-        if settings.sims == 0:  # the network's own answer, unsoftened and unrounded
-            settings = settings.model_copy(update={"prior_temperature": 1.0, "precision": "float32"})
+    def __init__(self, rules: Rules, settings: AgentOptions, evaluator: Evaluator, seed: int) -> None:
+        self.rules = rules
         self.settings = settings
-        try:
-            self._evaluator = make_evaluator(
-                info.rules, info.network, checkpoint.weights, _MOST_GAMES, precision=settings.precision
-            )
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-        self._capacity = 1 if settings.ms else min(_MOST_GAMES, max(1, _MOST_NODES // (settings.sims + 1)))
+        self._evaluator = evaluator
         self._rng = np.random.default_rng(seed)
         self._search: Search | None = None
-        self._last_seen: dict[int, tuple[Position, ...]] = {}  # each slot's game, the stalest first
         self._sims_a_second = 0.0
 
-    def decide(self, games: Sequence[Game]) -> list[Decision]:
-        require_unfinished(games)
-        decisions: list[Decision] = []
-        for first in range(0, len(games), self._capacity):
-            part = games[first : first + self._capacity]
-            search = self._search_for(part[0].rules)
-            result = self._run(search, part)
-            decisions += [self._decision(search, result, row) for row in range(len(part))]
-        return decisions
+    @property
+    def keeps_graphs(self) -> bool:
+        """Whether it goes on with a game's graph at its next move, so that it may differ from a new agent."""
+        return self.settings.algorithm != "best-first" and self.settings.graph
 
-    def _search_for(self, rules: Rules) -> Search:
+    def decide(self, games: Sequence[Game], *, sims: int | None = None, ms: int | None = None) -> list[Decision]:
+        """`sims` and `ms` take the place of the agent's own limits, for this call."""
+        require_unfinished(games)
+        ms = ms or self.settings.ms
+        if sims is None:
+            by_the_clock = ms and "sims" not in self.settings.model_fields_set
+            sims = min(MAX_SIMULATIONS, ms * _MAX_SIMULATIONS_A_MS) if ms and by_the_clock else self.settings.sims
+        at_once = 1 if ms else min(_MAX_GAMES, max(1, _MAX_NODES // (sims + 1)))
+        parts = (games[first : first + at_once] for first in range(0, len(games), at_once))
+        return [decision for part in parts for decision in self._decide(part, at_once, sims, ms)]
+
+    def _decide(self, games: Sequence[Game], capacity: int, sims: int, ms: int | None) -> list[Decision]:
+        rules = games[0].rules
         if not rules.same_game(self.rules):
-            raise InputError(
-                f"This checkpoint was trained for other rules ({self.rules.name}) than the game's."
-            )
-        if self._search is None or self._search.rules != rules:
-            self._search = Search(rules, self.settings, self._evaluator, self._capacity)
-            self._last_seen = dict.fromkeys(range(self._capacity), ())
+            raise InputError(f"This agent is for other rules ({self.rules.name}) than the game's.")
+        batch = batch_games(games)
+        found, wdl = ask_network(rules, self._evaluator, batch)
+        search = None
+        if sims:
+            search = self._search_for(rules, capacity, sims)
+            slots, continued = self._take_slots(games)
+            for held, given in zip(self._games, batch, strict=True):
+                held[slots] = given
+            if ms:
+                found = self._by_the_clock(search, slots, continued, sims, ms)
+            else:
+                found = search.run(self._games, slots, continued=continued, sims=sims)
+        return self._decisions(search, found, wdl)
+
+    def _search_for(self, rules: Rules, capacity: int, sims: int) -> Search:
+        """The last search, with its graphs, if it has the room."""
+        search = self._search
+        if search and search.rules == rules and search.settings.sims >= sims and len(self._last_seen) >= capacity:
+            return search
+        keep = min(self.settings.keep, MAX_SIMULATIONS // sims)
+        settings = self.settings.model_copy(update={"sims": sims, "keep": keep})
+        self._search = make_search(rules, settings, self._evaluator, capacity)
+        self._games = GameBatch(*(np.repeat(array, capacity, axis=0) for array in batch_games([Game(rules=rules)])))
+        # Each graph's game as it stood when it was last searched, the stalest first.
+        self._last_seen: dict[int, tuple[Position, ...]] = dict.fromkeys(range(capacity), ())
+        self._search.run(self._games, np.zeros(0, np.int64), sims=1)  # loading kernels is no part of thinking
         return self._search
 
-    def _run(self, search: Search, games: Sequence[Game]) -> SearchResult:
-        batch = batch_games(games)
-        slots, continued = self._take_slots(games)
-        if not self.settings.ms:
-            return search.run(batch, slots=slots, continued=continued)
-        if not self._sims_a_second:
-            search.run(batch, sims=0)  # loads the kernels, which is no part of thinking
-        # Sequential halving must know its budget, so that is judged from the last search's speed.
-        deadline = time.perf_counter() + self.settings.ms / 1000
+    def _by_the_clock(self, search: Search, slots: np.ndarray, continued: np.ndarray, sims: int, ms: int) -> Nodes:
+        """Sequential halving must know its budget, so that is judged from the last search's speed."""
+        deadline = time.perf_counter() + ms / 1000
+        if self.settings.algorithm != "gumbel":
+            return search.run(self._games, slots, continued=continued, sims=sims, deadline=deadline)
         while True:
             started, before = time.perf_counter(), search.counts["simulations"]
-            planned = round(_TIME_USED * (deadline - started) * self._sims_a_second)
-            result = search.run(
-                batch, slots=slots, continued=continued, sims=max(planned, 32), deadline=deadline
-            )
+            planned = max(32, round(_TIME_USED * (deadline - started) * self._sims_a_second))
+            found = search.run(self._games, slots, continued=continued, sims=min(planned, sims), deadline=deadline)
             now, done = time.perf_counter(), search.counts["simulations"] - before
-            if done < max(planned, 32):  # proven, at `sims`, or out of time
-                return result
+            if done < planned:  # proven, at `sims`, or out of time
+                return found
             self._sims_a_second = done / (now - started)
             if deadline - now < now - started:
-                return result
+                return found
             continued = np.ones(1, bool)
 
     def _take_slots(self, games: Sequence[Game]) -> tuple[np.ndarray, np.ndarray]:
         """The graph for each game, and whether it is that game's own."""
+        if not self.keeps_graphs:
+            return np.arange(len(games)), np.zeros(len(games), bool)
         holders = defaultdict(list)
-        for slot, seen in self._last_seen.items() if self.settings.graph else ():
+        for slot, seen in self._last_seen.items():
             holders[seen].append(slot)
         slots = np.full(len(games), -1)
         for row, game in enumerate(games):
@@ -117,19 +125,65 @@ class NeuralAgent:
             self._last_seen[slot] = game.positions
         return slots, continued
 
-    def _decision(self, search: Search, result: SearchResult, row: int) -> Decision:
-        moves = self.rules.board.moves
-        legal = result.actions[row] >= 0
-        policy, visits = np.zeros(len(moves), np.float32), np.zeros(len(moves), np.int32)
-        policy[result.actions[row, legal]] = result.policy[row, legal]
-        visits[result.actions[row, legal]] = result.visits[row, legal]
-        column = result.choice[row]
-        if temperature := self.settings.temperature:
-            with np.errstate(divide="ignore"):
-                logits = np.log(result.policy[row, legal], dtype=float)
-            column = np.argmax(logits / temperature + self._rng.gumbel(size=len(logits)))
-        line = tuple(moves[action] for action in search.best_line(row, column))
-        value, draw = result.network_outcome[row].astype(float)
-        discounted = np.array([(1 - draw + value) / 2, draw, (1 - draw - value) / 2]).clip(0)
-        win, draw, loss = map(float, undiscounted(discounted, result.delay[row].astype(float)))
-        return Decision(line[0], policy, float(result.outcome[row, VALUE]), visits, line, (win, draw, loss))
+    def _decisions(self, search: Search | None, found: Nodes, wdl: np.ndarray) -> list[Decision]:
+        moves, count = self.rules.board.moves, len(wdl)
+        policy, visits = np.zeros((count, len(moves)), np.float32), np.zeros((count, len(moves)), np.int32)
+        move_values = np.full_like(policy, math.nan)
+        places = np.repeat(np.arange(count), found.move_counts), found.actions
+        policy[places], visits[places], move_values[places] = found.policy, found.visits, found.move_values
+        temperature = self.settings.temperature
+        choices = found.sample(temperature, self._rng) if temperature else found.choice
+        actions = found.actions[found.first_moves + choices]
+        decisions = []
+        for row, (choice, value, chances) in enumerate(zip(choices, found.value, wdl.tolist(), strict=True)):
+            line = tuple(moves[action] for action in (search.best_line(row, choice) if search else [actions[row]]))
+            chances = tuple(chances) if self.gives_chances else None
+            decisions.append(Decision(line[0], policy[row], float(value), visits[row], line, chances, move_values[row]))
+        return decisions
+
+
+class NeuralAgent(_Searcher):
+    """A checkpoint as a player. It searches with the checkpoint's own settings, changed by `options`."""
+
+    def __init__(self, path: str | Path, rules: Rules | None = None, seed: int = 0, /, **options: object) -> None:
+        checkpoint = load_checkpoint(path, rules)
+        info = checkpoint.info
+        settings = agent_options(info.search, options, f"Agent {path}")
+        precision = settings.precision if settings.sims else "float32"  # the network's own answer, unrounded
+        try:
+            evaluator = make_evaluator(info.rules, info.network, checkpoint.weights, precision=precision)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        super().__init__(info.rules, settings, evaluator, seed)
+        self.gives_chances = info.has_delay
+
+
+class SearchAgent(_Searcher):
+    """The project's search, guided by a function of your own.
+
+    `evaluate` is given an (n, 5) array of unfinished positions, whose columns are the fields of `Position`. It
+    returns their n values for the side to move, from -1 to 1; or those and (n, actions) logits of a policy.
+    `options` are a checkpoint's, such as `sims=100` or `algorithm="puct"`.
+
+    >>> from baghzero.env import Game
+    >>> agent = SearchAgent(lambda positions: np.zeros(len(positions)), sims=10)
+    >>> agent.decide([Game("TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4")])[0].move.name
+    'A1C1'
+    """
+
+    gives_chances = False
+
+    def __init__(
+        self,
+        evaluate: Callable[[np.ndarray], Any],
+        *,
+        rules: Rules | str = STANDARD,
+        seed: int = 0,
+        **options: object,
+    ) -> None:
+        rules = load_rules(rules)
+        settings = agent_options(AgentOptions(sims=100), options, "SearchAgent")
+        super().__init__(rules, settings, FunctionEvaluator(rules, evaluate), seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_search": None}  # a worker makes its own

@@ -1,8 +1,10 @@
 """The settings that a checkpoint carries: its network's shape, and how it searches."""
 
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from ..support.errors import InputError, suggestion
 
@@ -10,6 +12,9 @@ MAX_SIMULATIONS = 200_000
 
 
 class Settings(BaseModel):
+    """A section of settings. `ONLY_WITH` names those that do nothing unless another has one of some values."""
+
+    ONLY_WITH: ClassVar[dict[str, tuple[str, tuple[Any, ...]]]] = {}
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     @field_validator("*", mode="before")
@@ -19,14 +24,30 @@ class Settings(BaseModel):
             raise ValueError("this is not a true-or-false setting")
         return value
 
+    def unused(self) -> dict[str, str]:
+        """The settings that do nothing here, by dotted key, each with the setting that is the reason."""
+        found = {}
+        for name, section in self:
+            if isinstance(section, Settings):
+                found |= {f"{name}.{key}": f"{name}.{reason}" for key, reason in section.unused().items()}
+        for key, (other, values) in self.ONLY_WITH.items():
+            if (value := attrgetter(other)(self)) not in values:
+                found[key] = f"{other} = {str(value).lower()}"
+        return found
+
+    def refuse_unused(self, named: Iterable[str], source: str) -> None:
+        unused = self.unused()
+        for key in (key for key in named if key in unused):
+            raise InputError(f"{source}: {key} does not apply with {unused[key]}. Leave it out.")
+
 
 class NetworkSettings(Settings):
-    architecture: str = "mlp"
-    """The trunk: `mlp`, `conv`, or a name given to `register_architecture`."""
-    width: int = Field(default=256, ge=1, le=2048)
-    """Units in each layer of `mlp`, or channels of `conv`."""
-    blocks: int = Field(default=3, ge=0, le=32)
-    """Residual blocks, of two layers each."""
+    architecture: str = "patterns"
+    """The trunk: `patterns`, `mlp`, `conv`, or a name given to `register_architecture`."""
+    width: int = Field(default=64, ge=1, le=2048)
+    """Units in a table's row for `patterns` (a multiple of 64) or a layer of `mlp`, or channels of `conv`."""
+    blocks: int = Field(default=1, ge=0, le=32)
+    """Pairs of layers: of 32 units above the value table of `patterns`, and residual in the others."""
     sides: Literal["shared", "separate"] = "shared"
     """One network for both sides, or one for the goats' turns and another for the tigers'."""
     heads: str = ""
@@ -39,40 +60,62 @@ class NetworkSettings(Settings):
         are_names = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
         return ",".join(sorted(set(names))) if are_names else heads
 
+    @model_validator(mode="after")
+    def _patterns_fit_the_kernels(self) -> Self:
+        if self.architecture == "patterns" and (self.width % 64 or not self.blocks):
+            raise ValueError("the architecture `patterns` needs a width of 64, 128, ... and 1 or more blocks")
+        return self
+
+
+_BEST_FIRST, _GUMBEL, _PUCT = ("best-first",), ("gumbel",), ("puct",)
+
 
 class SearchSettings(Settings):
+    ONLY_WITH = {
+        **dict.fromkeys(("optimism", "prior_weight", "prune", "caution", "softness"), ("algorithm", _BEST_FIRST)),
+        **dict.fromkeys(("keep", "prior_temperature", "proofs"), ("algorithm", _GUMBEL + _PUCT)),
+        **dict.fromkeys(("considered", "value_scale", "value_floor"), ("algorithm", _GUMBEL)),
+        **dict.fromkeys(("exploration", "noise_alpha", "noise_share"), ("algorithm", _PUCT)),
+    }
+
     sims: int = Field(default=400, ge=0, le=MAX_SIMULATIONS)
-    """Simulations a move. 0 plays the bare policy."""
-    algorithm: Literal["gumbel", "puct"] = "gumbel"
-    """Gumbel with sequential halving, or AlphaZero's PUCT."""
+    """Simulations a move, each of which expands one node. 0 plays the bare policy."""
+    algorithm: Literal["best-first", "gumbel", "puct"] = "best-first"
+    """Best-first minimax; or MCTS, with Gumbel's sequential halving or AlphaZero's PUCT."""
+    discount: float = Field(default=0.994, gt=0, le=1)
+    """A result counts this much less for each ply of waiting, so that the winning side makes progress."""
+    precision: Literal["int16", "float32"] = "int16"
+    """Of an `mlp`'s weights on a CPU. int16 is faster, and moves a logit by about a hundredth."""
     graph: bool = True
     """Paths that reach the same position share a node. Otherwise the search is a plain tree."""
+    optimism: float = Field(default=0.1, ge=0, le=100)
+    """The weight of the bonus for moves with few visits."""
+    prior_weight: float = Field(default=0.0, ge=0, le=1)
+    """The share of that bonus which depends on the move's prior."""
+    prune: float = Field(default=0.1, ge=0, le=1)
+    """A new node's moves are not valued yet if their prior is below this share of its highest."""
+    caution: float = Field(default=0.2, ge=0, le=100)
+    """The move played is the best after taking off this, over the square root of 1 + its visits."""
+    softness: float = Field(default=0.1, ge=0.001, le=100)
+    """The search's policy is the softmax of the moves' values over this."""
     keep: int = Field(default=4, ge=0, le=64)
     """A graph is kept from move to move until it holds about this many searches, and then begun afresh."""
     prior_temperature: float = Field(default=3.0, ge=0.1, le=100)
     """The policy's logits are divided by this. Above 1, the search can more easily overrule the network."""
-    precision: Literal["int16", "float32"] = "int16"
-    """Of an `mlp`'s weights on a CPU. int16 is faster, and moves a logit by about a hundredth."""
-    discount: float = Field(default=0.99, gt=0, le=1)
-    """A result counts this much less for each ply of waiting, so that the winning side makes progress."""
     proofs: bool = True
     """Back up proven wins and losses exactly, and stop searching below them."""
     considered: int = Field(default=16, ge=1, le=128)
-    """Gumbel: the moves at the root that enter sequential halving."""
+    """The moves at the root that enter sequential halving."""
     value_scale: float = Field(default=0.1, gt=0, le=100)
-    """Gumbel: the weight of values against the prior (the paper's c_scale)."""
+    """The weight of values against the prior (the paper's c_scale)."""
     value_floor: float = Field(default=0.1, gt=0, le=2)
-    """Gumbel: a node's values are rescaled to their own range, taken to be at least this."""
+    """A node's values are rescaled to their own range, taken to be at least this."""
     exploration: float = Field(default=1.25, gt=0, le=100)
-    """PUCT: the weight of the prior against values (c_puct)."""
+    """The weight of the prior against values (c_puct)."""
     noise_alpha: float = Field(default=0.5, ge=0.01, le=100)
-    """PUCT in self-play: the concentration of the root's Dirichlet noise."""
+    """In self-play: the concentration of the root's Dirichlet noise."""
     noise_share: float = Field(default=0.25, ge=0, le=1)
-    """PUCT in self-play: the share of the root's prior that the noise replaces."""
-
-
-# What version 1 of checkpoints and configs did, before these were settings.
-VERSION_1_SEARCH = {"graph": False, "prior_temperature": 1.0, "precision": "float32"}
+    """In self-play: the share of the root's prior that the noise replaces."""
 
 
 class AgentOptions(SearchSettings):
@@ -82,6 +125,13 @@ class AgentOptions(SearchSettings):
     """Think for this many milliseconds a move, or until `sims` if that is given too."""
     temperature: float = Field(default=0.0, ge=0, le=1000)
     """Sample the move from the search's policy raised to 1 / temperature. 0 plays the best."""
+
+
+def agent_options(search: SearchSettings, options: Mapping[str, Any], source: str) -> AgentOptions:
+    """A checkpoint's search with a user's options. Only those count as set, in `model_fields_set`."""
+    settings = validate(AgentOptions, {**search.model_dump(), **options}, source)
+    settings.refuse_unused(options, source)
+    return AgentOptions.model_construct(set(options), **dict(settings))
 
 
 Model = TypeVar("Model", bound=Settings)

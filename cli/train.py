@@ -14,7 +14,7 @@ def command(
     config: Annotated[
         str | None,
         typer.Argument(
-            metavar="[PRESET|FILE]", help="smoke, default, long, gpu, alphazero, a rule set's name, or TOML."
+            metavar="[PRESET|FILE]", help="smoke, default, long, gumbel, alphazero, gpu, a rule set's name, or TOML."
         ),
     ] = None,
     run_dir: Annotated[Path | None, typer.Option(help="Default: a new folder under runs/.")] = None,
@@ -29,6 +29,12 @@ def command(
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="A.B=V", help="Change one setting. Repeatable.")
     ] = None,
+    parts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--part", metavar="STEP=MODULE:NAME", help="Your own starts, targets, replay or loss. Repeatable."
+        ),
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Carry on --run-dir, or the latest run.")] = False,
     init_from: Annotated[str | None, typer.Option(help="Begin with this checkpoint's weights.")] = None,
     scheduler: SchedulerOption = None,
@@ -36,13 +42,14 @@ def command(
     """Train a network by self-play."""
     from ..training import train
     from ..training.config_file import parse_assignments
+    from ..training.parts import import_parts
 
     flags = given(
         minutes=minutes, iterations=iterations, seed=seed, workers=workers, device=device, rules=rules
     )
     overrides = parse_assignments(assignments or []) | flags
     folder = train(
-        config, overrides=overrides, run_dir=run_dir, resume=resume, init_from=init_from, scheduler=scheduler
+        config, overrides=overrides, run_dir=run_dir, resume=resume, init_from=init_from, scheduler=scheduler, **import_parts(parts or [])
     )
     run = folder.as_posix()
     print(f"Finished: {folder}. Next:")

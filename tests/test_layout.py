@@ -12,7 +12,7 @@ FOLDERS = """
     play  play/web
     training  training/experiments  training/monitoring  training/learning  training/selfplay
     arena  arena/tournaments  arena/grading  arena/match  arena/records  arena/stats
-    agents  agents/outside  agents/inference  agents/search  agents/minimax
+    agents  agents/outside  agents/inference  agents/patterns  agents/search  agents/minimax
     solver
     env  env/render
     execution

@@ -1,8 +1,30 @@
-"""Self-play training. torch is imported only when a run starts."""
+"""Self-play training: `loop` is the algorithm. torch is imported only when a run starts."""
 
+from ..agents.search.nodes import Nodes
 from .callbacks import Iteration
 from .config import TrainConfig
 from .config_file import load_config
+from .context import Context
 from .run import train
+from .selfplay.replay import Replay
+from .selfplay.samples import Batch, Samples
+from .selfplay.starts import default_starts
+from .selfplay.targets import default_targets, make_samples, value_targets
+from .selfplay.trajectories import Trajectories
 
-__all__ = ["Iteration", "TrainConfig", "load_config", "train"]
+__all__ = [
+    "Batch",
+    "Context",
+    "Iteration",
+    "Nodes",
+    "Replay",
+    "Samples",
+    "TrainConfig",
+    "Trajectories",
+    "default_starts",
+    "default_targets",
+    "load_config",
+    "make_samples",
+    "train",
+    "value_targets",
+]

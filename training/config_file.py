@@ -12,10 +12,25 @@ from ..support.errors import InputError, suggestion
 from ..support.files import user_path
 from ..support.options import parse_options
 from ..support.toml_text import parse_toml, read_toml
-from .config import CONFIG, LIMITS, TrainConfig
+from ..support.versions import Format
+from .config import LIMITS, TrainConfig
 
 PRESETS = Path(__file__).parents[1] / "configs"
 _DEFAULT_MINUTES = 10.0
+_FILES = ("rules", "learner.data", "selfplay.start_positions")  # these go with the config that names them
+_REMOVED = ("selfplay.threads", "selfplay.deepen", "selfplay.surprise_power", "learner.averaging")
+
+
+def _from_version_2(named: dict[str, Any]) -> dict[str, Any]:
+    """Until version 3 the defaults were those of `gumbel`, and a file could name settings that did nothing."""
+    named = {key: value for key, value in named.items() if key not in (*_REMOVED, "version")}
+    if named.get("selfplay.weighting") == "policy":
+        named["selfplay.weighting"] = "hindsight"
+    named = named_settings("gumbel") | dict.fromkeys(LIMITS) | named
+    return _in_use(named, _build(named, "The config"))
+
+
+CONFIG = Format("config", 3, {2: _from_version_2})
 
 
 def load_config(
@@ -23,36 +38,66 @@ def load_config(
 ) -> TrainConfig:
     """A preset, a TOML file or a config, with `overrides` such as {"network.width": 256} applied.
 
-    Overriding one of `minutes` and `iterations` lifts the other limit. Overriding what `selfplay.deepen`
-    would change turns that off.
+    Overriding one of `minutes` and `iterations` lifts the other limit. A setting that would do nothing is refused.
     """
-    data = TrainConfig().model_dump()
-    name = "The config" if isinstance(source, TrainConfig) else str(source)
-    _apply(data, named_settings(source))
-    if overrides:
-        validate(TrainConfig, data, name)
-        name = "Settings"
-        if any(limit in overrides for limit in LIMITS):
-            data |= dict.fromkeys(LIMITS)
-        changes = flatten(overrides)
-        if changes.keys() & {"selfplay.games", "search.sims"}:
-            data["selfplay"]["deepen"] = False
-        _apply(data, changes)
-    if all(data[limit] is None for limit in LIMITS):
-        data["minutes"] = _DEFAULT_MINUTES
-    return validate(TrainConfig, data, name)
+    named = _overlay(named_settings(source), flatten(overrides or {}), "Settings")
+    if all(named.get(limit) is None for limit in LIMITS):
+        named["minutes"] = _DEFAULT_MINUTES
+    return _build(named, "Settings")
 
 
-def named_settings(source: TrainConfig | str | Path) -> dict[str, Any]:
-    """Just what `source` itself sets, by dotted key."""
+def named_settings(source: TrainConfig | str | Path, with_base: bool = True) -> dict[str, Any]:
+    """What `source` sets, by dotted key. A file's `base` names a preset whose settings it changes."""
     if isinstance(source, TrainConfig):
-        return flatten(source.model_dump())
+        defaults, settings = flatten(TrainConfig().model_dump()), flatten(source.model_dump())
+        source.refuse_unused((key for key in defaults if settings[key] != defaults[key]), "The config")
+        return settings_of(source)
     path = _find(source)
-    named = flatten(_read(path))
-    for key in ("rules", "learner.data"):
-        if os.path.isfile(beside := path.parent / str(named.get(key, ""))):  # a file goes with its config
+    if not (named := flatten(read_toml(path))):
+        raise InputError(f"{path} sets nothing. Save its settings, or name a preset such as default.")
+    for key in _FILES:
+        if os.path.isfile(beside := path.parent / str(named.get(key, ""))):
             named[key] = str(beside)
-    return named
+    base = named.pop("base", None)
+    if base is not None and not (isinstance(base, str) and is_preset(base)):
+        raise InputError(f"{path}: base = {base} is not a preset, such as gumbel.")
+    named = CONFIG.upgrade(named, named.get("version", CONFIG.version), path)
+    return _overlay(named_settings(base) if base else {}, named, str(source)) if with_base else named
+
+
+def settings_of(config: TrainConfig) -> dict[str, Any]:
+    """Every setting that does something in `config`, by dotted key."""
+    return _in_use(flatten(config.model_dump()), config)
+
+
+def _overlay(below: Mapping[str, Any], changes: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """`changes` on top of other settings. Those of the others that no longer apply are dropped."""
+    lifted = dict.fromkeys(LIMITS) if changes.keys() & LIMITS else {}
+    named = {**below, **lifted, **changes}
+    config = _build(named, source)
+    config.refuse_unused(changes, source)
+    return _in_use(named, config)
+
+
+def _in_use(named: Mapping[str, Any], config: TrainConfig) -> dict[str, Any]:
+    unused = config.unused()
+    return {key: value for key, value in named.items() if key not in unused}
+
+
+def _build(named: Mapping[str, Any], source: str) -> TrainConfig:
+    return validate(TrainConfig, _nested(named), source)
+
+
+def _nested(named: Mapping[str, Any]) -> dict[str, Any]:
+    sections = {name for name, value in TrainConfig().model_dump().items() if isinstance(value, dict)}
+    data: dict[str, Any] = {}
+    for key, value in named.items():
+        section, _, name = key.partition(".")
+        if name and section in sections and section not in named:
+            data.setdefault(section, {})[name] = value
+        else:
+            data[key] = value
+    return data
 
 
 def is_preset(source: TrainConfig | str | Path) -> bool:
@@ -83,7 +128,7 @@ def flatten(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def format_config(config: TrainConfig) -> str:
-    return tomli_w.dumps(config.model_dump(exclude_none=True))
+    return tomli_w.dumps(_nested({key: value for key, value in settings_of(config).items() if value is not None}))
 
 
 def _find(source: str | Path) -> Path:
@@ -93,19 +138,3 @@ def _find(source: str | Path) -> Path:
     if not os.path.isfile(path := user_path(source)):
         raise InputError(f"There is no preset or file {str(source)!r}. {suggestion(str(source), presets)}")
     return path
-
-
-def _read(path: Path) -> dict[str, Any]:
-    data = read_toml(path)
-    if not flatten(data):
-        raise InputError(f"{path} sets nothing. Save its settings, or name a preset such as default.")
-    return CONFIG.upgrade(data, data.get("version", CONFIG.version), path)
-
-
-def _apply(data: dict[str, Any], changes: Mapping[str, Any]) -> None:
-    for key, value in changes.items():
-        section, _, name = key.partition(".")
-        if name and isinstance(data.get(section), dict):
-            data[section][name] = value
-        else:
-            data[key] = value

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..agents.checkpoint import checksum_of, load_checkpoint, read_info
 from ..agents.run_layout import RESUME, list_checkpoints
@@ -12,10 +12,12 @@ from ..support.errors import InputError
 from ..support.files import user_path, write_atomically
 from ..support.versions import Format, read_json
 from .config import TrainConfig, progress_of
+from .parts import PART_NAMES
 from .planning import Plan
-from .run_folder import Ledger, RunFolder
+from .provenance import PACKAGE
+from .run_folder import History, RunFolder
 
-FORMAT = Format("description of an experiment", 1)
+FORMAT = Format("description of an experiment", 2)
 UNKNOWN = "unknown"
 _TABLE, _PRETRAINED = "the table", "a pretrained opponent"
 _TEACHERS = {  # by kind of agent
@@ -28,10 +30,10 @@ _NOT_LEARNING = ("workers", "device", "selfplay.device", "evaluation.", "play.")
 
 @dataclass(frozen=True)
 class Experiment:
-    """Runs are seeds of one experiment only if they agree in every field. A new field needs a default."""
+    """What a run's config does not tell. Runs are seeds of one experiment only if they agree in this too."""
 
     rules: Rules | None = None
-    """Their content: the config has only their name."""
+    """The rules themselves: the config has only their name."""
     opponent: str | None = None
     """The identity of `evaluation.opponent`, whose name may come to stand for another checkpoint."""
     init_from: str | None = None
@@ -42,6 +44,12 @@ class Experiment:
     """The identity of a fixed `selfplay.opponent`."""
     data: str | None = None
     """A checksum of `learner.data`."""
+    start_positions: str | None = None
+    """A checksum of `selfplay.start_positions`."""
+    preset: str | None = None
+    """The preset that the run was started from, if any."""
+    code: dict[str, str] = field(default_factory=dict)
+    """A hash of the package's source, and of each of the user's parts: see `code_of`."""
     taught_by: tuple[str, ...] = ()
     """Whatever besides self-play has shaped the weights, also before the run: see `CheckpointInfo`."""
 
@@ -51,7 +59,7 @@ class Experiment:
 
     @staticmethod
     def of(folder: RunFolder) -> "Experiment":
-        """As stored. For a run from before that was done, as far as its other files tell."""
+        """A run's experiment as it is stored, or without that file as far as its other files tell."""
         if folder.experiment.exists():
             with read_json(folder.experiment, FORMAT) as stored:
                 stored["taught_by"] = tuple(map(str, stored.get("taught_by", ())))
@@ -63,13 +71,19 @@ class Experiment:
         return Experiment(rules, init_from=UNKNOWN)
 
 
-def record_experiment(folder: RunFolder, plan: Plan, ledger: Ledger) -> Experiment:
+def record_experiment(folder: RunFolder, plan: Plan, history: History) -> Experiment:
     """Bring the record of a prepared folder up to date, as its run starts or resumes."""
     experiment = Experiment.of(folder)
     earlier = experiment.earlier
     changed = [f"{key}={old}" for key, (old, _) in plan.changes.items() if not key.startswith(_NOT_LEARNING)]
-    if changed and ledger.iteration and plan.stored:
-        progress = progress_of(plan.stored, ledger.iteration, ledger.seconds)
+    changed += [f"{key}={old}" for key, (old, _) in code_changes(folder, plan).items() if key != PACKAGE]
+    code = dict(plan.code)
+    if history.iteration and not experiment.code.get(PACKAGE, "").endswith(code[PACKAGE]):
+        code[PACKAGE] = f"{experiment.code.get(PACKAGE, UNKNOWN)} then {code[PACKAGE]}"
+    elif history.iteration:
+        code[PACKAGE] = experiment.code[PACKAGE]
+    if changed and history.iteration and plan.stored:
+        progress = progress_of(plan.stored, history.iteration, history.seconds)
         earlier = f"{earlier or ''}[{','.join(changed)} until {progress:.0%}]"
     experiment = replace(
         experiment,
@@ -77,7 +91,10 @@ def record_experiment(folder: RunFolder, plan: Plan, ledger: Ledger) -> Experime
         opponent=opponent_identity(plan.config),
         earlier=earlier,
         trained_against=plan.opponent.identity if plan.opponent else None,
-        data=experiment.data if ledger.iteration else data_checksum(plan.config),
+        data=experiment.data if history.iteration else file_checksum(plan.config.learner.data),
+        start_positions=file_checksum(plan.config.selfplay.start_positions),
+        preset=experiment.preset or plan.preset,
+        code=code,
         taught_by=tuple(sorted({*experiment.taught_by, *_teachers(folder, plan)})),
     )
     experiment.save(folder)
@@ -86,6 +103,8 @@ def record_experiment(folder: RunFolder, plan: Plan, ledger: Ledger) -> Experime
 
 def _teachers(folder: RunFolder, plan: Plan) -> set[str]:
     teachers = {"supervised data"} if plan.config.learner.data else set()
+    if plan.config.selfplay.start_positions:
+        teachers.add("given start positions")
     if folder.initial_weights.exists():
         teachers.update(read_info(folder.initial_weights).taught_by)
     if opponent := plan.opponent:
@@ -95,19 +114,34 @@ def _teachers(folder: RunFolder, plan: Plan) -> set[str]:
     return teachers
 
 
-def require_same_opponent(folder: RunFolder, plan: Plan) -> None:
-    """Its name may have come to stand for another checkpoint, or other code."""
+def code_changes(folder: RunFolder, plan: Plan) -> dict[str, tuple[str, str]]:
+    """The old and the new hash of whatever code has changed since a resumed run was last trained."""
+    before = {key: value.rpartition(" then ")[2] for key, value in Experiment.of(folder).code.items()}
+    pairs = {key: (before.get(key, "built-in"), plan.code.get(key, "built-in")) for key in sorted({*before, *plan.code})}
+    return {key: (old, new) for key, (old, new) in pairs.items() if before and old != new}
+
+
+def require_same_experiment(folder: RunFolder, plan: Plan) -> None:
+    """Refuse to resume with another preset, without the run's parts, or against what is another opponent now."""
+    experiment = Experiment.of(folder)
+    if experiment.preset and plan.preset not in (None, experiment.preset):
+        raise InputError(
+            f"{folder.path} is a run of the preset {experiment.preset}, not {plan.preset}. "
+            "Leave the preset out to carry on, or start a new run."
+        )
+    for name in sorted(experiment.code.keys() & set(PART_NAMES) - plan.parts.keys()):
+        raise InputError(f"This run was trained with {name}={experiment.code[name]}. Give that part again.")
     if not plan.opponent or "selfplay.opponent" in plan.changes:
         return
-    if Experiment.of(folder).trained_against not in (None, plan.opponent.identity):
+    if experiment.trained_against not in (None, plan.opponent.identity):
         raise InputError(
             f"{plan.opponent.name} is no longer the opponent that this run trained against. "
             "Put it back, or set selfplay.opponent to another name, such as a checkpoint's own file."
         )
 
 
-def data_checksum(config: TrainConfig) -> str | None:
-    if not config.learner.data or not (path := user_path(config.learner.data)).is_file():
+def file_checksum(name: str | None) -> str | None:
+    if not name or not (path := user_path(name)).is_file():
         return None
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]

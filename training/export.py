@@ -12,14 +12,16 @@ import numpy as np
 
 from ..agents.checkpoint import CheckpointInfo, load_checkpoint
 from ..agents.features import PLANES, InputLayout
-from ..agents.search.memory import DRAW, VALUE
+from ..agents.inference.bare import make_canonical
+from ..agents.search.nodes import pad
 from ..agents.spec import checkpoint_of, parse_spec
 from ..env.game import Game, batch_games
 from ..env.kernels import Position
 from ..support.errors import InputError
 from ..support.files import write_atomically
+from .parts import within
 from .run_folder import RunFolder
-from .selfplay.samples import Samples, make_canonical
+from .selfplay.samples import Samples
 from .supervised import EXPORTED
 
 FORMAT_VERSION = 1
@@ -112,7 +114,8 @@ def specification(info: CheckpointInfo) -> dict[str, Any]:
         ),
         "outputs": {
             "policy_logits": "One for each of `actions`, not masked: take the softmax over the legal ones.",
-            "outcome_logits": "Their softmax is the chance of a win, a draw and a loss for the side to move.",
+            "outcome_logits": "Their softmax is the chance of a win, a draw and a loss for the side to move."
+            + ("" if info.has_delay else " It is discounted: part of a distant result counts as a draw."),
         },
         "points": board.point_names,
         "actions": [move.name for move in board.moves],
@@ -128,11 +131,13 @@ def specification(info: CheckpointInfo) -> dict[str, Any]:
 def export_replay(run: str | Path, path: str | Path) -> int:
     """Write the samples that a run folder holds, oldest first, and return their number."""
     folder = RunFolder(run)
-    chunks = list(folder.replay_chunks()) if folder.config.is_file() else []
-    if not chunks:
+    saved = folder.last_state() if folder.config.is_file() else None
+    if not (columns := within("replay/samples/", saved.arrays) if saved else {}):
         raise InputError(f"{run} holds no replay data. Name the folder of a run that has trained.")
     rules = folder.rules()
-    samples = Samples.join(chunks)
+    samples = Samples(**columns)
+    actions = pad(samples.actions, samples.move_counts, -1)
+    make_canonical(rules.tables, samples.positions, actions)
     archive = io.BytesIO()
     np.savez_compressed(
         archive,
@@ -141,10 +146,10 @@ def export_replay(run: str | Path, path: str | Path) -> int:
         position_fields=Position._fields,
         action_names=[move.name for move in rules.board.moves],
         positions=samples.positions,
-        actions=samples.actions,
-        policy=samples.policy,
-        value=samples.outcome[:, VALUE],
-        draw=samples.outcome[:, DRAW],
+        actions=actions,
+        policy=pad(samples.policy, samples.move_counts, 0),
+        value=samples.value,
+        draw=samples.draw,
     )
     write_atomically(Path(path), archive.getvalue())
     return samples.size

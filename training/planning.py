@@ -1,14 +1,12 @@
 """From a user's arguments to a `Plan`. Every setting is decided here, once, and then handed down."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..agents.checkpoint import HEADS, SIDES, Checkpoint, load_checkpoint, networks_in
-from ..agents.inference.evaluators import resolve_device
 from ..agents.mlp_weights import is_equivariant
 from ..agents.settings import NetworkSettings
 from ..agents.spec import checkpoint_of, parse_spec
@@ -16,27 +14,29 @@ from ..arena.match.entrant import Entrant
 from ..env.rules import Rules
 from ..env.rules_spec import load_rules
 from ..support.errors import InputError
-from ..support.machine import core_count
 from .config import LEAGUE, SELF, TrainConfig
-from .config_file import flatten, is_preset, load_config, named_settings
+from .config_file import flatten, is_preset, load_config, named_settings, settings_of
+from .provenance import code_of
 from .run_folder import RunFolder
-from .selfplay.shard import Shard
-from .supervised import read_data
 
 Source = TrainConfig | str | Path
-_MOST_THREADS = 8  # each batch holds the GIL for a moment, so more would only wait
-_SHARDS_A_LEARNER = 2  # about as many as it keeps up with
-_MOST_DEEPENING = 16
+_MAX_DEFAULT_SHARDS = 4  # one learner keeps up with no more
+_FIXED = ("seed", "learner.share_weights", "learner.optimizer", "learner.data", "search.discount", "network.")
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What a call of `train` is to do."""
+
     config: TrainConfig
-    """As it is stored. It leaves devices and threads open, so that a run can move between machines."""
     rules: Rules
     initial: Checkpoint | None = None
     stored: TrainConfig | None = None
     """The config that a resumed run had until now."""
+    preset: str | None = None
+    """The preset that the user named, if any."""
+    parts: dict[str, Any] = field(default_factory=dict)
+    """The user's own steps of the loop."""
 
     @cached_property
     def opponent(self) -> Entrant | None:
@@ -44,73 +44,37 @@ class Plan:
         return fixed_opponent(self.config)
 
     @cached_property
-    def data(self) -> Shard:
-        """Of a supervised run."""
-        return read_data(self.config, self.rules)
+    def code(self) -> dict[str, str]:
+        return code_of(self.config, self.parts)
 
     @property
     def changes(self) -> dict[str, tuple[Any, Any]]:
         """The old and the new value of each setting that resuming changes."""
-        before = flatten((self.stored or self.config).model_dump())
-        after = flatten(self.config.model_dump())
-        return {key: (before[key], value) for key, value in after.items() if before[key] != value}
+        before, after = settings_of(self.stored or self.config), settings_of(self.config)
+        pairs = {key: (before.get(key), after.get(key)) for key in before | after}
+        return {key: (old, new) for key, (old, new) in pairs.items() if old != new}
 
     @property
     def fixed(self) -> dict[str, Any]:
         """What the stored weights and samples depend on, in a form that survives JSON."""
         rules, board = self.rules, self.rules.board
-        settings = flatten(self.config.model_dump())
         game = (board.lines, board.tiger_starts, board.goats, rules.captures_to_win, rules.repetition)
-        keys = (
-            "seed",
-            "learner.share_weights",
-            "learner.optimizer",
-            "learner.data",
-            "search.discount",
-            "network.",
-        )
-        return {"rules": repr(game)} | {key: value for key, value in settings.items() if key.startswith(keys)}
+        settings = settings_of(self.config)
+        return {"rules": repr(game)} | {key: value for key, value in settings.items() if key.startswith(_FIXED)}
 
-    def for_workers(self, workers: int, remote_workers: bool) -> "Plan":
-        """With the number of shards decided, which only a cluster's size can leave open until now."""
+    def for_workers(self, workers: int) -> "Plan":
+        """The plan with the number of shards decided, which a cluster's size can leave open until now."""
         config = self.config
-        players = 1 if self.plays_in_this_process(remote_workers) else config.workers or workers
-        return replace(
-            self, config=load_config(config, {"selfplay.shards": config.selfplay.shards or players})
-        )
-
-    def plays_in_this_process(self, remote_workers: bool) -> bool:
-        """One process owns a GPU, unless `workers` asks for more: several would take turns on it."""
-        return self._playing_device(remote_workers) != "cpu" and not (remote_workers or self.config.workers)
-
-    def for_this_machine(self, remote_workers: bool) -> TrainConfig:
-        """The config with its devices, threads and depth of search decided."""
-        config, playing_on = self.config, self._playing_device(remote_workers)
-        cores_a_process = max(1, core_count() // (config.workers or 1))
-        feeds_a_gpu = playing_on != "cpu" and not remote_workers
-        threads = config.selfplay.threads or (min(cores_a_process, _MOST_THREADS) if feeds_a_gpu else 1)
-        selfplay = {"device": playing_on, "threads": threads}
-        return load_config(_deepened(config), {"device": resolve_device(config.device), "selfplay": selfplay})
-
-    def _playing_device(self, remote_workers: bool) -> str:
-        named = self.config.selfplay.device
-        return named or "cpu" if remote_workers else resolve_device(named or self.config.device)
+        shards = config.selfplay.shards or config.workers or min(workers, _MAX_DEFAULT_SHARDS)
+        return replace(self, config=load_config(config, {"selfplay.shards": shards}))
 
     def require_unchanged(self, fixed: Mapping[str, Any]) -> None:
-        stored = replace(self, config=self.stored or self.config).fixed  # for keys newer than the ledger
+        """Refuse to resume with other `fixed` settings than the run's state, or its config, has."""
+        stored = replace(self, config=self.stored or self.config).fixed
         for key, value in {**stored, **fixed}.items():
-            if self.fixed[key] != value:
+            if self.fixed.get(key, value) != value:
                 change = "" if key == "rules" else f" from {value} to {self.fixed[key]}"
                 raise InputError(f"A resumed run cannot change {key}{change}. Leave it as the run had it.")
-
-
-def _deepened(config: TrainConfig) -> TrainConfig:
-    """More samples would only wait for the learner, so further shards make better ones."""
-    factor = min((config.selfplay.shards or 1) / _SHARDS_A_LEARNER, _MOST_DEEPENING)
-    if factor <= 1 or not config.selfplay.deepen:
-        return config
-    games, sims = math.ceil(config.selfplay.games / factor), round(config.search.sims * factor)
-    return load_config(config, {"selfplay.games": games, "search.sims": sims})
 
 
 def fixed_opponent(config: TrainConfig) -> Entrant | None:
@@ -121,26 +85,32 @@ def fixed_opponent(config: TrainConfig) -> Entrant | None:
 def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path | None) -> Plan:
     config = load_config(source, overrides)
     if init_from is None:
-        return Plan(config, load_rules(config.rules))
+        return Plan(config, load_rules(config.rules), preset=_preset_name(source))
     if not (spec := parse_spec(str(init_from))).is_network:
         raise InputError(f"{init_from} is not a checkpoint. Give --init-from a file or a run folder.")
     chosen = load_rules(config.rules) if config.rules != "standard" or "rules" in overrides else None
     initial = load_checkpoint(checkpoint_of(spec), chosen)
     initial = _adapted(initial, config.network)
     followed = flatten(initial.info.network.model_dump(), "network.")
-    for key, value in flatten(overrides).items():
+    named = {} if is_preset(source) or isinstance(source, TrainConfig) else named_settings(source, with_base=False)
+    for key, value in (named | flatten(overrides)).items():
         if followed.get(key, value) != value and key != "network.heads":
             raise InputError(f"{init_from} has {key} = {followed[key]}, not {value}. Leave that setting out.")
     if chosen is None:
         followed["rules"] = initial.info.rules.name
     networks = networks_in(initial.info.network, initial.weights).values()
-    if not all(is_equivariant(initial.info.rules, initial.info.network, own) for own in networks):
+    is_mlp = initial.info.network.architecture == "mlp"
+    if is_mlp and not all(is_equivariant(initial.info.rules, initial.info.network, own) for own in networks):
         followed["learner.share_weights"] = False  # sharing would overwrite most of its weights
-    return Plan(load_config(config, followed), chosen or initial.info.rules, initial)
+    return Plan(load_config(config, followed), chosen or initial.info.rules, initial, preset=_preset_name(source))
+
+
+def _preset_name(source: Source | None) -> str | None:
+    return str(source).lower() if source is not None and is_preset(source) else None
 
 
 def _adapted(initial: Checkpoint, wanted: NetworkSettings) -> Checkpoint:
-    """With none but the `wanted` auxiliary heads, and with a shared network copied for separate sides."""
+    """The checkpoint with only the `wanted` auxiliary heads, and a shared network copied for separate sides."""
     kept = tuple(f"{side}{HEADS}{name}." for side in ("", *SIDES) for name in wanted.heads.split(","))
     heads = tuple(side + HEADS for side in ("", *SIDES))
     weights = {
@@ -159,12 +129,18 @@ def plan_resumed(folder: RunFolder, source: Source | None, overrides: Mapping[st
     if not folder.config.is_file():
         raise InputError(f"There is no run to resume in {folder.path}. Leave out --resume to start one.")
     stored = load_config(folder.config)
-    named = {} if source is None else named_settings(source)
+    named = {} if source is None else named_settings(source, with_base=False)
     if source is not None and is_preset(source):  # repeating the command must not undo the run's own changes
         same_rules = named.get("rules") == stored.rules.partition(":")[0]
         named = {key: value for key, value in named.items() if key == "rules" and not same_rules}
     if named.get("selfplay.shards") is None:
         named.pop("selfplay.shards", None)
     config = load_config(load_config(stored, named), overrides)
+    for key in ("selfplay.opponent", "evaluation.opponent"):
+        name = settings_of(config)[key]
+        if name not in (SELF, LEAGUE) and parse_spec(name).is_outside and key not in named | flatten(overrides):
+            raise InputError(
+                f"This run's config would run {name!r}. If you trust that, name it again: --set {key}=..."
+            )
     rules = folder.rules() if config.rules == stored.rules else load_rules(config.rules)
-    return Plan(config, rules, stored=stored)
+    return Plan(config, rules, stored=stored, preset=_preset_name(source))

@@ -1,8 +1,10 @@
 """Refusing a run that cannot work here, before it takes memory or makes a folder."""
 
+import math
+
+from ..agents.inference.evaluators import resolve_device
 from ..agents.outside.referee import OutsideAgent
-from ..agents.search.batched import most_moves, pool_sizes
-from ..agents.search.memory import EDGE, NODE
+from ..agents.patterns.layout import pattern_shapes
 from ..agents.spec import load_agent
 from ..env.game import Game
 from ..env.rules import Rules
@@ -10,39 +12,39 @@ from ..support.errors import InputError
 from ..support.machine import memory_limit
 from .config import TrainConfig
 from .planning import Plan
-from .selfplay.samples import Samples
+from .selfplay.starts import positions_in
 
-_LONGEST_OPENING = 12
-_BYTES_A_MOVE = 18  # in a SearchResult
+_MAX_OPENING_PLIES = 12
+_SAMPLE_BYTES = 110
+_NODE_BYTES = 300  # with its edges
 # The private memory of a process before it holds any work, as measured on x86-64 Linux.
 _LEARNER_BYTES = 350_000_000
 _WORKER_BYTES = 85_000_000
 _TORCH_WORKER_BYTES = 200_000_000
 
 
-def check(plan: Plan, config: TrainConfig, local_workers: int) -> None:
-    """`config` has its devices decided."""
-    rules = plan.rules
+def check(plan: Plan, local_workers: int) -> None:
+    from ..agents.network import build_network  # these import torch
+    from .learning.heads import auxiliary_heads
+    from .learning.optimizers import scheduled_share, try_optimizer
+
+    config, rules = plan.config, plan.rules
     if Game(rules=rules).outcome:
         raise InputError("Under these rules the game is over before it starts, so there is nothing to learn.")
     require_memory(config, rules, local_workers)
     if config.evaluation.games:
-        if rules.move_limit <= _LONGEST_OPENING:
+        if rules.move_limit <= _MAX_OPENING_PLIES:
             raise InputError("The move limit ends matches within their openings. Set evaluation.games=0.")
         load_agent(config.evaluation.opponent, rules)
     _check_opponent(plan)
-    if config.learner.data and not plan.stored:
-        _ = plan.data  # reading it checks it
-    default = TrainConfig()
-    if (config.network, config.learner) != (default.network, default.learner):
-        from ..agents.network import build_network
-        from .learning.heads import auxiliary_heads
-        from .learning.optimizers import SCHEDULES, try_optimizer
-
-        build_network(rules, config.network)
-        auxiliary_heads(config.network)
-        SCHEDULES[config.learner.schedule]
-        try_optimizer(config.learner)
+    if config.selfplay.start_positions:
+        positions_in(config.selfplay.start_positions, rules)
+    resolve_device(config.device)
+    resolve_device(config.selfplay.device)
+    build_network(rules, config.network)
+    auxiliary_heads(config.network)
+    scheduled_share(config.learner.schedule, 0)
+    try_optimizer(config.learner)
 
 
 def _check_opponent(plan: Plan) -> None:
@@ -60,26 +62,27 @@ def _check_opponent(plan: Plan) -> None:
 
 
 def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> None:
-    selfplay, network = config.selfplay, config.network
-    sample_bytes = sum(array.nbytes for array in Samples.allocate(1))
-    shard_games = selfplay.games * (selfplay.threads or 1)
-    nodes, edges = pool_sizes(rules, config.search)
-    # A search seldom uses half of its room for edges; a game's plies are held twice while they are packed.
-    graph_bytes = nodes * NODE.itemsize + edges * EDGE.itemsize // 2
-    game_bytes = graph_bytes + most_moves(rules) * selfplay.max_plies * 2 * _BYTES_A_MOVE
-    busy_workers = min(local_workers, (selfplay.shards or 1) * (selfplay.lag + 1))  # no others are started
-    searching = shard_games * game_bytes * busy_workers
-    arriving = shard_games * (selfplay.shards or 1) * selfplay.max_plies * sample_bytes
-    # Float32 copies of the weights: the learner's and its optimiser's, each order's, and each worker's.
-    copies = 12 + 3 * (selfplay.lag + 1) + 3 * local_workers
-    copies *= 2 if network.sides == "separate" else 1
-    taps = 9 if network.architecture == "conv" else 1
-    without_torch = network.architecture == "mlp" and (selfplay.device or config.device) == "cpu"
+    """Refuse a run whose rough needs exceed the memory, and name the settings that weigh most."""
+    selfplay, network, search = config.selfplay, config.network, config.search
+    shards = selfplay.shards or 1
+    busy_workers = min(local_workers, shards * (selfplay.lag + 1))
+    plies = min(selfplay.max_plies, rules.move_limit)
+    is_best_first = search.algorithm == "best-first"
+    nodes = search.sims * (plies if is_best_first else search.keep + 1)
+    samples = nodes if is_best_first else plies
+    if network.architecture == "patterns":
+        parameters = sum(map(math.prod, pattern_shapes(rules, network).values()))
+    else:
+        parameters = 2 * network.blocks * (9 if network.architecture == "conv" else 1) * network.width**2
+    # Float32 copies of the weights: the learner's and its optimiser's, each job's, and each worker's.
+    copies = (12 + 3 * (selfplay.lag + 1) + 3 * local_workers) * (2 if network.sides == "separate" else 1)
+    is_compiled = network.architecture in ("patterns", "mlp") and selfplay.device == "cpu"
+    game_bytes = nodes * _NODE_BYTES * max(busy_workers, 1) + 3 * samples * _SAMPLE_BYTES * shards
     needs = {
-        "--workers": busy_workers * (_WORKER_BYTES if without_torch else _TORCH_WORKER_BYTES),
-        "network.width or network.blocks": 4 * copies * 2 * network.blocks * taps * network.width**2,
-        "learner.buffer": config.learner.buffer * sample_bytes,
-        "selfplay.games, selfplay.max_plies or search.sims": searching + arriving,
+        "--workers": busy_workers * (_WORKER_BYTES if is_compiled else _TORCH_WORKER_BYTES),
+        "network.width or network.blocks": 4 * copies * parameters,
+        "learner.buffer": 2 * config.learner.buffer * _SAMPLE_BYTES,
+        "selfplay.games, selfplay.max_plies or search.sims": selfplay.games * game_bytes,
         "learner.batch_size": config.learner.batch_size * network.width * (network.blocks + 1) * 32,
     }
     if (needed := _LEARNER_BYTES + sum(needs.values())) > memory_limit():

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..execution.executor import Executor
 from ..execution.workers import open_executor
 from ..support.errors import InputError
 from ..support.machine import is_out_of_memory, shell_command
 from .callbacks import Callback
 from .config import TrainConfig
 from .monitoring.progress import ProgressDisplay
+from .parts import Loss, Starts, Targets, prepare_parts
 from .planning import plan_new, plan_resumed
 from .preflight import check
 from .run_folder import RunFolder
+from .selfplay.replay import Replay
 
 
 def train(
@@ -27,13 +29,17 @@ def train(
     scheduler: str | None = None,
     quiet: bool = False,
     callbacks: Sequence[Callback] = (),
+    starts: Starts | None = None,
+    targets: Targets | None = None,
+    replay: Replay | None = None,
+    loss: Loss | None = None,
 ) -> Path:
     """Train, and return the run's folder. The arguments are those of `baghzero train`.
 
     `config` is a preset, a TOML file or a `TrainConfig`; by default it is the `default` preset, or a resumed
-    run's own config. `overrides` has dotted keys, as in {"minutes": 2, "network.width": 256}. Workers are
-    spawned, so a script must call this under `if __name__ == "__main__":`. Each of `callbacks` is called in
-    this process with an `Iteration`, after every one; give them again when resuming.
+    run's own config. `overrides` has dotted keys, as in {"minutes": 2, "network.width": 256}. Each of
+    `callbacks` is called in this process with an `Iteration`, after every one. `starts`, `targets`, `replay` and
+    `loss` replace those steps of the loop: see docs/extending.md. Give them all again when resuming.
     """
     if callable(callbacks) or not all(map(callable, callbacks := list(callbacks))):
         raise InputError("`callbacks` is a list of functions, each of which takes an Iteration.")
@@ -45,20 +51,20 @@ def train(
         plan = plan_resumed(folder, config, overrides or {})
     else:
         plan = plan_new("default" if config is None else config, overrides or {}, init_from)
+    given = {"starts": starts, "targets": targets, "replay": replay, "loss": loss}
+    plan = replace(plan, parts=prepare_parts({name: part for name, part in given.items() if part is not None}))
 
     with _naming_the_fix(), open_executor(plan.config.workers, scheduler) as executor:
-        remote = scheduler not in (None, "local")
-        plan = plan.for_workers(executor.workers, remote)
-        settings = plan.for_this_machine(remote)
-        players = Executor() if plan.plays_in_this_process(remote) else executor
-        check(plan, settings, 0 if remote else players.workers)
+        from .session import Session  # imports torch
+
+        plan = plan.for_workers(executor.workers)
+        check(plan, executor.workers if scheduler in (None, "local") else 0)
+        session = Session(plan, executor)
         folder = folder or RunFolder.new(Path(config).stem if isinstance(config, str | Path) else "default")
         with folder.claimed(resume), closing(ProgressDisplay(quiet)) as display:
-            from .loop import Run  # imports torch
-
-            run = Run(plan, settings, folder, players, executor, display)
+            session.take_up(folder, display)
             with _explaining_stops(folder, scheduler, display):
-                run.to_the_end(callbacks)
+                session.train(callbacks)
     return folder.path
 
 

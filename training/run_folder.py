@@ -1,18 +1,17 @@
-"""A run's folder. Each iteration ends by writing a state file; whatever is newer than that is unfinished."""
+"""A run's folder. Whatever in it is newer than the last saved state is unfinished, and is done again."""
 
 import json
 import os
 import platform
 import shutil
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from importlib import metadata
-from itertools import count, pairwise
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,25 +26,25 @@ from ..support.tensor_file import TensorFormat
 from ..support.versions import Format, read_json
 from .config import TrainConfig, progress_of
 from .config_file import format_config
-from .selfplay.replay import ReplayBuffer
-from .selfplay.samples import Samples
+from .older_states import upgrade_state
+from .provenance import checkout
 
 Warn = Callable[[str], None]
 RUNS = Path("runs")
-METRICS = Format("log of metrics", 1)
+METRICS = Format("log of metrics", 2)
+_RENAMED_METRICS = {"grade/final": "grade/full_search"}  # in version 2
 _RULES = Format("copy of the rules", 1)
-_STATE = TensorFormat("training state", 2)
-_REPLAY = TensorFormat("replay chunk", 2)
+_STATE = TensorFormat("training state", 3)
 _LOCK = ".lock"
 _SET_ASIDE = "set-aside"
 _LIBRARIES = ("torch", "numba", "numpy", "safetensors", "tensorboard")
 
 
 @dataclass
-class Ledger:
+class History:
     """What a run has done so far."""
 
-    fixed: dict[str, Any]
+    fixed: dict[str, Any] = field(default_factory=dict)
     """The settings that a resumed run may not change."""
     iteration: int = 0
     samples: int = 0
@@ -57,20 +56,11 @@ class Ledger:
     start_evaluation_seconds: float = 0.0
     """Spent on iteration 0, before the clock started."""
     ratings: dict[str, float] = field(default_factory=dict)
-    """By checkpoint file name."""
-    minimax_ratings: dict[str, float] = field(default_factory=dict)
+    """The Elo of each checkpoint, by its file's name."""
     rating_scale: str | None = None
     """The conditions under which those were measured."""
     memory: dict[str, Any] = field(default_factory=dict)
-    """The callbacks'."""
-
-    def add_iteration(self, counts: Counter[str], seconds: float, learner_core_seconds: float) -> None:
-        self.iteration += 1
-        self.samples += counts["samples"]
-        self.simulations += counts["simulations"]
-        self.games += counts["games"]
-        self.seconds += seconds
-        self.core_seconds += counts["microseconds"] / 1e6 + learner_core_seconds
+    """The data that callbacks keep in `Iteration.memory`."""
 
     @property
     def totals(self) -> dict[str, float]:
@@ -80,6 +70,15 @@ class Ledger:
     def best(self) -> str | None:
         """The highest-rated checkpoint, and the later of equals."""
         return max(self.ratings, key=lambda name: (self.ratings[name], name), default=None)
+
+
+class Snapshot(NamedTuple):
+    """A `RunState` as it is stored."""
+
+    history: History
+    arrays: dict[str, np.ndarray]
+    plain: dict[str, Any]
+    """JSON data, by the part that it belongs to."""
 
 
 class RunFolder:
@@ -93,7 +92,7 @@ class RunFolder:
         self._checkpoints = self.path / CHECKPOINTS
         self._rules = self.path / RESUME / "rules.json"
         self._states = self.path / RESUME / "state"
-        self._replay = self.path / RESUME / "replay"
+        self._older_replay = self.path / RESUME / "replay"
 
     @staticmethod
     def new(name: str) -> "RunFolder":
@@ -134,7 +133,7 @@ class RunFolder:
             raise InputError(f"{self.path} already holds other work. Choose another --run-dir.")
 
     def prepare(self, config: TrainConfig, rules: Rules, initial: Checkpoint | None = None) -> None:
-        for folder in (self._checkpoints, self._states, self._replay):
+        for folder in (self._checkpoints, self._states):
             folder.mkdir(parents=True, exist_ok=True)
         if initial:
             save_checkpoint(self.initial_weights, initial)
@@ -142,7 +141,7 @@ class RunFolder:
             self.initial_weights.unlink(missing_ok=True)
         write_atomically(self._rules, json.dumps({"version": _RULES.version, "rules": rules.to_dict()}))
         write_atomically(self.config, format_config(config))
-        versions = {"baghzero": __version__, "python": platform.python_version()}
+        versions = {"baghzero": __version__, **checkout(), "python": platform.python_version()}
         versions |= {name: metadata.version(name) for name in _LIBRARIES}
         write_atomically(self._versions, json.dumps(versions, indent=2) + "\n")
 
@@ -156,48 +155,41 @@ class RunFolder:
     def checkpoint_path(self, iteration: int) -> Path:
         return self._checkpoints / f"{iteration:08d}{SUFFIX}"
 
-    def commit(
-        self, ledger: Ledger, state: dict[str, np.ndarray], samples: Samples, metrics: dict[str, float]
-    ) -> None:
-        """Store a finished iteration."""
-        first = ledger.samples - samples.size
-        _REPLAY.write(self._replay / f"{first:014d}{SUFFIX}", samples.to_stored(), {})
-        self.add_metrics(metrics)
-        self._point_at_best(ledger)
-        _STATE.write(self._states / f"{ledger.iteration:08d}{SUFFIX}", state, {"ledger": asdict(ledger)})
+    def save(self, snapshot: Snapshot, keep: int | None) -> None:
+        """Store a finished iteration's state. Of the checkpoints, `keep` the newest and the best."""
+        history = snapshot.history
+        self._point_at_best(history)
+        description = {"history": asdict(history), "plain": snapshot.plain}
+        _STATE.write(self._states / f"{history.iteration:08d}{SUFFIX}", snapshot.arrays, description)
+        stale = list(numbered_files(self._states).values())[:-2]  # the one before last is the fallback
+        if keep:
+            stale += [path for path in list(numbered_files(self._checkpoints).values())[:-keep] if path.name != history.best]
+        for path in stale:
+            with suppress(PermissionError):  # Windows, while someone reads it: the next time will do
+                path.unlink()
 
     def add_metrics(self, metrics: dict[str, float]) -> None:
         with open(self._metrics, "a", encoding="utf-8") as file:
             file.write(json.dumps({"version": METRICS.version, **metrics}, allow_nan=False) + "\n")
 
-    def _point_at_best(self, ledger: Ledger) -> None:
-        pointer = f"{CHECKPOINTS}/{ledger.best}\n"
-        if ledger.best and not ((best := self.path / BEST).is_file() and read_text(best) == pointer):
+    def _point_at_best(self, history: History) -> None:
+        pointer = f"{CHECKPOINTS}/{history.best}\n"
+        if history.best and not ((best := self.path / BEST).is_file() and read_text(best) == pointer):
             write_atomically(best, pointer)
 
-    def tidy(self, ledger: Ledger, config: TrainConfig) -> None:
-        """Delete what neither the user nor a resumed run can need."""
-        stale = list(numbered_files(self._states).values())[:-2]  # the one before last is the fallback
-        stale += list(numbered_files(self._checkpoints).values())[: -config.evaluation.keep]
-        chunks = numbered_files(self._replay)
-        oldest_needed = max(chunks, default=0) - config.learner.buffer
-        stale += [chunks[first] for first, end in pairwise(chunks) if end <= oldest_needed]
-        for path in stale:
-            if path.parent != self._checkpoints or path.name != ledger.best:
-                with suppress(PermissionError):  # Windows, while someone reads it: the next time will do
-                    path.unlink()
-
-    def last_state(self, warn: Warn = lambda _: None) -> tuple[Ledger, dict[str, np.ndarray]] | None:
+    def last_state(self, warn: Warn = lambda _: None) -> Snapshot | None:
         """The newest sound state, or None if no iteration has finished."""
         paths = list(numbered_files(self._states).values())
         while paths:
             try:
-                state, description = _STATE.read(paths.pop())
-                return Ledger(**description["ledger"]), state
+                arrays, description = _STATE.read(paths.pop())
+                if description["format_version"] < _STATE.version:
+                    arrays, description = upgrade_state(arrays, description, self._older_replay, warn)
+                return Snapshot(History(**description["history"]), arrays, description["plain"])
             except DamagedError as error:
                 if not paths:
                     raise InputError(f"{error} Start a new run with --init-from {self.path}.") from error
-                warn(f"{error} Going back one iteration.")
+                warn(f"{error} Going back to the state before it.")
         if any(iteration > 1 for iteration in numbered_files(self._checkpoints)):
             raise InputError(f"{self._states} is gone. Start a new run with --init-from {self.path}.")
         return None
@@ -205,27 +197,26 @@ class RunFolder:
     def is_finished(self, config: TrainConfig) -> bool:
         if self._states.exists():
             saved = self.last_state()
-            return saved is not None and progress_of(config, saved[0].iteration, saved[0].seconds) == 1
+            return saved is not None and progress_of(config, saved.history.iteration, saved.history.seconds) == 1
         rows = self.read_metrics()  # the user may delete `resume`
         return bool(rows) and progress_of(config, rows[-1]["iteration"], rows[-1].get("seconds", 0)) == 1
 
-    def roll_back(self, ledger: Ledger, warn: Warn) -> None:
-        """Return the folder to the end of `ledger`'s iteration. No checkpoint is deleted."""
+    def roll_back(self, history: History, warn: Warn) -> None:
+        """Return the folder to the end of `history`'s iteration. No checkpoint is deleted."""
         rows = self.read_metrics()
-        kept = [row for row in rows if row["iteration"] <= ledger.iteration]
-        later = [path for n, path in numbered_files(self._checkpoints).items() if n > ledger.iteration]
-        if later or len(rows) > len(kept) + 1:  # an unfinished iteration may leave one row
-            warn(f"The work after iteration {ledger.iteration} is now in {self._set_aside(later, rows)}.")
-        write_atomically(self._metrics, _json_lines(kept if ledger.iteration else []))  # 0 is measured anew
-        for folder, first in ((self._states, ledger.iteration + 1), (self._replay, ledger.samples)):
-            for number, path in numbered_files(folder).items():
-                if number >= first:
-                    path.unlink()
-        for folder in (self.path, self._checkpoints, self._rules.parent, self._states, self._replay):
+        kept = [row for row in rows if row["iteration"] <= history.iteration]
+        later = [path for n, path in numbered_files(self._checkpoints).items() if n > history.iteration]
+        if later:
+            warn(f"The work after iteration {history.iteration} is now in {self._set_aside(later, rows)}.")
+        write_atomically(self._metrics, _json_lines(kept if history.iteration else []))  # 0 is measured anew
+        for number, path in numbered_files(self._states).items():
+            if number > history.iteration:
+                path.unlink()
+        for folder in (self.path, self._checkpoints, self._rules.parent, self._states):
             for path in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
                 path.unlink()
-        self.check_checkpoints(ledger, warn)
-        self._point_at_best(ledger)
+        self.check_checkpoints(history, warn)
+        self._point_at_best(history)
 
     def _set_aside(self, checkpoints: list[Path], rows: list[dict[str, float]]) -> Path:
         """Move `checkpoints` to a new folder that plays as a run does, with a copy of the metrics."""
@@ -237,9 +228,9 @@ class RunFolder:
             shutil.move(path, aside._checkpoints)  # `checkpoints` may be a link to another disk
         return aside.path
 
-    def check_checkpoints(self, ledger: Ledger, warn: Warn) -> None:
+    def check_checkpoints(self, history: History, warn: Warn) -> None:
         """Rename those that are damaged, and forget the ratings of those that are gone."""
-        best = ledger.best
+        best = history.best
         for path in numbered_files(self._checkpoints).values():
             try:
                 load_checkpoint(path)
@@ -248,11 +239,11 @@ class RunFolder:
                 path.replace(path.with_suffix(".damaged"))
             except InputError as error:
                 warn(f"{error} It is left as it is.")
-        ledger.ratings = {
-            name: elo for name, elo in ledger.ratings.items() if (self._checkpoints / name).exists()
+        history.ratings = {
+            name: elo for name, elo in history.ratings.items() if (self._checkpoints / name).exists()
         }
-        if ledger.best != best:
-            self._point_at_best(ledger)
+        if history.best != best:
+            self._point_at_best(history)
 
     def read_metrics(self) -> list[dict[str, float]]:
         """A row for each iteration, and for 0 if it was evaluated. A line cut short is left out."""
@@ -260,32 +251,8 @@ class RunFolder:
         for line in self._metrics.read_bytes().splitlines() if self._metrics.exists() else []:
             with suppress(ValueError):
                 rows.append(json.loads(line))
-        return [row for row in rows if isinstance(row, dict) and "iteration" in row]
-
-    def replay_chunks(self) -> Iterator[Samples]:
-        """The stored samples, oldest first."""
-        for path in numbered_files(self._replay).values():
-            yield Samples.from_stored(_REPLAY.read(path)[0])
-
-    def fill(self, replay: ReplayBuffer, total: int, warn: Warn) -> None:
-        """Restore the buffer as it was after `total` samples, from as far back as no chunk is missing."""
-        oldest = 0
-        for first, path in numbered_files(self._replay).items():
-            try:
-                samples = Samples.from_stored(_REPLAY.read(path)[0])
-            except DamagedError as error:
-                warn(f"{error} The replay buffer starts after it.")
-                continue
-            if first != replay.total:
-                replay.skip_to(oldest := first)
-            replay.add(samples)
-        if replay.total != total:
-            replay.skip_to(oldest := total)
-        if (found := total - oldest) < (wanted := min(total, replay.capacity)):
-            warn(
-                f"The replay buffer is missing {wanted - found:,} of its {wanted:,} samples, which are not "
-                f"in {self._replay}. Self-play will fill it again."
-            )
+        rows = [row for row in rows if isinstance(row, dict) and "iteration" in row]
+        return [{_RENAMED_METRICS.get(name, name): value for name, value in row.items()} for row in rows]
 
 
 def _json_lines(rows: list[dict[str, float]]) -> str:

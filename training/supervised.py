@@ -5,43 +5,54 @@ import logging
 import zlib
 from collections import Counter
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
-from ..agents.search.batched import most_moves
 from ..arena.records import GameRecord, read_games
-from ..env.game import Game
-from ..env.kernels import CAPTURED, GOATS, IN_HAND, TIGER, TIGERS, TURN
+from ..env.game import stages
+from ..env.kernels import TIGER, TURN
 from ..env.rules import Rules
+from ..execution.executor import Executor
 from ..support.errors import InputError
 from ..support.files import user_path
 from ..support.versions import Format
-from .config import TrainConfig
-from .selfplay.samples import UNKNOWN_DELAY, Samples, pack_samples
-from .selfplay.shard import Shard
+from .actors import Actors, Shard
+from .context import Context
+from .selfplay.samples import UNKNOWN_DELAY, Samples
+from .selfplay.starts import are_possible
+from .selfplay.targets import head_targets
 
 EXPORTED = Format("file of exported samples", 1)
 _TIGERS_VALUE = {"tiger": 1, "draw": 0, "goat": -1}
 _log = logging.getLogger(__name__)
 
 
-def read_data(config: TrainConfig, rules: Rules) -> Shard:
-    path = user_path(config.learner.data or "")
+class DataInPlaceOfActors(Actors):
+    """Gives all the data as the first iteration's samples, so the run keeps it for resuming. It plays nothing."""
+
+    def __init__(self, context: Context, is_read: bool) -> None:
+        super().__init__(context.config, Executor())
+        self._unread = Samples.empty() if is_read else read_data(context)
+
+    def iterations_to_start(self, iteration: int) -> list[int]:
+        return []
+
+    def collect(self, *_: Any) -> Shard:
+        samples, self._unread = self._unread, Samples.empty()
+        return Shard(samples, Counter(), {})
+
+
+def read_data(context: Context) -> Samples:
+    path = user_path(context.config.learner.data or "")
     if not path.is_file():
         raise InputError(f"There is no file at {path}. Give learner.data game records or exported samples.")
-    lines = []
     if path.suffix.lower() != ".npz":
-        records = _finished_games(path, rules)
-        samples = Samples.join([_from_record(record, config.search.discount) for record in records])
-        lines = [np.array(record.game.positions) for record in records] if config.network.heads else []
-    elif config.network.heads:
+        return Samples.join([_from_record(record, context) for record in _finished_games(path, context.rules)])
+    if context.heads:
         raise InputError(f"The targets of network.heads come from whole games, and {path} has only samples.")
-    else:
-        samples = _from_export(path, rules)
-    if samples.size > config.learner.buffer:
-        raise InputError(f"{path} has {samples.size:,} samples. Raise learner.buffer to hold them.")
-    return Shard(samples, Counter(samples=samples.size), lines)
+    return _from_export(path, context.rules)
 
 
 def _require_rules(path: Path, found: Rules, rules: Rules) -> None:
@@ -60,23 +71,23 @@ def _finished_games(path: Path, rules: Rules) -> list[GameRecord]:
     return finished
 
 
-def _from_record(record: GameRecord, discount: float) -> Samples:
+def _from_record(record: GameRecord, context: Context) -> Samples:
     """The policy's target is the move that was played, and the value's the discounted result."""
     game = record.game
-    actions = np.full((game.ply, most_moves(game.rules)), -1, np.int16)
-    stage = Game(game.positions[0], rules=game.rules)
-    for row, move in zip(actions, game.moves, strict=True):
-        legal = [each.action for each in stage.legal_moves()]
-        row[: len(legal)] = legal
-        stage.play(move.action)
-    policy = (actions == [[move.action] for move in game.moves]).astype(np.float32)
-    positions = np.array(game.positions[:-1], np.int64)
+    legal = [stage.legal_moves() for stage in stages(game)][:-1]
+    actions = [move.action for moves in legal for move in moves]
+    policy = [move == played for moves, played in zip(legal, game.moves, strict=True) for move in moves]
+    positions = np.array(game.positions[:-1])
     result = _TIGERS_VALUE[record.result]
-    kept = discount ** np.arange(game.ply, 0, -1)
+    kept = context.config.search.discount ** np.arange(game.ply, 0, -1)
     value = np.where(positions[:, TURN] == TIGER, result, -result) * kept
-    outcome = np.stack([value, 1 - np.abs(value)], axis=1)
-    delay = 1 - kept if result else np.full(game.ply, UNKNOWN_DELAY)
-    return pack_samples(game.rules.tables, positions, actions, policy, outcome, np.zeros(game.ply), delay)
+    return Samples.of(
+        positions,
+        value,
+        *map(np.array, (list(map(len, legal)), actions, policy)),
+        delay=1 - kept if result else np.full(game.ply, UNKNOWN_DELAY),
+        auxiliary=head_targets(game.positions, context),
+    )
 
 
 def _from_export(path: Path, rules: Rules) -> Samples:
@@ -95,28 +106,25 @@ def _from_export(path: Path, rules: Rules) -> Samples:
     _require_rules(path, found, rules)
     if not _are_sound(rules, positions, actions, policy, outcome):
         raise damaged
-    delay = np.full(len(positions), UNKNOWN_DELAY)
-    return pack_samples(rules.tables, positions, actions.astype(np.int16), policy, outcome, 0 * delay, delay)
+    legal = actions >= 0
+    return Samples.of(positions, outcome[:, 0], legal.sum(axis=1), actions[legal], policy[legal], draw=outcome[:, 1])
 
 
 def _are_sound(
     rules: Rules, positions: np.ndarray, actions: np.ndarray, policy: np.ndarray, outcome: np.ndarray
 ) -> bool:
-    """Kernels check no bounds."""
+    """Whether the arrays are samples of this game. Kernels check no bounds."""
     count, board = len(outcome), rules.board
     shapes_fit = positions.shape == (count, 5) and outcome.shape == (count, 2) and actions.ndim == 2
     if not (shapes_fit and actions.size and len(actions) == count and policy.shape == actions.shape):
         return False
-    limits = np.zeros(5, np.int64)
-    limits[[TIGERS, GOATS]] = (1 << board.points) - 1
-    limits[[IN_HAND, CAPTURED, TURN]] = board.goats, rules.captures_to_win, TIGER
     tigers_turn = positions[:, TURN, None] == TIGER
     goat_actions = sum(move.over is None for move in board.moves)
     is_own = np.where(
         tigers_turn, (actions >= board.points) & (actions < len(board.moves)), actions < goat_actions
     )
     checks = (
-        (positions >= 0) & (positions <= limits),
+        are_possible(rules, positions),
         (actions == -1) | ((actions >= 0) & is_own),
         (policy >= 0) & (policy <= (actions >= 0)),
         np.abs(outcome) <= 1.001,

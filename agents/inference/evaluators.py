@@ -1,4 +1,7 @@
-"""Where a network runs, and the fastest way to run it there."""
+"""Choosing how a network is evaluated, and the search that it guides."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -7,9 +10,12 @@ from ...env.rules import Rules
 from ...support.errors import InputError
 from ..checkpoint import networks_in
 from ..mlp_weights import Weights, spread_weights
-from ..search.batched import Evaluator
-from ..search.memory import Leaves
-from ..settings import NetworkSettings
+from ..search.base import Evaluator, Search
+from ..search.best_first import BestFirstSearch
+from ..search.mcts import MonteCarloSearch
+from ..search.memory import DELAY, Leaves
+from ..settings import NetworkSettings, SearchSettings
+from .patterns import PatternEvaluator
 from .sparse_mlp import SparseMlp
 
 
@@ -33,21 +39,38 @@ def resolve_device(name: str) -> str:
     return name
 
 
+def make_search(
+    rules: Rules, settings: SearchSettings, evaluator: Evaluator, games: int, plies: int = 1
+) -> Search:
+    """A search with room for so many games, each of which may be continued for so many plies."""
+    if settings.algorithm == "best-first":
+        return BestFirstSearch(rules, settings, evaluator, games, plies)
+    return MonteCarloSearch(rules, settings, evaluator, games)
+
+
 def make_evaluator(
-    rules: Rules,
-    settings: NetworkSettings,
-    weights: Weights,
-    capacity: int = 512,
-    device: str = "cpu",
-    precision: str = "float32",
+    rules: Rules, settings: NetworkSettings, weights: Weights, device: str = "cpu", precision: str = "float32"
 ) -> Evaluator:
-    """An evaluator for up to `capacity` leaves at a time, and for one thread."""
+    """The fastest evaluator of a network on `device`. It serves one thread."""
     one = settings.model_copy(update={"sides": "shared"})
     evaluators = [
-        _for_one_network(rules, one, spread_weights(rules, one, own), capacity, device, precision)
+        _for_one_network(rules, one, spread_weights(rules, one, own), device, precision)
         for own in networks_in(settings, weights).values()
     ]
     return evaluators[0] if len(evaluators) == 1 else _BySide(evaluators)
+
+
+def _for_one_network(
+    rules: Rules, settings: NetworkSettings, weights: Weights, device: str, precision: str
+) -> Evaluator:
+    if (settings.architecture, device) == ("patterns", "cpu"):
+        return PatternEvaluator(rules, settings, weights)
+    if (settings.architecture, device) == ("mlp", "cpu"):
+        return SparseMlp(rules, settings, weights, precision)
+    from ..network import build_network  # these import torch
+    from .torch_evaluator import TorchEvaluator
+
+    return TorchEvaluator(build_network(rules, settings, weights), device)
 
 
 class _BySide(Evaluator):
@@ -65,14 +88,27 @@ class _BySide(Evaluator):
                 leaves.outcomes[rows] = own.outcomes
 
 
-def _for_one_network(
-    rules: Rules, settings: NetworkSettings, weights: Weights, capacity: int, device: str, precision: str
-) -> Evaluator:
-    if settings.architecture == "mlp" and device == "cpu":
-        return SparseMlp(rules, settings, weights, precision)
-    from ..network import build_network
-    from .torch_evaluator import CudaEvaluator, TorchEvaluator
+class FunctionEvaluator(Evaluator):
+    """Evaluates leaves with a user's function: see `SearchAgent`."""
 
-    network = build_network(rules, settings, weights)
-    kind = CudaEvaluator if device.startswith("cuda") else TorchEvaluator
-    return kind(network, device, capacity)
+    def __init__(self, rules: Rules, function: Callable[[np.ndarray], Any]) -> None:
+        self._actions = len(rules.board.moves)
+        self._function = function
+
+    def evaluate(self, leaves: Leaves, count: int) -> None:
+        answer = self._function(leaves.positions[:count].copy())
+        values, logits = answer if isinstance(answer, tuple) else (answer, None)
+        values = _checked(values, (count,), "values").clip(-1, 1)
+        chances = np.stack([values.clip(min=0), 1 - np.abs(values), (-values).clip(min=0)], axis=1)
+        leaves.outcomes[:count, :DELAY] = np.log(chances + 1e-9)
+        leaves.logits[:count] = 0
+        if logits is not None:
+            logits = _checked(logits, (count, self._actions), "logits")
+            leaves.logits[:count] = np.take_along_axis(logits, leaves.actions[:count], axis=1)
+
+
+def _checked(given: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
+    array = np.asarray(given, np.float32)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise InputError(f"The function must give finite {name} of shape {shape}, and gave {array!r:.80}.")
+    return array

@@ -1,7 +1,7 @@
 """An `mlp`'s weights as the kernel in `sparse_mlp` reads them: each distinct cache line stored once.
 
 An equivariant network holds each line of weights once for each of the board's symmetries. Without the
-copies, and as int16, a layer of the default network is 16 KB, and stays in the processor's fastest cache.
+copies, and as int16, a layer of 256 units is 16 KB, and stays in the processor's fastest cache.
 """
 
 from typing import NamedTuple
@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...env.rules import Rules
+from ...support.lanes import LINE_BYTES, aligned
 from ..features import InputLayout
 from ..mlp_weights import Weights
 from ..settings import NetworkSettings
-from .lanes import LINE_BYTES
 
 TILE_LINES = 4  # the sums that the kernel holds in registers
 ROWS = 16  # positions that pass through a layer together, while its weights are in the cache
@@ -60,18 +60,18 @@ def pack_mlp(rules: Rules, settings: NetworkSettings, weights: Weights, precisio
     return PackedMlp(
         lines=lines,
         places=places.reshape(*places.shape[:2], -1),
-        scales=_aligned(scales),
-        biases=_aligned(np.stack([_padded(weights[f"{name}.bias"], width) for name in names])),
+        scales=aligned(scales),
+        biases=aligned(np.stack([_padded(weights[f"{name}.bias"], width) for name in names])),
         rounding=(np.arange(inputs + 1) // 2 * (number == np.int16)).astype(number),
         head_lines=head_lines,
         head_places=head_places,
         head_biases=head_biases,
         words=np.zeros((ROWS, layout.words), np.int64),
-        units=_aligned(np.zeros((2, ROWS, width), np.float32)),
-        strengths=_aligned(np.zeros(inputs, np.float32)),
+        units=aligned(np.zeros((2, ROWS, width), np.float32)),
+        strengths=aligned(np.zeros(inputs, np.float32)),
         active=np.zeros(inputs, np.uint16),
-        factors=_aligned(np.zeros(inputs, number)),
-        sums=_aligned(np.zeros(width, number)),
+        factors=aligned(np.zeros(inputs, number)),
+        sums=aligned(np.zeros(width, number)),
     )
 
 
@@ -98,18 +98,9 @@ def _distinct_lines(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     numbers: dict[bytes, int] = {}
     places = np.array([numbers.setdefault(line, len(numbers)) for line in every.ravel().tolist()], np.uint32)
     lines = np.frombuffer(b"".join(numbers), array.dtype)
-    return _aligned(lines), places.reshape(every.shape) * (LINE_BYTES // array.itemsize)
+    return aligned(lines), places.reshape(every.shape) * (LINE_BYTES // array.itemsize)
 
 
 def _padded(array: np.ndarray, *shape: int) -> np.ndarray:
     padding = [(0, size - used) for size, used in zip(shape, array.shape, strict=True)]
     return np.pad(array.astype(np.float32), padding)
-
-
-def _aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line, so that no vector load straddles two."""
-    memory = np.empty(array.nbytes + LINE_BYTES, np.uint8)
-    start = -memory.ctypes.data % LINE_BYTES
-    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[:] = array
-    return copy

@@ -10,13 +10,13 @@ import numpy as np
 from ...env.kernels import TURN, GameBatch
 from ...env.rules import Rules
 from ...support.compiled import kernel, lowest_point, part
+from ...support.lanes import FLOAT_LANES, multiply_add, positive_bits, read, spread, total, where_positive, write
 from ..features import encode_rows
 from ..mlp_weights import Weights
-from ..search.batched import Evaluator
+from ..search.base import Evaluator
 from ..search.memory import Forest, Leaves
 from ..search.simulation import back_up, select
 from ..settings import NetworkSettings
-from .lanes import FLOAT_LANES, multiply_add, positive_bits, read, rectify, spread, total, write
 from .packing import FULL_SCALE, PRODUCT_SHIFT, ROWS, TILE_LINES, PackedMlp, pack_mlp
 
 _ZERO = np.float32(0)
@@ -24,7 +24,7 @@ _LEAST_TOTAL = np.float32(1e-20)
 
 
 class SparseMlp(Evaluator):
-    """It needs no torch."""
+    """Evaluates an `mlp` on the CPU, without torch."""
 
     def __init__(self, rules: Rules, settings: NetworkSettings, weights: Weights, precision: str) -> None:
         self._tables = np.array([rules.tables])  # see Forest
@@ -33,12 +33,12 @@ class SparseMlp(Evaluator):
     def evaluate(self, leaves: Leaves, count: int) -> None:
         _evaluate(self._tables, self._network, leaves, count)
 
-    def simulate(self, games: GameBatch, forest: Forest, leaves: Leaves) -> None:
-        _simulate(self._network, games, forest, leaves)
+    def run_mcts(self, games: GameBatch, forest: Forest, leaves: Leaves) -> None:
+        _run_mcts(self._network, games, forest, leaves)
 
 
 @kernel
-def _simulate(network: PackedMlp, games: GameBatch, forest: Forest, leaves: Leaves) -> None:
+def _run_mcts(network: PackedMlp, games: GameBatch, forest: Forest, leaves: Leaves) -> None:
     """A few games at a time, so that their graphs stay in the processor's cache."""
     for first in range(0, len(games.ply), ROWS):
         end = min(first + ROWS, len(games.ply))
@@ -48,6 +48,12 @@ def _simulate(network: PackedMlp, games: GameBatch, forest: Forest, leaves: Leav
                 break
             _evaluate(forest.tables, network, leaves, waiting)
             back_up(forest, leaves, waiting)
+
+
+@part
+def _relu(units: np.ndarray, offset: int) -> np.ndarray:
+    line = read(units, offset)
+    return where_positive(line, line)
 
 
 @part
@@ -83,7 +89,7 @@ def _take_units(network: PackedMlp, layer: int, units: np.ndarray) -> tuple[int,
     for first in range(0, len(units), 64):
         bits = 0
         for lane in range(0, 64, FLOAT_LANES):
-            rectified, weight = rectify(read(units, first + lane)), read(scales, first + lane)
+            rectified, weight = _relu(units, first + lane), read(scales, first + lane)
             write(network.strengths, first + lane, multiply_add(rectified, weight, spread(_ZERO)))
             strength = multiply_add(rectified, weight, strength)
             bits |= positive_bits(rectified) << lane
@@ -159,7 +165,7 @@ def _evaluate(rules: np.ndarray, network: PackedMlp, leaves: Leaves, count: int)
         for row in range(rows):
             leaf, features = first + row, network.units[0, row]
             for offset in range(0, len(features), FLOAT_LANES):
-                write(features, offset, rectify(read(features, offset)))
+                write(features, offset, _relu(features, offset))
             policy = leaves.positions[leaf, TURN] * tables.actions
             for index in range(leaves.action_counts[leaf]):
                 leaves.logits[leaf, index] = _head(network, features, policy + leaves.actions[leaf, index])

@@ -1,8 +1,8 @@
 """Which paths of a search share a node, and what a game's graph keeps from one move to the next.
 
-A shared node must be worth the same however it is reached. While goats are in hand nothing can recur, so a
-node stands for a whole symmetry class. After that a repetition tells a position from its images, so each has
-its own node. Where the rest of the history matters, nothing is shared, and the search is a plain tree.
+A shared node must be worth the same however it is reached. While goats are in hand nothing can recur, so in
+MCTS a node stands for a whole symmetry class. After that a repetition tells a position from its images, so each
+has its own node. Where the rest of the history matters, nothing is shared, and the search is a plain tree.
 """
 
 import numba
@@ -31,7 +31,7 @@ def position_of(node: Record) -> Position:
 
 @part
 def key_of(position: Position) -> tuple[int, int]:
-    """The two words that tell positions apart: see CACHE_ENTRY. The captures follow from them."""
+    """The two words that tell positions apart: the pieces, and the counts. The captures follow from them."""
     return position.tigers | position.goats << 32, position.in_hand * 2 + position.turn
 
 
@@ -92,7 +92,7 @@ def _just_repeated(history: np.ndarray, ply: int) -> bool:
 
 @kernel
 def plant_roots(games: GameBatch, forest: Forest, continued: np.ndarray) -> None:
-    """Give each game a new root, with the rest of its graph if the game is `continued` and there is room.
+    """Give each game a new root for MCTS, and keep its graph if it is `continued` and there is room.
 
     A root is never shared, because noise and sequential halving shape its priors and visits.
     """

@@ -4,15 +4,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...env.rules import Rules
+from ..settings import SearchSettings
+
 Record: TypeAlias = Any
 NO_NODE = -1
 ENDLESS = 0  # a node of no graph, which stands for any path that would go on for ever
-VALUE, DRAW = 0, 1  # the columns of an outcome
 WON, LOST = 1, -1  # proofs; 0 is unproven
 DELAY = 3  # the column after the logits of a win, a draw and a loss: see `outcomes`
 
-# Values run from -1 to 1, for the side to move at the node. Both they and `draw`, the probability of a draw,
-# are discounted: a share of every later result counts as a draw.
+# Values run from -1 to 1, for the side to move at the node, and are discounted.
 NODE = np.dtype(
     [
         ("pieces", np.int64),  # tigers in the low 32 bits, goats in the high
@@ -24,13 +25,11 @@ NODE = np.dtype(
         ("followed", np.int32),
         ("first_edge", np.int32),
         ("edge_count", np.int16),  # 0 where the game is over
-        ("tried", np.int16),  # the edges that have visits come first; at a root all count as tried
-        ("untried_prior", np.float32),  # the sum over the others, or negative until it is needed
-        ("visits", np.int32),  # the sum over its edges
+        ("tried", np.int16),  # MCTS: the edges that have visits come first; at a root all count as tried
+        ("untried_prior", np.float32),  # MCTS: the sum over the others; best-first: the highest of them
+        ("visits", np.int32),
         ("network_value", np.float32),
-        ("network_draw", np.float32),
         ("value", np.float32),
-        ("draw", np.float32),
     ],
     align=True,
 )
@@ -43,17 +42,16 @@ EDGE = np.dtype(
         ("visits", np.int32),
         ("prior", np.float32),
         ("value", np.float32),
-        ("draw", np.float32),
     ],
     align=True,
 )
-# A game's share of the pools.
+# A game's share of the pools, and where its search stands.
 GRAPH = np.dtype(
     [
-        *((name, np.int64) for name in ("first_node", "next_node", "first_edge", "next_edge")),
-        ("root", np.int64),
+        *((name, np.int64) for name in ("first_node", "next_node", "first_edge", "next_edge", "root")),
         ("shares", np.int64),  # whether paths that meet share a node in this search
-        ("root_delay", np.float64),
+        ("first_ply", np.int64),  # best-first: of the game, when the graph was begun
+        *((name, np.int64) for name in ("at", "ply", "done")),  # best-first: the simulation under way
     ]
 )
 # A search's settings (see SearchSettings), a game's room in the pools, and counters.
@@ -62,89 +60,80 @@ CONTROL = np.dtype(
         *((name, np.int64) for name in ("sims", "gumbel", "proofs", "considered", "graph")),
         *((name, np.float32) for name in ("discount", "value_scale", "value_floor")),
         *((name, np.float32) for name in ("exploration", "noise_share", "prior_temperature")),
+        *((name, np.float32) for name in ("optimism", "caution", "prune", "prior_weight", "softness")),
         *((name, np.int64) for name in ("node_room", "edge_room")),
-        ("pause_at", np.int64),  # the visits of a root at which the kernels return to Python
-        *((name, np.int64) for name in ("simulations", "evaluations", "cache_hits")),
+        ("pause_at", np.int64),  # the simulations of a game after which the kernels return to Python
+        *((name, np.int64) for name in ("simulations", "evaluations")),
     ],
     align=True,
 )
-CACHED_MOVES = 28  # makes an entry three cache lines; the few positions with more moves go uncached
-CACHE_ENTRY = np.dtype(
-    [
-        ("pieces", np.int64),  # the canonical position: tigers in the low 32 bits, goats in the high
-        ("counts", np.int64),  # goats in hand * 2 + side to move
-        ("value", np.float32),
-        ("draw", np.float32),
-        ("actions", np.int16, (CACHED_MOVES,)),
-        ("priors", np.float32, (CACHED_MOVES,)),
-    ],
-    align=True,
-)
+
+
+def max_moves(rules: Rules) -> int:
+    """A bound on the legal moves of any position: a step or jump uses a link that no other can."""
+    return max(rules.board.points, sum(len(line) - 1 for line in rules.board.lines))
 
 
 class Forest(NamedTuple):
-    """Records come in arrays of one, which Python passes ten times as fast."""
+    """The graphs of many games. Records come in arrays of one, which Python passes ten times as fast."""
 
     tables: np.ndarray
     control: np.ndarray
     graphs: np.ndarray
-    slots: np.ndarray  # (games,) int64: the graph of each game in this batch
+    slots: np.ndarray  # (games,) int64: the graph of each game that is being searched
     nodes: np.ndarray
     edges: np.ndarray
     shared: np.ndarray  # (graphs, a power of 2) int32: a hash table of each graph's shared nodes
     noise: np.ndarray  # (games, moves) float32: Gumbel or gamma samples for the root's edges
     schedule: np.ndarray  # (considered + 1, sims) int32: see `halving_schedule`
-    cache: np.ndarray
-    by_action: np.ndarray  # scratch: a float32 for each action of the board
-
-
-class Leaves(NamedTuple):
-    """Positions that wait for a network. The search fills the first six, and an evaluator the last two."""
-
-    positions: np.ndarray  # (games, 5) int64, canonical
-    actions: np.ndarray  # (games, moves + 1) int16: the legal actions, in the canonical position
-    action_counts: np.ndarray  # (games,) int64
-    games: np.ndarray  # (games,) int64
-    nodes: np.ndarray  # (games,) int64
-    cache_slots: np.ndarray  # (games,) int64, negative for none
-    logits: np.ndarray  # (games, moves + 1) float32, one for each of `actions`
-    outcomes: np.ndarray  # (games, 4) float32: logits of a win, a draw and a loss, then DELAY
+    weights: np.ndarray  # scratch: a float32 for each move
 
     @staticmethod
-    def allocate(games: int, moves: int) -> "Leaves":
-        return Leaves(
-            positions=np.zeros((games, 5), np.int64),
-            actions=np.zeros((games, moves + 1), np.int16),
-            action_counts=np.zeros(games, np.int64),
-            games=np.zeros(games, np.int64),
-            nodes=np.zeros(games, np.int64),
-            cache_slots=np.zeros(games, np.int64),
-            logits=np.zeros((games, moves + 1), np.float32),
-            outcomes=np.zeros((games, DELAY + 1), np.float32),
+    def allocate(rules: Rules, settings: SearchSettings, games: int, nodes: int, edges: int) -> "Forest":
+        """With room for so many `nodes` and `edges` in each game."""
+        control = np.zeros(1, CONTROL)
+        derived = {"gumbel": settings.algorithm == "gumbel", "node_room": nodes, "edge_room": edges}
+        for name, value in (settings.model_dump() | derived).items():
+            if name in (CONTROL.names or ()):
+                control[name] = value
+        graphs = np.zeros(games, GRAPH)
+        graphs["first_node"] = ENDLESS + 1 + nodes * np.arange(games)
+        graphs["first_edge"] = edges * np.arange(games)
+        return Forest(
+            tables=np.array([rules.tables]),
+            control=control,
+            graphs=graphs,
+            slots=np.zeros(games, np.int64),
+            nodes=np.zeros(ENDLESS + 1 + games * nodes, NODE),
+            edges=np.empty(games * edges, EDGE),
+            shared=np.empty((games, 2 << nodes.bit_length() if settings.graph else 1), np.int32),
+            noise=np.zeros((games, max_moves(rules)), np.float32),
+            schedule=np.zeros((0, 0), np.int32),
+            weights=np.zeros(max_moves(rules), np.float32),
         )
 
 
-class SearchResult(NamedTuple):
-    """What a search found, for each game. Columns are the legal moves in rising order, then padding."""
+class Leaves(NamedTuple):
+    """Positions that wait for a network. A search fills the first six, and an evaluator the last two."""
 
-    actions: np.ndarray  # (games, moves) int16, padded with -1
-    policy: np.ndarray  # (games, moves) float32: the improved policy, which training imitates
-    visits: np.ndarray  # (games, moves) int32
-    move_outcomes: np.ndarray  # (games, moves, 2) float32: each visited move's value and draw probability
-    choice: np.ndarray  # (games,) int64: the column of the move to play
-    outcome: np.ndarray  # (games, 2) float32: the search's value and draw probability
-    network_outcome: np.ndarray  # (games, 2) float32: the same from the network alone
-    delay: np.ndarray  # (games,) float32: from the network
+    positions: np.ndarray  # (rows, 5) int64
+    actions: np.ndarray  # (rows, moves + 1) int16: the actions whose logits are wanted
+    action_counts: np.ndarray  # (rows,) int64, and 0 where no logits are wanted
+    wants_outcome: np.ndarray  # (rows,) bool
+    games: np.ndarray  # (rows,) int64
+    owners: np.ndarray  # (rows,) int64: the node or the edge that asks
+    logits: np.ndarray  # (rows, moves + 1) float32, one for each of `actions`
+    outcomes: np.ndarray  # (rows, 4) float32: logits of a win, a draw and a loss, then DELAY
 
     @staticmethod
-    def allocate(games: int, moves: int) -> "SearchResult":
-        return SearchResult(
-            actions=np.full((games, moves), -1, np.int16),
-            policy=np.zeros((games, moves), np.float32),
-            visits=np.zeros((games, moves), np.int32),
-            move_outcomes=np.zeros((games, moves, 2), np.float32),
-            choice=np.zeros(games, np.int64),
-            outcome=np.zeros((games, 2), np.float32),
-            network_outcome=np.zeros((games, 2), np.float32),
-            delay=np.zeros(games, np.float32),
+    def allocate(rows: int, moves: int) -> "Leaves":
+        return Leaves(
+            positions=np.zeros((rows, 5), np.int64),
+            actions=np.zeros((rows, moves + 1), np.int16),
+            action_counts=np.zeros(rows, np.int64),
+            wants_outcome=np.ones(rows, bool),
+            games=np.zeros(rows, np.int64),
+            owners=np.zeros(rows, np.int64),
+            logits=np.zeros((rows, moves + 1), np.float32),
+            outcomes=np.zeros((rows, DELAY + 1), np.float32),
         )

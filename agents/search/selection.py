@@ -1,4 +1,4 @@
-"""Which move a simulation follows, and which one a finished search plays.
+"""Which move a simulation of MCTS follows, and which one a finished search plays.
 
 Gumbel is from Danihelka et al., "Policy improvement by planning with Gumbel" (2022); PUCT is AlphaZero's.
 """
@@ -8,19 +8,21 @@ from functools import lru_cache
 
 import numpy as np
 
+from ...env.kernels import store
 from ...support.compiled import kernel, part
-from .graph import edges_of
-from .memory import LOST, NO_NODE, Forest, Record, SearchResult
+from .graph import edges_of, position_of
+from .memory import LOST, NO_NODE, Forest, Record
+from .nodes import Nodes
 
 _VISIT_OFFSET = 50  # the paper's c_visit
 _UNVISITED_PENALTY = 0.2  # PUCT takes an unvisited move to be up to this much worse than its node
 
 
 @lru_cache(maxsize=4)
-def halving_schedule(most_considered: int, sims: int) -> np.ndarray:
+def halving_schedule(max_considered: int, sims: int) -> np.ndarray:
     """[m, n]: with m moves considered, simulation n goes to the best root move with this many visits."""
-    schedule = np.tile(np.arange(sims, dtype=np.int32), (most_considered + 1, 1))
-    for considered in range(2, most_considered + 1):
+    schedule = np.tile(np.arange(sims, dtype=np.int32), (max_considered + 1, 1))
+    for considered in range(2, max_considered + 1):
         phases = math.ceil(math.log2(considered))
         alive = considered
         visits = done = 0
@@ -78,7 +80,7 @@ def _improved_weights(
 @part
 def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
     """The move whose share of visits lags the improved policy most (section 5)."""
-    weights, tried = forest.by_action, edges[: node.tried]
+    weights, tried = forest.weights, edges[: node.tried]
     total, unvisited = _improved_weights(forest.control[0], node, tried, weights)
     per_visit = total / (1 + node.visits)
     best = len(tried)
@@ -170,17 +172,19 @@ def add_root_noise(forest: Forest, game: int, root: Record) -> None:
 
 
 @kernel
-def summarise(forest: Forest, result: SearchResult) -> None:
-    """Read each root's policy, value and move."""
+def summarise(forest: Forest, roots: np.ndarray, found: Nodes) -> None:
+    """Write each root's policy, value and move."""
     control = forest.control[0]
-    for game in range(len(result.choice)):
-        graph = forest.graphs[forest.slots[game]]
-        root, policy = forest.nodes[graph.root], result.policy[game]
+    first = 0
+    for game, number in enumerate(roots):
+        root = forest.nodes[number]
         edges = edges_of(forest, root)
+        policy = found.policy[first : first + len(edges)]
         choice, best_score = 0, -np.inf
         for index, edge in enumerate(edges):
-            result.actions[game, index] = edge.action
-            result.visits[game, index] = edge.visits
+            found.actions[first + index], found.priors[first + index] = edge.action, edge.prior
+            found.visits[first + index] = edge.visits
+            found.move_values[first + index] = edge.value if edge.visits > 0 else np.nan
             policy[index] = (edge.visits + 1e-3 * edge.prior) * (edge.proof != LOST)
             # Where all is proven, the value prefers the quickest win or the slowest loss.
             score = 4 * edge.proof + edge.value if root.proof else policy[index]
@@ -193,20 +197,16 @@ def summarise(forest: Forest, result: SearchResult) -> None:
             _improved_weights(control, root, edges, policy)
             choice = _gumbel_root(forest, game, root, edges[choice].visits, False)
 
-        total = visited = value = draw = 0.0
+        total = visited = value = 0.0
         for index, edge in enumerate(edges):
             total += policy[index]
             if edge.visits > 0:
-                result.move_outcomes[game, index, 0] = edge.value
-                result.move_outcomes[game, index, 1] = edge.draw
                 visited += policy[index]
                 value += policy[index] * edge.value
-                draw += policy[index] * edge.draw
         for index in range(len(edges)):
             policy[index] /= total
-        result.choice[game] = choice
-        result.outcome[game, 0] = value / visited if visited > 0 else root.network_value
-        result.outcome[game, 1] = draw / visited if visited > 0 else root.network_draw
-        result.delay[game] = graph.root_delay
-        result.network_outcome[game, 0] = root.network_value
-        result.network_outcome[game, 1] = root.network_draw
+        store(found.positions[game], position_of(root))
+        found.value[game] = value / visited if visited > 0 else root.network_value
+        found.network_value[game] = root.network_value
+        found.choice[game], found.move_counts[game] = choice, len(edges)
+        first += len(edges)

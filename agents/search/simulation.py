@@ -1,13 +1,13 @@
-"""The compiled halves of a search step: `select` finds leaves, and `back_up` takes in their evaluations."""
+"""The kernels of MCTS: `select` finds leaves, and `back_up` takes in their evaluations."""
 
 import math
 
 import numpy as np
 
-from ...env.kernels import TIGER, GameBatch, canonical, final_value, judge, load, play, repetition_key, store
+from ...env.kernels import TIGER, GameBatch, canonical, final_value, judge, play, repetition_key, store
 from ...support.compiled import kernel, part
-from .graph import add_node, comes_round, edges_of, find_place, hash_of, is_shared, key_of, position_of
-from .memory import CACHED_MOVES, DELAY, ENDLESS, LOST, NO_NODE, WON, Forest, Leaves, Record
+from .graph import add_node, comes_round, edges_of, find_place, is_shared, position_of
+from .memory import DELAY, ENDLESS, LOST, NO_NODE, WON, Forest, Leaves, Record
 from .selection import add_root_noise, choose_edge
 
 _LEAST_PRIOR = 1e-12  # keeps every legal move's logit finite
@@ -19,11 +19,11 @@ def _reassess(node: Record, edges: np.ndarray) -> None:
 
     Moves are weighed by their own visits, not their nodes', which is what makes this sound on a graph.
     """
-    weight, value, draw = 1.0, float(node.network_value), float(node.network_draw)
+    weight, value = 1.0, float(node.network_value)
     lost = best = 0
     for index, edge in enumerate(edges[: node.tried]):
         if edge.proof == WON:
-            node.proof, node.value, node.draw = WON, edge.value, edge.draw
+            node.proof, node.value = WON, edge.value
             return
         if edge.proof == LOST:
             lost += 1
@@ -31,11 +31,10 @@ def _reassess(node: Record, edges: np.ndarray) -> None:
         else:
             weight += edge.visits
             value += edge.visits * edge.value
-            draw += edge.visits * edge.draw
     if lost == len(edges):
-        node.proof, node.value, node.draw = LOST, edges[best].value, edges[best].draw
+        node.proof, node.value = LOST, edges[best].value
         return
-    node.value, node.draw = value / weight, draw / weight
+    node.value = value / weight
 
 
 @part
@@ -47,7 +46,6 @@ def _propagate(forest: Forest, node: Record, reached: Record) -> None:
         edge = forest.edges[node.followed]
         edge.visits += 1
         edge.value = -control.discount * reached.value
-        edge.draw = 1 - control.discount * (1 - reached.draw)
         edge.proof = -reached.proof
         node.visits += 1
         _reassess(node, edges_of(forest, node))
@@ -112,14 +110,8 @@ def _descend(games: GameBatch, forest: Forest, game: int) -> tuple[int, int, boo
 
 
 @part
-def _set_outcome(node: Record, value: float, draw: float) -> None:
-    node.value = node.network_value = value
-    node.draw = node.network_draw = draw
-
-
-@part
-def _expand(forest: Forest, leaves: Leaves, row: int, graph: Record, node: Record, count: int) -> bool:
-    """Give a node an edge for each action in `row`. Returns whether the cache had its evaluation."""
+def _expand(forest: Forest, leaves: Leaves, row: int, graph: Record, node: Record, count: int) -> None:
+    """Give a node an edge for each action in `row`, and make its canonical image that row's leaf."""
     tables, actions = forest.tables[0], leaves.actions[row]
     node.first_edge, node.edge_count = graph.next_edge, count
     graph.next_edge += count
@@ -128,47 +120,32 @@ def _expand(forest: Forest, leaves: Leaves, row: int, graph: Record, node: Recor
     for index, edge in enumerate(edges):
         edge.action, edge.child = actions[index], NO_NODE
         edge.proof = edge.visits = 0
-        edge.value = edge.draw = 0.0
+        edge.value = 0.0
         actions[index] = tables.action_image[symmetry, actions[index]]
-
-    slot = -1
-    # Where history can forbid moves, the same position does not always have the same priors.
-    if len(forest.cache) and count <= CACHED_MOVES and not (tables.repeats_forbidden and image.in_hand == 0):
-        slot = hash_of(image) & len(forest.cache) - 1
-        entry = forest.cache[slot]
-        if (entry.pieces, entry.counts) == key_of(image) and node.parent != NO_NODE:  # a root needs its delay
-            for index in range(count):
-                forest.by_action[entry.actions[index]] = entry.priors[index]
-            for index, edge in enumerate(edges):
-                edge.prior = forest.by_action[actions[index]]
-            _set_outcome(node, entry.value, entry.draw)
-            forest.control[0].cache_hits += 1
-            return True
     store(leaves.positions[row], image)
     leaves.action_counts[row] = count
-    leaves.cache_slots[row] = slot
-    return False
 
 
 @part
 def _settle(
     games: GameBatch, forest: Forest, leaves: Leaves, row: int, game: int, node: Record, ply: int
 ) -> bool:
-    """Value a new node by the rules or the cache. Failing that, it is the leaf in `row`."""
+    """Value a new node by the rules, and return True. Failing that, it is the leaf in `row`."""
     tables, control = forest.tables[0], forest.control[0]
     position, actions = position_of(node), leaves.actions[row]
     ending, count = judge(tables, position, games.history[game], ply, actions)
     if count == 0:
         value = final_value(ending, position.turn)
-        _set_outcome(node, value, value == 0)
+        node.value = node.network_value = value
         node.proof = value * control.proofs
         return True
     last_capture = position.turn == TIGER and position.captured + 1 == tables.captures_to_win
     if last_capture and control.proofs and node.parent != NO_NODE and tables.over[actions[count - 1]] != 0:
-        _set_outcome(node, control.discount, 1 - control.discount)  # jumps come last, so there is one
+        node.value = node.network_value = control.discount  # jumps come last, so there is one
         node.proof = WON
         return True
-    return _expand(forest, leaves, row, forest.graphs[forest.slots[game]], node, count)
+    _expand(forest, leaves, row, forest.graphs[forest.slots[game]], node, count)
+    return False
 
 
 @kernel
@@ -184,7 +161,7 @@ def select(games: GameBatch, forest: Forest, leaves: Leaves, first: int, end: in
                 index, ply, is_new = _descend(games, forest, game)
             node = forest.nodes[index]
             if is_new and not _settle(games, forest, leaves, waiting, game, node, ply):
-                leaves.games[waiting], leaves.nodes[waiting] = game, index
+                leaves.games[waiting], leaves.owners[waiting] = game, index
                 waiting += 1
                 break
             _propagate(forest, forest.nodes[node.parent], node)
@@ -205,25 +182,18 @@ def _softmax(logits: np.ndarray, temperature: float) -> None:
 
 @kernel
 def back_up(forest: Forest, leaves: Leaves, waiting: int) -> None:
-    """Take the evaluations of the first `waiting` leaves into the graphs and the cache."""
+    """Take the evaluations of the first `waiting` leaves into the graphs."""
     control = forest.control[0]
     control.evaluations += waiting
     for row in range(waiting):
-        node, count = forest.nodes[leaves.nodes[row]], leaves.action_counts[row]
+        node, count = forest.nodes[leaves.owners[row]], leaves.action_counts[row]
         priors, outcome = leaves.logits[row, :count], leaves.outcomes[row]
         _softmax(priors, control.prior_temperature)
         _softmax(outcome[:DELAY], 1.0)
-        _set_outcome(node, outcome[0] - outcome[2], outcome[1])
+        node.value = node.network_value = outcome[0] - outcome[2]
         for index, edge in enumerate(edges_of(forest, node)):
             edge.prior = priors[index]
-        if leaves.cache_slots[row] >= 0:
-            entry = forest.cache[leaves.cache_slots[row]]
-            entry.pieces, entry.counts = key_of(load(leaves.positions[row]))
-            entry.value, entry.draw = node.value, node.draw
-            for index in range(count):
-                entry.actions[index], entry.priors[index] = leaves.actions[row, index], priors[index]
         if node.parent == NO_NODE:
-            forest.graphs[forest.slots[leaves.games[row]]].root_delay = outcome[DELAY]
             _open_root(forest, leaves.games[row], node)
         else:
             _propagate(forest, forest.nodes[node.parent], node)

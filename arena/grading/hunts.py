@@ -15,7 +15,7 @@ _GAMES_AT_ONCE = 16
 
 def _has_no_memory(agent: Agent | None) -> bool:
     """A kept graph remembers the earlier searches, and a sampled move depends on the earlier draws."""
-    return isinstance(agent, NeuralAgent) and not (agent.settings.graph or agent.settings.temperature)
+    return isinstance(agent, NeuralAgent) and not (agent.keeps_graphs or agent.settings.temperature)
 
 
 class Hunt:

@@ -12,7 +12,7 @@ import cloudpickle
 
 from ...agents.base import Agent, AgentLike
 from ...agents.checkpoint import load_checkpoint
-from ...agents.settings import AgentOptions, validate
+from ...agents.settings import agent_options
 from ...agents.spec import (
     AgentSpec,
     agent_identity,
@@ -88,7 +88,7 @@ class Entrant:
         if spec.is_network:
             spec = AgentSpec("checkpoint", checkpoint_of(spec), spec.options)
             search = load_checkpoint(checkpoint_of(spec)).info.search
-            validate(AgentOptions, {**search.model_dump(), **spec.options}, f"Agent {name}")
+            agent_options(search, spec.options, f"Agent {name}")
         return Entrant(name, spec, agent_identity(spec))
 
     @cached_property

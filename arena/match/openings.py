@@ -60,7 +60,7 @@ class OpeningBook:
         elif word in SHIPPED:
             self._listed = _named_book(word, rules)
         elif str(choice) == "-" or Path(choice).exists():
-            self._listed = _read_openings(choice, rules)
+            self._listed = read_openings(choice, rules)
         else:
             raise InputError(
                 f"There is no openings file {choice}. Give one, or drawn, sharp, random or none."
@@ -113,7 +113,7 @@ def _shipped(name: str) -> tuple[Opening, ...]:
     return tuple(Opening(STANDARD.start, tuple(row["moves"].split())) for row in rows)
 
 
-def _read_openings(path: str | Path, rules: Rules) -> list[Opening]:
+def read_openings(path: str | Path, rules: Rules) -> list[Opening]:
     text = read_record_text(path)
     if holds_positions(text):
         rows = parse_position_rows(text, str(path), rules, used=["moves"])

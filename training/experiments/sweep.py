@@ -15,15 +15,15 @@ from ...env.rules_spec import load_rules
 from ...support.errors import InputError
 from ...support.options import parse_options
 from ..config import LIMITS, TrainConfig
-from ..config_file import flatten, load_config, parse_value
-from ..experiment import UNKNOWN, Experiment, data_checksum, opponent_identity
+from ..config_file import flatten, load_config, parse_value, settings_of
+from ..experiment import UNKNOWN, Experiment, file_checksum, opponent_identity
 from ..planning import fixed_opponent
 from ..run import train
 from ..run_folder import RunFolder
 
 MAX_RUNS = 10_000
 _FREE_TO_CHANGE = ("workers", "device")
-_LONGEST_NAME = 120
+_MAX_NAME = 120
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,12 @@ def sweep(
     overrides: Mapping[str, Any] | None = None,
     scheduler: str | None = None,
     quiet: bool = False,
+    **parts: Any,
 ) -> SweepResult:
     """Train `config` at each point of `grid` with each seed, one run after another, in `folder`.
 
     Finished runs are kept and unfinished ones resumed. A run that fails does not stop the others.
+    `parts` are the `starts`, `targets`, `replay`, `loss` and `callbacks` of `train`.
     """
     runs = _plan(config, grid, Path(folder), seeds, flatten(overrides or {}))
     result = SweepResult([], {})
@@ -69,7 +71,7 @@ def sweep(
             if not quiet:
                 print(f"Run {number} of {len(runs)}: {path.name}{' is finished' * finished}", file=sys.stderr)
             if not finished:
-                train(settings, run_dir=path, resume=run.config.exists(), scheduler=scheduler, quiet=quiet)
+                train(settings, run_dir=path, resume=run.config.exists(), scheduler=scheduler, quiet=quiet, **parts)
             result.finished.append(path)
         except InputError as error:
             result.failed[path] = str(error)
@@ -114,7 +116,7 @@ def _plan(
 def _run_name(point: Mapping[str, Any]) -> str:
     """A folder name that any file system takes, and that stays distinct when it has to be altered."""
     name = ",".join(f"{key}={value}" for key, value in point.items())
-    safe = re.sub(r"[^a-z0-9_.,=+-]", "_", name.lower())[-_LONGEST_NAME:]
+    safe = re.sub(r"[^a-z0-9_.,=+-]", "_", name.lower())[-_MAX_NAME:]
     return name if safe == name else f"{safe.lstrip('.-')},{zlib.crc32(name.encode()):08x}"
 
 
@@ -122,8 +124,10 @@ def _require_same(run: RunFolder, settings: TrainConfig, rules: Rules) -> None:
     """Runs made under other settings would pass for part of this sweep. Only a longer limit is allowed."""
     if not run.config.exists():
         return
-    stored = flatten(load_config(run.config).model_dump())
-    for key, value in flatten(settings.model_dump()).items():
+    stored, wanted = settings_of(load_config(run.config)), settings_of(settings)
+    for key in wanted | stored:
+        value = wanted.get(key)
+        stored.setdefault(key, None)
         left_to_the_machine = key in _FREE_TO_CHANGE or (key == "selfplay.shards" and value is None)
         extended = key in LIMITS and value and stored[key] and value > stored[key]
         if value != stored[key] and not left_to_the_machine and not extended:
@@ -139,7 +143,8 @@ def _require_same(run: RunFolder, settings: TrainConfig, rules: Rules) -> None:
         (settings.rules, experiment.rules, rules),
         (settings.evaluation.opponent, experiment.opponent, opponent_identity(settings)),
         (settings.selfplay.opponent, experiment.trained_against, rival and rival.identity),
-        (settings.learner.data, experiment.data, data_checksum(settings)),
+        (settings.learner.data, experiment.data, file_checksum(settings.learner.data)),
+        (settings.selfplay.start_positions, experiment.start_positions, file_checksum(settings.selfplay.start_positions)),
     ):
         if then not in (None, now):
             raise InputError(f"{name} has changed since {run.path} was trained. Give another --out.")

@@ -1,12 +1,10 @@
-"""The terms of the loss: one for each of the network's heads, with the name of its curve."""
+"""Auxiliary heads: further outputs of the network, each with a target and a loss of the user's own."""
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,46 +12,29 @@ from ...agents.settings import NetworkSettings
 from ...env.kernels import Position
 from ...support.errors import InputError
 from ...support.registry import Registry
-from ..selfplay.samples import UNKNOWN_DELAY
+from ..context import HeadTarget
 
-Loss = Callable[[Tensor, Tensor], Tensor]
-Target = Callable[[Sequence[Position]], Any]
-WATCHED = ("policy_entropy", "target_entropy")  # curves beside the losses
+_BUILT_IN = ("policy", "value", "delay")
+_RESERVED = (*_BUILT_IN, "policy_entropy", "target_entropy", "weights", "positions")
 
 
-@dataclass(frozen=True)
-class Head:
-    loss: Loss
-    """From a batch's outputs and targets."""
+class Head(NamedTuple):
+    target: Callable[[Sequence[Position]], Any]
+    outputs: int
+    loss: Callable[[Tensor, Tensor], Tensor]
     weight: float
 
 
-@dataclass(frozen=True)
-class AuxiliaryHead(Head):
-    target: Target
-    outputs: int
-
-
-def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    return -(targets * logits.log_softmax(dim=1)).sum() / len(targets)
-
-
-def _delay_loss(delay: Tensor, targets: Tensor) -> Tensor:
-    return ((delay - targets).square() * (targets != UNKNOWN_DELAY)).mean()
-
-
-HEADS = Registry(
-    "head",
-    {
-        "policy": Head(_cross_entropy, 1.0),
-        "value": Head(_cross_entropy, 1.0),
-        "delay": Head(_delay_loss, 4.0),
-    },
-)
+HEADS: Registry[Head] = Registry("head", {})
 
 
 def register_head(
-    name: str, target: Target, *, outputs: int = 1, loss: Loss = functional.mse_loss, weight: float = 1.0
+    name: str,
+    target: Callable[[Sequence[Position]], Any],
+    *,
+    outputs: int = 1,
+    loss: Callable[[Tensor, Tensor], Tensor] = functional.mse_loss,
+    weight: float = 1.0,
 ) -> None:
     """Make `network.heads = name` add a linear head to the trunk, and `weight * loss` to what is minimised.
 
@@ -61,35 +42,21 @@ def register_head(
     that turning or mirroring the board would not change, or None to leave the sample out. `loss` maps
     (batch, outputs) predictions and targets to one number, whose curve is `loss/NAME`.
     """
-    if not re.fullmatch(r"[a-z]\w*", name, re.ASCII) or name in WATCHED or hasattr(nn.ModuleDict(), name):
+    if not re.fullmatch(r"[a-z]\w*", name, re.ASCII) or name in _RESERVED or hasattr(nn.ModuleDict(), name):
         raise InputError(f"A head cannot be named {name!r}. Choose a word of your own, such as 'captures'.")
     if type(outputs) is not int or outputs < 1 or not 0 <= weight < math.inf:
         raise InputError(f"The head {name!r} needs 1 or more outputs, and a weight of 0 or more.")
-    HEADS.add(name, AuxiliaryHead(loss, weight, target, outputs))
+    HEADS.add(name, Head(target, outputs, loss, weight))
 
 
-def auxiliary_heads(settings: NetworkSettings) -> dict[str, AuxiliaryHead]:
-    heads = {}
-    for name in filter(None, settings.heads.split(",")):
-        if not isinstance(head := HEADS[name], AuxiliaryHead):
-            raise InputError(f"Every network has a {name} head. Leave it out of network.heads.")
-        heads[name] = head
-    return heads
+def auxiliary_heads(settings: NetworkSettings) -> dict[str, Head]:
+    """The heads that `network.heads` names."""
+    names = list(filter(None, settings.heads.split(",")))
+    if built_in := set(names) & set(_BUILT_IN):
+        raise InputError(f"Every network has a {min(built_in)} head. Leave it out of network.heads.")
+    return {name: HEADS[name] for name in names}
 
 
-def auxiliary_targets(heads: Mapping[str, AuxiliaryHead], lines: Sequence[np.ndarray]) -> np.ndarray:
-    """A row for each position of each game but its last. The learner does this, so workers need no code."""
-    games = [tuple(map(Position._make, line.tolist())) for line in lines]
-    columns = []
-    for name, head in heads.items():
-        answers = [head.target(game[ply:]) for game in games for ply in range(len(game) - 1)]
-        column = np.empty((len(answers), head.outputs), np.float32)
-        for row, answer in zip(column, answers, strict=True):
-            try:
-                row[:] = np.nan if answer is None else np.reshape(answer, head.outputs)
-            except (TypeError, ValueError) as error:
-                raise InputError(
-                    f"The head {name!r} has {head.outputs} outputs, but a target of {answer!r:.60}."
-                ) from error
-        columns.append(column)
-    return np.hstack(columns)
+def head_targets_of(settings: NetworkSettings) -> dict[str, HeadTarget]:
+    """What workers need of those heads. The losses stay behind, so that workers need not import torch."""
+    return {name: HeadTarget(head.target, head.outputs) for name, head in auxiliary_heads(settings).items()}

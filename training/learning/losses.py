@@ -1,109 +1,64 @@
-"""A batch's way through the network to its losses."""
-
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+"""What the learner minimises."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ...agents.network import MlpTrunk, Model, Network
-from ...env.kernels import GOAT, TURN
-from ..selfplay.samples import Samples
-from .heads import AuxiliaryHead, Head
+from ...support.errors import InputError
+from ..context import Context
+from ..selfplay.samples import UNKNOWN_DELAY, Batch
+from .heads import auxiliary_heads
 
-_ILLEGAL_LOGIT = -1e4
-_ROWS_AN_ENTROPY = 16  # a sample of the rows is enough for a curve
+_DELAY_WEIGHT = 4.0
+_ENTROPY_ROWS = 32  # a few rows of each batch are enough for a curve
 
 
-def measure(model: Model, heads: Mapping[str, Head], samples: Samples, device: str) -> dict[str, Tensor]:
-    """The loss of each head that has a target in `samples`, and two entropies that are only watched."""
-    samples = samples.take(np.argsort(samples.positions[:, TURN], kind="stable"))
-    outputs = _predict(model, samples, device)
-    targets = _targets(samples, device)
-    first = 0
-    for name, head in heads.items():
-        if isinstance(head, AuxiliaryHead):
-            own = samples.auxiliary[:, first : first + head.outputs]
-            known = np.flatnonzero(~np.isnan(own).any(axis=1))
-            outputs[name] = outputs[name][known]
-            targets[name] = torch.from_numpy(own[known]).to(device)
-            first += head.outputs
+def default_loss(outputs: dict[str, Tensor], targets: dict[str, Tensor], context: Context) -> Tensor:
+    """Cross-entropy for the policy and the outcome, squared error for the delay, and the auxiliary heads' own.
+
+    `policy` has a column for each legal move, and padding. `value` has one each for a win, a draw and a loss.
+    For both, the outputs are logits and the targets probabilities. `targets` also has the samples' `weights`.
+    """
+    shares = targets["weights"] / len(targets["weights"])
+    log_policy = outputs["policy"].log_softmax(dim=1)
+    delay_errors = (outputs["delay"] - targets["delay"]) * (targets["delay"] != UNKNOWN_DELAY)
     losses = {
-        name: head.loss(outputs[name], targets[name]) for name, head in heads.items() if len(targets[name])
+        "policy": -(shares @ (targets["policy"] * log_policy)).sum(),
+        "value": -(shares @ (targets["value"] * outputs["value"].log_softmax(dim=1))).sum(),
+        "delay": shares @ delay_errors.square(),
     }
-    return losses | {
-        "policy_entropy": _entropy(outputs["policy"].detach()[::_ROWS_AN_ENTROPY].softmax(dim=1)),
-        "target_entropy": _entropy(targets["policy"][::_ROWS_AN_ENTROPY]),
+    total = losses["policy"] + context.config.learner.value_weight * losses["value"] + _DELAY_WEIGHT * losses["delay"]
+
+    for name, head in auxiliary_heads(context.config.network).items():
+        if (known := ~targets[name].isnan().any(dim=1)).any():
+            losses[name] = head.loss(outputs[name][known], targets[name][known])
+            if losses[name].dim():
+                raise InputError(f"The loss of the head {name!r} must be one number for the batch. Take its mean.")
+            total = total + head.weight * losses[name]
+
+    losses["policy_entropy"] = _entropy(log_policy[:_ENTROPY_ROWS].detach().exp())
+    losses["target_entropy"] = _entropy(targets["policy"][:_ENTROPY_ROWS])
+    for name, loss in losses.items():
+        context.log(f"loss/{name}", loss)
+    return total
+
+
+def targets_of(batch: Batch, context: Context, device: str) -> dict[str, Tensor]:
+    """A batch's targets as tensors, by head, with its `weights` and `positions`."""
+    decisive = np.maximum(1 - batch.draw, np.abs(batch.value))
+    arrays = {
+        "policy": batch.policy,
+        "value": np.stack([(decisive + batch.value) / 2, 1 - decisive, (decisive - batch.value) / 2], axis=1),
+        "delay": batch.delay,
+        "weights": batch.weights,
     }
-
-
-def _targets(samples: Samples, device: str) -> dict[str, Tensor]:
-    value, draw = samples.outcome.T
-    win_draw_loss = np.stack([(1 - draw + value) / 2, draw, (1 - draw - value) / 2], axis=1)
-    targets = {"policy": samples.policy, "value": win_draw_loss, "delay": samples.delay}
-    return {name: torch.from_numpy(array).to(device).float() for name, array in targets.items()}
-
-
-def _predict(model: Model, samples: Samples, device: str) -> dict[str, Tensor]:
-    """Each head's outputs, for samples in which the goats' turns come first."""
-    goat_rows = int((samples.positions[:, TURN] == GOAT).sum())
-    inputs = torch.from_numpy(model.layout.encode(samples.positions.astype(np.int64))).to(device)
-    actions = torch.from_numpy(samples.actions).to(device).long()
-    if isinstance(model, Network):
-        return _outputs(model, inputs, actions, goat_rows)
-    goat, tiger = model.networks().values()
-    parts = [_outputs(goat, inputs[:goat_rows], actions[:goat_rows], goat_rows)] if goat_rows else []
-    if goat_rows < samples.size:
-        parts.append(_outputs(tiger, inputs[goat_rows:], actions[goat_rows:], 0))
-    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-
-
-def _outputs(network: Network, inputs: Tensor, actions: Tensor, goat_rows: int) -> dict[str, Tensor]:
-    half_precision = inputs.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-    with torch.autocast("cuda", torch.bfloat16, enabled=half_precision):
-        features = network.trunk(inputs)
-        logits = _legal_logits(network, features, actions, goat_rows).float()
-        return {
-            "policy": logits.masked_fill(actions < 0, _ILLEGAL_LOGIT),
-            "value": network.outcome(features).float(),
-            "delay": network.delay(features).float()[:, 0],
-            **{name: head(features).float() for name, head in network.heads.items()},
-        }
+    first = 0
+    for name, head in context.heads.items():
+        arrays[name] = batch.auxiliary[:, first : first + head.outputs]
+        first += head.outputs
+    targets = {name: torch.from_numpy(array).to(device, torch.float32) for name, array in arrays.items()}
+    return targets | {"positions": torch.from_numpy(batch.positions).to(device)}
 
 
 def _entropy(policies: Tensor) -> Tensor:
-    return -torch.xlogy(policies, policies).sum(dim=1).mean()
-
-
-def _legal_logits(network: Network, features: Tensor, actions: Tensor, goat_rows: int) -> Tensor:
-    """The logits of `actions` only, in a batch whose first `goat_rows` have the goats to move."""
-    goats, tigers = features.split([goat_rows, len(features) - goat_rows])
-    sides = (
-        (network.goat_policy, goats, actions[:goat_rows]),
-        (network.tiger_policy, tigers, actions[goat_rows:] - network.placements),
-    )
-    return torch.cat([head(rows).gather(1, own.clamp(min=0)) for head, rows, own in sides if len(rows)])
-
-
-@contextmanager
-def hidden_units(model: Model) -> Iterator[list[list[Tensor]]]:
-    """Collects, for each network, what each hidden layer of an `mlp` is given meanwhile."""
-    hidden: list[list[Tensor]] = []
-    hooks = []
-    for network in model.networks().values():
-        own: list[Tensor] = []
-        hidden.append(own)
-        for layer in network.trunk.layers if isinstance(network.trunk, MlpTrunk) else ():
-            hooks.append(layer.register_forward_pre_hook(lambda _, given, own=own: own.append(*given)))
-    try:
-        yield hidden
-    finally:
-        for hook in hooks:
-            hook.remove()
-
-
-def density(hidden: list[Tensor]) -> Tensor:
-    """A smooth stand-in for the share of units that are active, which shrinking them all does not lower."""
-    units = torch.stack([layer[::2].transpose(0, 1) for layer in hidden]).float()  # layer, part, row, unit
-    return (units.mean(dim=(1, 3)).square() / (units.square().mean(dim=(1, 3)) + 1e-8)).mean()
+    return -torch.xlogy(policies, policies).sum() / len(policies)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -55,6 +56,15 @@ def register_schedule(name: str, schedule: Schedule) -> None:
     SCHEDULES.add(name, schedule)
 
 
+def scheduled_share(schedule: str, progress: float) -> float:
+    """The share of the learning rates to use, so far into the run."""
+    share = SCHEDULES[schedule](progress)
+    with suppress(TypeError, ValueError):
+        if 0 <= float(share) < math.inf:
+            return float(share)
+    raise InputError(f"The schedule {schedule!r} gives {share!r:.60} at {progress:.0%}. Give a number from 0 up.")
+
+
 class StoredOptimizer:
     """The configured optimiser, with a state that is saved without pickling."""
 
@@ -69,13 +79,16 @@ class StoredOptimizer:
         ]
         self._optimizer = OPTIMIZERS[self._name](groups, lr=settings.learning_rate)
         self._first_groups = [dict(group) for group in self._optimizer.param_groups]
+        self._peak_rates = [group["lr"] for group in self._optimizer.param_groups]
 
-    def step(self, rate: float) -> None:
-        for group in self._optimizer.param_groups:
-            group["lr"] = rate
+    def step(self, share: float) -> None:
+        """Step with this share of each group's own learning rate."""
+        for group, peak in zip(self._optimizer.param_groups, self._peak_rates, strict=True):
+            group["lr"] = share * peak
         self._optimizer.step()
 
     def pack(self) -> None:
+        """Shrink SOAP's state, before it may be saved."""
         if isinstance(self._optimizer, Soap):
             self._optimizer.pack()
 
@@ -96,7 +109,7 @@ class StoredOptimizer:
         for holder, values in held.items():
             for key, value in values.items():
                 if isinstance(value, Tensor):
-                    arrays[f"{holder}.{key}"] = value.detach().cpu().numpy()
+                    arrays[f"{holder}.{key}"] = value.detach().cpu().numpy().copy()
                 elif isinstance(value, int | float):
                     arrays[f"{holder}.{key}{_NUMBER}"] = np.array(value)
                 elif value is not None:
@@ -128,23 +141,17 @@ class StoredOptimizer:
 
 
 def try_optimizer(settings: LearnerSettings) -> None:
-    """Refuse one that cannot take a plain step, or cannot be saved."""
+    """Refuse an optimiser that cannot take a plain step, or cannot be saved."""
     OPTIMIZERS[settings.optimizer]
     parameters = {"weight": torch.ones(2, 2), "bias": torch.ones(2)}
     for parameter in parameters.values():
         parameter.requires_grad_().grad = torch.ones_like(parameter)
     try:
         optimizer = StoredOptimizer(parameters, settings)
-        optimizer.step(settings.learning_rate)
+        optimizer.step(1)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The optimizer {settings.optimizer!r} must take a group of matrices, a group of vectors and "
             f"`lr`, and step without a closure: {error}."
         ) from error
     optimizer.state()
-
-
-def with_soap_steps(arrays: dict[str, np.ndarray], steps: int) -> dict[str, np.ndarray]:
-    """Version 1 of the state had only SOAP, which counted the steps once for all its parameters."""
-    holders = (name.removesuffix(".squares") for name in arrays if name.endswith(".squares"))
-    return arrays | {f"{holder}.steps{_NUMBER}": np.array(steps) for holder in holders}

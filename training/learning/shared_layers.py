@@ -5,8 +5,6 @@ Such a hidden layer is a group convolution. Take k reflections that commute and 
 units, which is a k-th of the work. So units pass between these layers in k parts.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 import torch
 from scipy.linalg import hadamard
@@ -69,8 +67,8 @@ class SharedHidden(SharedLinear):
         return parts if len(parts) == 1 else (self.hadamard @ parts.flatten(1)).view(parts.shape)
 
 
-def share_weights(network: Network, symmetries: int) -> Mapping[str, Sharing]:
-    """Swap the layers of an `mlp` on the CPU for shared ones. Returns what makes its tensors dense again."""
+def share_weights(network: Network, symmetries: int) -> None:
+    """Swap the layers of an `mlp` on the CPU for shared ones."""
     rules, width = network.layout.rules, network.settings.width
     sharing = mlp_sharing(rules, network.settings, symmetries)
     parts = _parts(np.array(rules.board.symmetries[:symmetries]), width)
@@ -85,7 +83,6 @@ def share_weights(network: Network, symmetries: int) -> Mapping[str, Sharing]:
     dense_order = np.argsort(parts.ravel())
     for head in network.heads.values():  # auxiliary heads stay dense
         head.register_forward_pre_hook(lambda _, given: given[0][:, dense_order])
-    return sharing
 
 
 def _gather(distinct: Tensor, sources: Tensor) -> Tensor:

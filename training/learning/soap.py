@@ -1,6 +1,6 @@
 """SOAP (Vyas et al., 2024): Adam in the eigenbasis of each weight matrix's gradient statistics.
 
-Self-play makes samples dear, and a step that costs a little more gets much more out of each.
+Where samples are costly, as with MCTS, a step that costs a little more gets much more out of each.
 """
 
 from typing import Any
@@ -11,8 +11,8 @@ from torch.optim.optimizer import Optimizer, ParamsT
 
 _MOMENTUM_DECAY, _SQUARES_DECAY = 0.9, 0.98
 _EPSILON = 1e-12
-_REFRESH_STEPS = 25  # eigenvectors are dear and change slowly
-_LONGEST_ROTATED_SIDE = 1024
+_REFRESH_STEPS = 25  # eigenvectors are costly and change slowly
+_MAX_ROTATED_SIDE = 1024
 
 
 def _rotate(matrix: Tensor, left: Tensor | None, right: Tensor | None, back: bool = False) -> Tensor:
@@ -24,7 +24,7 @@ def _rotate(matrix: Tensor, left: Tensor | None, right: Tensor | None, back: boo
 
 
 class Soap(Optimizer):
-    """Vectors get plain Adam. Weight decay is decoupled."""
+    """The SOAP optimiser, with decoupled weight decay. Vectors get plain Adam."""
 
     def __init__(self, parameters: ParamsT, lr: float, weight_decay: float = 0.0) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
@@ -62,7 +62,7 @@ def _first_state(parameter: Tensor) -> dict[str, Any]:
     matrix = parameter.detach().reshape(len(torch.atleast_1d(parameter)), -1)
     state = {"steps": 0, "momentum": torch.zeros_like(matrix), "squares": torch.zeros_like(matrix)}
     for side, size in enumerate(matrix.shape):
-        if parameter.dim() > 1 and size <= _LONGEST_ROTATED_SIDE:
+        if parameter.dim() > 1 and size <= _MAX_ROTATED_SIDE:
             state[f"basis{side}"] = torch.eye(size, device=matrix.device)
     return state
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 _ITERATIONS = 5  # that a sign must last
-_MOST_WINS = 0.9
-_LEAST_ENTROPY = 0.05
+_MAX_WINS = 0.9
+_MIN_ENTROPY = 0.05
 _STALLED_SHARE = 0.4  # of the iterations so far
 # The curves that show a gain, the steadiest first, and how many points it takes to see none.
 _GAINS = {"grade/bare_policy": 12, "match/rating": 5}
@@ -14,7 +14,7 @@ _ENTROPY = "loss/policy_entropy"
 
 
 class Alarms:
-    """Each is raised when its sign appears, and again only after it has cleared, or on resuming."""
+    """Warnings of a collapse. Each is raised when its sign appears, and again once it has cleared."""
 
     def __init__(self, earlier: Iterable[dict[str, float]] = ()) -> None:
         self._steps: dict[str, list[float]] = defaultdict(list)
@@ -39,11 +39,11 @@ class Alarms:
     def _signs(self) -> Iterator[tuple[str, str]]:
         lately = f"in each of the last {_ITERATIONS} iterations"
         for name, side in _WINS.items():
-            if min(self._latest(name), default=0) > _MOST_WINS:
-                sign = f"the {side} won over {_MOST_WINS:.0%} of self-play's games {lately} ({name})."
+            if min(self._latest(name), default=0) > _MAX_WINS:
+                sign = f"the {side} won over {_MAX_WINS:.0%} of self-play's games {lately} ({name})."
                 yield name, f"{sign} Unless the rules favour them so, the other side has stopped learning."
-        if max(self._latest(_ENTROPY), default=_LEAST_ENTROPY) < _LEAST_ENTROPY:
-            sign = f"the policy's entropy was under {_LEAST_ENTROPY} {lately} ({_ENTROPY})."
+        if max(self._latest(_ENTROPY), default=_MIN_ENTROPY) < _MIN_ENTROPY:
+            sign = f"the policy's entropy was under {_MIN_ENTROPY} {lately} ({_ENTROPY})."
             yield _ENTROPY, f"{sign} Self-play hardly explores; try a lower learner.learning_rate."
         curve = next((name for name in _GAINS if self._values[name]), None)
         if curve and (since := self._stalled_since(curve)) is not None:

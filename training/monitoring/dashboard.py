@@ -16,10 +16,10 @@ from ...env.game import Game
 from ...env.render import render_image
 from ...support.files import write_atomically
 from ..config import TrainConfig
-from ..config_file import flatten, format_config
+from ..config_file import format_config, settings_of
 from .first_page import first_page
 
-_COMPARED = ("grade/final", "grade/optimal", "match/score", "match/rating", "loss/policy", "loss/value")
+_COMPARED = ("grade/full_search", "grade/optimal", "match/score", "match/rating", "loss/policy", "loss/value")
 _SETTINGS_FILE = "config.tfevents"  # read first, since its name sorts before `events.*`
 _FRAMES, _FRAME_PIXELS, _SAMPLE_PLIES = 8, 240, 120
 
@@ -43,7 +43,11 @@ class Dashboard:
     def describe_run(self, graded: bool) -> None:
         """Replace HParams and the first page, since TensorBoard keeps the first that it reads."""
         # add_hparams would open a second run, and log a false value for each metric.
-        settings = flatten(self._config.model_dump(exclude_none=True))
+        settings = {
+            key: str(value) if isinstance(value, tuple) else value
+            for key, value in settings_of(self._config).items()
+            if value is not None
+        }
         experiment, session, _ = hparams(settings, dict.fromkeys(_COMPARED))
         page = custom_scalars(first_page(graded, self._config.evaluation.games > 0))
         records = RecordWriter(content := io.BytesIO())
@@ -62,12 +66,11 @@ class Dashboard:
         self._writer.add_text(name, "\n\n".join(lines), iteration)
 
     def add_pictures(self, checkpoint: Path, iteration: int) -> None:
-        bare = NeuralAgent(checkpoint, sims=0)
         agent = NeuralAgent(checkpoint, sims=self._config.evaluation.sims)
         games = [Game(rules=agent.rules)]
         if games[0].outcome:
             return
-        opening = render_image(games[0], 2 * _FRAME_PIXELS, bare.decide(games)[0].policy)
+        opening = render_image(games[0], 2 * _FRAME_PIXELS, agent.decide(games, sims=0)[0].policy)
         self._writer.add_image("opening_policy", np.asarray(opening), iteration, dataformats="HWC")
         while not games[-1].outcome and len(games) <= _SAMPLE_PLIES:
             games.append(games[-1].after(agent.decide(games[-1:])[0].move))

@@ -1,147 +1,135 @@
-"""What is measured of a run's weights, and when there is time for it. Nothing here reaches training."""
+"""The callback that saves checkpoints and measures them. Nothing here reaches training."""
 
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from ...agents.checkpoint import Checkpoint, save_checkpoint
+from ...agents.checkpoint import save_checkpoint
 from ...agents.run_layout import SUFFIX
 from ...arena.grading.grades import grade
+from ...arena.match.playing import play_match
+from ...arena.match.result import MatchResult
+from ...arena.stats.intervals import performance_rating
+from ...env.game import Side
 from ...execution.executor import Executor
 from ...solver.table import find_table
 from ...support.errors import InputError
-from ..config import progress_of
-from ..planning import Plan
-from ..run_folder import Ledger
+from ..callbacks import Iteration
+from ..config import checkpoint_count
+from ..run_folder import RunFolder
+from ..state import RunState
 from .dashboard import Dashboard
 from .grades import BarePolicyGrader, default_suite, losses_to, search_metrics
-from .rating import Ladder, agent_of
 
 Metrics = dict[str, float]
-BARE_GRADES_A_CHECKPOINT = 4
-# A part is left out if it would take evaluation past this share of the run so far. The less it tells for its
-# time, the sooner it yields. What remains of a tenth is for the last evaluation, which has every part.
-_MOST_SHARE = {
-    "bare": 0.095,
-    "grade": 0.09,
-    "rating": 0.088,
-    "pictures": 0.08,
-    "hunter": 0.08,
-    "perfect": 0.05,
-}
-_MOST_BARE_SHARE = 0.02  # it comes first and often, so with a slow network it would leave nothing
+_BARE_GRADES_A_CHECKPOINT = 4
 
 
 class Evaluation:
-    def __init__(self, plan: Plan, ledger: Ledger, executor: Executor, dashboard: Dashboard) -> None:
-        self._config = plan.config
-        self._settings = plan.config.evaluation
-        self._rules = plan.rules
-        self._ledger = ledger
+    """Grades each checkpoint, and rates it by matches. The bare policy is cheap to grade more often."""
+
+    def __init__(self, run: RunState, folder: RunFolder, executor: Executor, dashboard: Dashboard) -> None:
+        self._run = run
+        self._folder = folder
         self._executor = executor
         self._dashboard = dashboard
-        self._ladder = Ladder(self._settings, plan.rules, ledger, executor)
-        suite = default_suite(plan.rules) if self._settings.positions else []
-        self._bare = BarePolicyGrader(suite, plan.rules) if suite else None
-        self._seconds: dict[str, list[float]] = defaultdict(list)  # that each part has taken
-        self._mistakes: list[str] = []
+        self._settings = settings = run.config.evaluation
+        self._progress = run.progress  # before the iteration that is called back
+        suite = default_suite(run.rules) if settings.positions else []
+        self._bare = BarePolicyGrader(suite, run.rules) if suite else None
+        scale = f"{settings.opponent} against {settings.sims} simulations"
+        if run.history.rating_scale not in (None, scale):  # the earlier ratings have another zero
+            run.history.ratings = {}
+        run.history.rating_scale = scale
         dashboard.describe_run(graded=bool(suite))
 
-    def at_start(self, checkpoint: Checkpoint) -> Metrics:
-        """Iteration 0, before the run's clock starts. It is not kept, so it can never be `best`."""
-        if not self._measures_anything:
+    def at_start(self) -> Metrics:
+        """Measure iteration 0, before the run's clock starts. It is not kept, so it can never be `best`."""
+        if not (self._bare or self._settings.games):
             return {}
-        with tempfile.TemporaryDirectory(prefix="baghzero-") as folder:
-            save_checkpoint(path := Path(folder) / f"untrained{SUFFIX}", checkpoint)
-            metrics = self.of_weights(lambda: checkpoint) | self.of_checkpoint(path)
-        self._ledger.start_evaluation_seconds = self._ledger.evaluation_seconds
-        self._ledger.evaluation_seconds = 0.0
-        self._seconds.clear()  # they include compiling
-        return metrics
-
-    def of_weights(self, checkpoint: Callable[[], Checkpoint]) -> Metrics:
-        """The bare policy's grade, which is cheap enough to take between checkpoints too."""
-        bare = self._bare
-        return self._if_there_is_time("bare", lambda: bare.metrics(checkpoint())) if bare else {}
-
-    def of_checkpoint(self, path: Path) -> Metrics:
-        """Rate a new checkpoint in the ledger, and return its metrics."""
-        self._if_there_is_time("pictures", partial(self._draw, path))
-        if self._measures_anything:  # the wait for the self-play that is queued is not evaluation's time
-            self._executor.submit(time.time).result()
-        metrics = self._if_there_is_time("grade", partial(self._grade, path))
-        if self._config.minutes is None:  # such a run is repeatable, `best` included, so it is always rated
-            metrics |= self._timed(partial(self._rate, path))
-        else:
-            metrics |= self._if_there_is_time("rating", partial(self._rate, path))
-        if games := self._exact_games():
-            for opponent in ("hunter", "perfect"):
-                metrics |= self._if_there_is_time(opponent, partial(self._play, opponent, path, games))
-        if self._mistakes:
-            self._dashboard.add_text("first_losing_moves", self._mistakes, self._ledger.iteration)
-            self._mistakes = []
-        return metrics
-
-    @property
-    def _measures_anything(self) -> bool:
-        return bool(self._bare or self._settings.games)
-
-    @property
-    def _is_last(self) -> bool:
-        return progress_of(self._config, self._ledger.iteration, self._ledger.seconds) == 1
-
-    def _if_there_is_time(self, part: str, measure: Callable[[], Metrics]) -> Metrics:
-        ledger = self._ledger
-        before = ledger.evaluation_seconds
-        earlier = self._seconds[part]
-        expected = min(earlier[-2:], default=0)  # one slow turn must not silence a curve
-        affordable = before + expected <= _MOST_SHARE[part] * ledger.seconds
-        if part == "bare":
-            affordable &= sum(earlier) <= _MOST_BARE_SHARE * ledger.seconds
-        if not (affordable or ledger.iteration == 0 or self._is_last):
-            return {}
-        metrics = self._timed(measure)
-        earlier.append(ledger.evaluation_seconds - before)
-        return metrics
-
-    def _timed(self, measure: Callable[[], Metrics]) -> Metrics:
         started = time.perf_counter()
-        metrics = measure()
-        self._ledger.evaluation_seconds += time.perf_counter() - started
+        with tempfile.TemporaryDirectory(prefix="baghzero-") as folder:
+            metrics = self._grade_bare_policy() | self._save_and_measure(Path(folder) / f"untrained{SUFFIX}")
+        self._run.history.start_evaluation_seconds = time.perf_counter() - started
+        return self._run.history.totals | metrics
+
+    def __call__(self, iteration: Iteration) -> None:
+        checkpoints = checkpoint_count(self._run.config)
+        started = time.perf_counter()
+        metrics = self._grade_bare_policy() if self._is_due(checkpoints * _BARE_GRADES_A_CHECKPOINT) else {}
+        if self._is_due(checkpoints):
+            iteration.checkpoint = path = self._folder.checkpoint_path(iteration.number)
+            metrics |= self._save_and_measure(path)
+            if "match/rating" in metrics:
+                self._run.history.ratings[path.name] = metrics["match/rating"]
+        self._run.history.evaluation_seconds += time.perf_counter() - started
+        self._progress = iteration.progress
+        iteration._add_evaluation(metrics)
+
+    def _is_due(self, parts: int) -> bool:
+        """Whether this iteration finished one of so many equal parts of the run."""
+        now = self._run.progress
+        return now == 1 or int(now * parts + 1e-9) > int(self._progress * parts + 1e-9)
+
+    def _grade_bare_policy(self) -> Metrics:
+        return self._bare.metrics(self._run.checkpoint()) if self._bare else {}
+
+    def _save_and_measure(self, path: Path) -> Metrics:
+        save_checkpoint(path, self._run.checkpoint())
+        self._dashboard.add_pictures(path, self._run.history.iteration)
+        metrics: Metrics = {}
+        if self._bare:
+            report = partial(grade, rules=self._run.rules, executor=self._executor)
+            metrics |= search_metrics(report(self._agent(path), sample=self._settings.positions))
+            if self._run.progress == 1:
+                metrics["grade/full_search"] = report(str(path.resolve()))["optimal"]
+        if self._settings.games:
+            metrics |= self._rate(path) | self._play_the_table(path)
         return metrics
 
-    def _rate(self, path: Path) -> Metrics:
-        metrics = self._ladder.rate(path)
-        if metrics and self._ledger.iteration:
-            self._ledger.ratings[path.name] = metrics["match/rating"]
-        return metrics
+    def _agent(self, checkpoint: Path) -> str:
+        return f"{checkpoint.resolve()}:sims={self._settings.sims}"
 
-    def _draw(self, path: Path) -> Metrics:
-        self._dashboard.add_pictures(path, self._ledger.iteration)
-        return {}
+    def _rate(self, checkpoint: Path) -> Metrics:
+        """A performance rating against the opponent, whose own is 0, and two earlier checkpoints.
 
-    def _grade(self, path: Path) -> Metrics:
-        if not self._bare:
-            return {}
-        report = partial(grade, rules=self._rules, executor=self._executor)
-        metrics = search_metrics(report(agent_of(path, self._settings), sample=self._settings.positions))
-        if self._is_last:
-            metrics["grade/final"] = report(str(path.resolve()))["optimal"]
-        return metrics
+        They are the best and the latest: the best alone would pass its luck on to every later rating.
+        """
+        history, games = self._run.history, self._settings.games
+        names = filter(None, {history.best, max(history.ratings, default=None)})
+        earlier = sorted(path for path in map(checkpoint.with_name, names) if path.exists())
+        # Each iteration has other openings, so that `best` is not the best at a dozen of them.
+        play = partial(play_match, self._agent(checkpoint), rules=self._run.rules, seed=history.iteration, executor=self._executor)
+        matches = [play(self._settings.opponent, games=games)]
+        matches += [play(self._agent(path), games=2 * max(1, games // (2 * len(earlier)))) for path in earlier]
+        ratings = [0, *(history.ratings[path.name] for path in earlier)]
+        results = [(rating, match.score, len(match.played)) for rating, match in zip(ratings, matches, strict=True)]
+        metrics = {"match/score": matches[0].score, "match/rating": performance_rating(results)}
+        return metrics | _by_side("match", matches[:1]) | _by_side("ladder", matches)
 
-    def _exact_games(self) -> int:
-        """How many games go into a match against a player that needs the table."""
+    def _play_the_table(self, checkpoint: Path) -> Metrics:
+        """Short matches against the players that need the solver's table, if it is there."""
         games = self._settings.games // 6 * 2
-        return games if games and find_table(self._rules) else 0
-
-    def _play(self, opponent: str, path: Path, games: int) -> Metrics:
-        agent = agent_of(path, self._settings)
-        try:
-            metrics, lines = losses_to(opponent, agent, games, self._rules, self._executor)
-        except InputError as error:  # the table is damaged, or missing on a cluster: no reason to stop
-            metrics, lines = {}, [str(error)]
-        self._mistakes += lines or [f"No move lost a game against {opponent}."]
+        if not (games and find_table(self._run.rules)):
+            return {}
+        metrics, mistakes = {}, []
+        for opponent in ("hunter", "perfect"):
+            try:
+                losses, lines = losses_to(opponent, self._agent(checkpoint), games, self._run.rules, self._executor)
+            except InputError as error:  # the table is damaged, or missing on a cluster: no reason to stop
+                losses, lines = {}, [str(error)]
+            metrics |= losses
+            mistakes += lines or [f"No move lost a game against {opponent}."]
+        self._dashboard.add_text("first_losing_moves", mistakes, self._run.history.iteration)
         return metrics
+
+
+def _by_side(prefix: str, matches: Sequence[MatchResult]) -> Metrics:
+    metrics = {}
+    for side in (Side.TIGER, Side.GOAT):
+        scores = [game.score for match in matches for game in match.played if game.first_side == side]
+        metrics[f"{prefix}/as_{side}"] = sum(scores) / len(scores)
+        metrics[f"{prefix}/lost_as_{side}"] = scores.count(0) / len(scores)
+    return metrics

@@ -4,11 +4,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ...agents.checkpoint import Checkpoint
+from ...agents.inference.bare import ask_network
 from ...agents.inference.evaluators import make_evaluator
-from ...agents.search.batched import Search
 from ...arena.grading.grades import open_suite
 from ...arena.grading.report import Answer, optimal_rate, with_bounds
 from ...arena.grading.suites import Problem
@@ -20,12 +18,11 @@ from ...execution.executor import Executor
 from ...support.errors import InputError
 
 SIDES = ("tiger", "goat")
-_BATCH = 500
 _SHORT_HISTORY = 8  # a batch has room for a whole game in each row, and a bare policy needs none of it
 
 
 def default_suite(rules: Rules) -> list[Problem]:
-    """Empty if these rules have neither a shipped suite nor a table with critical positions."""
+    """The problems that a run is graded on: none if these rules have no shipped suite and no table."""
     try:
         suite = list(open_suite(None, rules))
     except InputError:
@@ -61,18 +58,12 @@ class BarePolicyGrader:
     def __init__(self, suite: list[Problem], rules: Rules) -> None:
         self._rules = replace(rules, move_limit=min(rules.move_limit, _SHORT_HISTORY))
         self._problems = [problem for problem in suite if problem.optimal]
-        games = [Game(problem.position, rules=self._rules) for problem in self._problems]
-        self._batches = [batch_games(games[first : first + _BATCH]) for first in range(0, len(games), _BATCH)]
+        self._games = batch_games([Game(problem.position, rules=self._rules) for problem in self._problems])
 
     def metrics(self, checkpoint: Checkpoint) -> dict[str, float]:
-        info = checkpoint.info
-        settings = info.search.model_copy(update={"sims": 0, "prior_temperature": 1.0})
-        evaluator = make_evaluator(self._rules, info.network, checkpoint.weights, _BATCH)
-        search = Search(self._rules, settings, evaluator, _BATCH)
-        actions: list[int] = []
-        for result in map(search.run, self._batches):
-            actions += result.actions[np.arange(len(result.choice)), result.choice].tolist()
-        moves = [self._rules.board.moves[action] for action in actions]
+        evaluator = make_evaluator(self._rules, checkpoint.info.network, checkpoint.weights)
+        found = ask_network(self._rules, evaluator, self._games).nodes
+        moves = [self._rules.board.moves[action] for action in found.actions[found.first_moves + found.choice]]
         optimal = optimal_rate([Answer(*pair, None) for pair in zip(self._problems, moves, strict=True)])
         spacing = moves_per_error(optimal, len(moves))
         return with_bounds("grade/bare_policy", optimal) | with_bounds("grade/bare_moves_per_error", spacing)

@@ -50,15 +50,15 @@ class ProgressDisplay:
 
     def show(self, metrics: dict[str, float], progress: float, checkpointed: bool) -> None:
         left = f"{_clock(metrics['seconds'] * (1 - progress) / progress)} left"
-        rate = metrics["simulations"] / metrics["seconds"]
-        status = f"{left}, iteration {metrics['iteration']}, {rate:,.0f} simulations/s"
+        rate = metrics["samples"] / metrics["seconds"]
+        status = f"{left}, iteration {metrics['iteration']}, {rate:,.0f} samples/s"
         self._bar.update(self._task, completed=progress, description=status)
         if checkpointed:
             spent = _clock(metrics["seconds"])
             self.say(f"{spent} ({left})  iteration {metrics['iteration']}: {_figures(metrics)}")
-        if "grade/final" in metrics:
+        if "grade/full_search" in metrics:
             self.say(
-                f"Optimal on {metrics['grade/final']:.1%} of all critical positions, with the full search."
+                f"Optimal on {metrics['grade/full_search']:.1%} of all critical positions, with the full search."
             )
 
     def close(self) -> None:

@@ -4,64 +4,71 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ...agents.base import Agent
-from ...agents.search.batched import Search
+from ...agents.outside.referee import OutsideAgent
+from ...agents.search.base import Search
+from ...arena.match.entrant import PortableAgent
 from ...env.game import Game, Side
 from ...env.kernels import TURN, GameBatch, Position
-from ...env.rules import Rules
+from ..context import Context
 
 
 class Opponent(ABC):
-    """Plays one side in each of a thread's games: the other side than `trained`, or each in turn."""
+    """Plays one side in each of a shard's games: the side that is not trained, or each in turn."""
 
-    def __init__(self, trained: str, games: int, rng: np.random.Generator) -> None:
+    def __init__(self, games: int, context: Context) -> None:
+        trained = context.config.selfplay.side
         if trained == "both":
-            self._sides = (np.arange(games) + rng.integers(2)) % 2
+            self._sides = (np.arange(games) + context.rng.integers(2)) % 2
         else:
             self._sides = np.full(games, Side[trained.upper()].opponent)
 
     def take_turns(self, games: GameBatch, live: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """Overwrite `actions` where it is to move, and return where. `live` numbers the games."""
-        turns = games.positions[:, TURN] == self._sides[live]
+        """Overwrite the live games' `actions` where it is to move, and return where that is."""
+        turns = games.positions[live, TURN] == self._sides[live]
         if turns.any():
-            actions[turns] = self._choose(GameBatch(*(array[turns] for array in games)), live[turns])
-        self._follow(live, actions)
+            actions[turns] = self._choose(games, live[turns])
         return turns
 
     @abstractmethod
-    def _choose(self, games: GameBatch, numbers: np.ndarray) -> np.ndarray:
-        """An action for each game."""
+    def _choose(self, games: GameBatch, rows: np.ndarray) -> np.ndarray:
+        """An action for each game in these rows."""
 
-    def _follow(self, numbers: np.ndarray, actions: np.ndarray) -> None:  # noqa: B027
-        """Hear of a move in each game."""
+    def close(self) -> None:  # noqa: B027
+        """End any process that it has started."""
 
 
 class AgentOpponent(Opponent):
-    def __init__(
-        self, agent: Agent, rules: Rules, starts: GameBatch, trained: str, rng: np.random.Generator
-    ) -> None:
-        super().__init__(trained, len(starts.ply), rng)
-        self._agent = agent
-        self._games = [Game(Position(*row), rules=rules) for row in starts.positions.tolist()]
+    """Any agent. It is shown each game as a `Game`, with its history."""
 
-    def _choose(self, games: GameBatch, numbers: np.ndarray) -> np.ndarray:
-        decisions = self._agent.decide([self._games[number] for number in numbers])
+    def __init__(self, agent: PortableAgent, starts: np.ndarray, context: Context) -> None:
+        super().__init__(len(starts), context)
+        self._agent = agent.load(context.rules, int(context.rng.integers(2**31)))
+        self._games = [Game(Position(*row), rules=context.rules) for row in starts.tolist()]
+
+    def take_turns(self, games: GameBatch, live: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        turns = super().take_turns(games, live, actions)
+        for row, action in zip(live, actions.tolist(), strict=True):
+            self._games[row].play(action)
+        return turns
+
+    def _choose(self, games: GameBatch, rows: np.ndarray) -> np.ndarray:
+        decisions = self._agent.decide([self._games[row] for row in rows])
         return np.array([decision.move.action for decision in decisions])
 
-    def _follow(self, numbers: np.ndarray, actions: np.ndarray) -> None:
-        for number, action in zip(numbers, actions.tolist(), strict=True):
-            self._games[number].play(action)
+    def close(self) -> None:
+        if isinstance(self._agent, OutsideAgent):
+            self._agent.close()
 
 
 class LeagueOpponent(Opponent):
-    """Searches as self-play does, but always plays its best move."""
+    """An earlier network. It searches as self-play does, but always plays its best move."""
 
-    def __init__(self, search: Search, trained: str, rng: np.random.Generator) -> None:
-        super().__init__(trained, search.capacity, rng)
+    def __init__(self, search: Search, games: int, context: Context) -> None:
+        super().__init__(games, context)
         self._search = search
-        self._has_moved = np.zeros(search.capacity, bool)
+        self._has_moved = np.zeros(games, bool)
 
-    def _choose(self, games: GameBatch, numbers: np.ndarray) -> np.ndarray:
-        found = self._search.run(games, slots=numbers, continued=self._has_moved[numbers])
-        self._has_moved[numbers] = True
-        return found.actions[np.arange(len(numbers)), found.choice]
+    def _choose(self, games: GameBatch, rows: np.ndarray) -> np.ndarray:
+        found = self._search.run(games, rows, continued=self._has_moved[rows])
+        self._has_moved[rows] = True
+        return found.actions[found.first_moves + found.choice]

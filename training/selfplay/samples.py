@@ -1,118 +1,156 @@
-"""Training samples, in the compact form in which they travel and are stored."""
+"""Training samples: as they travel and are stored, and as a batch for one gradient step."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ...env.kernels import GOATS, TIGERS, canonical, load, store
-from ...env.rules import Rules
+from ...env.kernels import GOATS, TIGERS, transform
 from ...env.tables import Tables
 from ...support.compiled import kernel
+from ...support.errors import InputError
 
-STORED_MOVES = 24  # the rare position with more legal moves keeps the likeliest
 UNKNOWN_DELAY = -1.0
+_FOR_EACH_MOVE = ("actions", "policy")
 
 
-class Samples(NamedTuple):
-    """Each is the canonical image of its position, and so stands for all its symmetries."""
+class Batch(NamedTuple):
+    """Samples for one gradient step, with a row for each: see `Samples`. Moves are padded to one width."""
 
-    positions: np.ndarray  # (n, 5) uint32: see Position
-    actions: np.ndarray  # (n, STORED_MOVES) int16: the legal actions, padded with -1
-    policy: np.ndarray  # (n, STORED_MOVES) float16: the target probability of each
-    outcome: np.ndarray  # (n, 2) float32: the target value for the mover, and probability of a draw
-    surprise: np.ndarray  # (n,) float32: how far the network's value was from the target
-    delay: np.ndarray  # (n,) float16: the target (see `search.outcomes`), or UNKNOWN_DELAY
+    rows: np.ndarray  # (n,): where they are in the samples that they were drawn from
+    weights: np.ndarray  # (n,) float32: how much each counts in the loss
+    positions: np.ndarray
+    value: np.ndarray
+    draw: np.ndarray
+    delay: np.ndarray
+    auxiliary: np.ndarray
+    move_counts: np.ndarray
+    actions: np.ndarray  # (n, moves) int16, padded with -1
+    policy: np.ndarray  # (n, moves) float32, padded with 0
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Positions with their targets. Treat the arrays as read-only: `dataclasses.replace` changes a column.
+
+    `actions` and `policy` have an entry for each legal move: all those of the first position, then those of the
+    second, and so on. The others have a row for each position.
+    """
+
+    positions: np.ndarray  # (n, 5) int64: see Position
+    value: np.ndarray  # (n,) float32: the discounted value for the side to move, from -1 to 1
+    draw: np.ndarray  # (n,) float32: the discounted chance of a draw, which is at most 1 - |value|
+    delay: np.ndarray  # (n,) float32: see `search.outcomes`; or UNKNOWN_DELAY
+    surprise: np.ndarray  # (n,) float32: how far the network's own value was from `value`
     auxiliary: np.ndarray  # (n, any) float32: the targets of users' heads, side by side; NaN is unknown
+    move_counts: np.ndarray  # (n,) uint8
+    actions: np.ndarray  # (moves,) int16
+    policy: np.ndarray  # (moves,) float32
+
+    @staticmethod
+    def of(
+        positions: np.ndarray,
+        value: np.ndarray,
+        move_counts: np.ndarray,
+        actions: np.ndarray,
+        policy: np.ndarray,
+        **others: np.ndarray,
+    ) -> "Samples":
+        """Samples in which the `others` that are left out have their defaults. Arrays are given their types."""
+        count = len(positions)
+        floats = {
+            "value": value,
+            "policy": policy,
+            "draw": 1 - np.abs(value),
+            "delay": np.full(count, UNKNOWN_DELAY),
+            "surprise": np.zeros(count),
+            "auxiliary": np.zeros((count, 0)),
+        }
+        return Samples(
+            positions=np.asarray(positions, np.int64).reshape(count, 5),
+            move_counts=np.asarray(move_counts, np.uint8),
+            actions=np.asarray(actions, np.int16),
+            **{name: np.asarray(array, np.float32) for name, array in (floats | others).items()},
+        )
+
+    @staticmethod
+    def empty() -> "Samples":
+        return Samples.of(*[np.zeros(0)] * 5)
+
+    @staticmethod
+    def join(parts: Sequence["Samples"]) -> "Samples":
+        parts = [part for part in parts if part.size] or [Samples.empty()]
+        if len(parts) == 1:
+            return parts[0]
+        return Samples(*map(np.concatenate, zip(*(part.columns().values() for part in parts), strict=True)))
 
     @property
     def size(self) -> int:
         return len(self.positions)
 
+    def columns(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def _first_moves(self) -> np.ndarray:
+        return np.cumsum(self.move_counts, dtype=np.int64) - self.move_counts
+
     def take(self, rows: np.ndarray | slice) -> "Samples":
-        if isinstance(rows, slice):
-            return Samples(*(array[rows] for array in self))
-        return Samples(*(array.take(rows, axis=0) for array in self))
+        """Those in some `rows`, which are numbers, a mask or a slice."""
+        counts = self.move_counts[rows].astype(np.int64)
+        moves = np.arange(counts.sum()) + np.repeat(self._first_moves[rows] - (np.cumsum(counts) - counts), counts)
+        return Samples(*(array[moves if name in _FOR_EACH_MOVE else rows] for name, array in self.columns().items()))
 
-    @staticmethod
-    def allocate(size: int, auxiliary: int = 0) -> "Samples":
-        return Samples(
-            positions=np.zeros((size, 5), np.uint32),
-            actions=np.zeros((size, STORED_MOVES), np.int16),
-            policy=np.zeros((size, STORED_MOVES), np.float16),
-            outcome=np.zeros((size, 2), np.float32),
-            surprise=np.zeros(size, np.float32),
-            delay=np.full(size, UNKNOWN_DELAY, np.float16),
-            auxiliary=np.zeros((size, auxiliary), np.float32),
-        )
+    def newest(self, count: int) -> "Samples":
+        """The last `count`, without copying them."""
+        if count >= self.size:
+            return self
+        first = self.size - count
+        first_move = self.move_counts[:first].sum(dtype=np.int64)
+        return Samples(*(array[first_move if name in _FOR_EACH_MOVE else first :] for name, array in self.columns().items()))
 
-    def to_stored(self) -> dict[str, np.ndarray]:
-        """Without the padding, which is half of the bytes."""
-        legal = self.actions >= 0
-        moves = {
-            "legal": np.packbits(legal, axis=1),
-            "actions": self.actions[legal],
-            "policy": self.policy[legal],
-        }
-        return self._asdict() | moves
+    def batch(self, rows: np.ndarray, weights: np.ndarray | float = 1.0) -> Batch:
+        """Those in these `rows`, for a gradient step."""
+        names = ("positions", "value", "draw", "delay", "auxiliary", "move_counts")
+        columns = {name: getattr(self, name).take(rows, axis=0) for name in names}
+        actions = np.full((len(rows), columns["move_counts"].max(initial=1)), -1, np.int16)
+        policy = np.zeros(actions.shape, np.float32)
+        _copy_moves(self.actions, self.policy, self._first_moves.take(rows), columns["move_counts"], actions, policy)
+        return Batch(rows, np.full(len(rows), weights, np.float32), **columns, actions=actions, policy=policy)
 
-    @staticmethod
-    def from_stored(arrays: dict[str, np.ndarray]) -> "Samples":
-        """Version 1 of the replay format was padded, and had no delays or auxiliary targets."""
-        samples = Samples.allocate(len(arrays["positions"]))
-        if "legal" in arrays:
-            legal = np.unpackbits(arrays.pop("legal"), axis=1).view(bool)
-            samples.actions[:] = -1
-            samples.actions[legal] = arrays.pop("actions")
-            samples.policy[legal] = arrays.pop("policy")
-        return samples._replace(**arrays)
-
-    @staticmethod
-    def join(parts: Sequence["Samples"]) -> "Samples":
-        return Samples(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def pack_samples(
-    tables: Tables,
-    positions: np.ndarray,
-    actions: np.ndarray,
-    policy: np.ndarray,
-    outcome: np.ndarray,
-    surprise: np.ndarray,
-    delay: np.ndarray,
-) -> Samples:
-    """From the search's arrays, which it reorders in place."""
-    make_canonical(tables, positions, actions)
-    crowded = np.flatnonzero((actions[:, STORED_MOVES : STORED_MOVES + 1] >= 0).any(axis=1))
-    likeliest = np.argsort(-policy[crowded], axis=1, kind="stable")
-    for array in (actions, policy):
-        array[crowded] = np.take_along_axis(array[crowded], likeliest, axis=1)
-    samples = Samples.allocate(len(positions))
-    columns = min(STORED_MOVES, actions.shape[1])
-    samples.actions[:] = -1
-    samples.actions[:, :columns] = actions[:, :columns]
-    samples.policy[:, :columns] = policy[:, :columns]
-    samples.positions[:] = positions
-    samples.outcome[:] = outcome
-    samples.surprise[:] = surprise
-    samples.delay[:] = delay
-    return samples
-
-
-def augment(samples: Samples, rules: Rules, rng: np.random.Generator) -> None:
-    """Replace each sample by its image under a random symmetry."""
-    tables = rules.tables
-    symmetry = rng.integers(len(rules.board.symmetries), size=(samples.size, 1))
-    pieces = samples.positions[:, TIGERS : GOATS + 1]
-    pieces[:] = sum(tables["byte_image"][symmetry, byte, pieces >> 8 * byte & 255] for byte in range(4))
-    samples.actions[:] = np.where(samples.actions < 0, -1, tables["action_image"][symmetry, samples.actions])
+    def check(self, source: str) -> None:
+        """Refuse columns of the wrong length, and values that would wreck the network."""
+        moves = self.move_counts.sum(dtype=np.int64)
+        for name, array in self.columns().items():
+            if len(array) != (expected := moves if name in _FOR_EACH_MOVE else self.size):
+                raise InputError(f"{source} gave {len(array)} entries of `{name}`, where {expected} are needed.")
+        if len(wrong := self.value[~(np.abs(self.value) <= 1.001)]):
+            raise InputError(f"{source} gave a value of {wrong[0]}. Values are from -1 to 1.")
 
 
 @kernel
-def make_canonical(tables: Tables, positions: np.ndarray, actions: np.ndarray) -> None:
-    for row in range(len(positions)):
-        image, symmetry = canonical(tables, load(positions[row]))
-        store(positions[row], image)
-        for column in range(actions.shape[1]):
-            if actions[row, column] >= 0:
-                actions[row, column] = tables.action_image[symmetry, actions[row, column]]
+def _copy_moves(
+    actions: np.ndarray,
+    policy: np.ndarray,
+    first_moves: np.ndarray,
+    counts: np.ndarray,
+    action_rows: np.ndarray,
+    policy_rows: np.ndarray,
+) -> None:
+    for row, first in enumerate(first_moves):
+        for column in range(counts[row]):
+            action_rows[row, column], policy_rows[row, column] = actions[first + column], policy[first + column]
+
+
+@kernel
+def turn_samples(tables: Tables, symmetries: np.ndarray, positions: np.ndarray, actions: np.ndarray) -> None:
+    """Replace each position and its row of actions by their image under one of the board's symmetries."""
+    for row, symmetry in enumerate(symmetries):
+        positions[row, TIGERS] = transform(tables, symmetry, positions[row, TIGERS])
+        positions[row, GOATS] = transform(tables, symmetry, positions[row, GOATS])
+        for column, action in enumerate(actions[row]):
+            if action < 0:
+                break
+            actions[row, column] = tables.action_image[symmetry, action]

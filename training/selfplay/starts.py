@@ -1,13 +1,66 @@
 """Where self-play's games begin. Games from the start alone are nearly all alike, and teach little."""
 
+from functools import lru_cache
+
 import numpy as np
 
+from ...arena.match.openings import read_openings
 from ...env.game import action_buffer
-from ...env.kernels import GameBatch, advance, judge, load, play, store
+from ...env.kernels import CAPTURED, GOATS, IN_HAND, TIGERS, TURN, judge, load, play, store
 from ...env.rules import Rules
 from ...env.tables import Tables
 from ...support.compiled import kernel
-from ..config import SelfPlaySettings
+from ...support.errors import InputError
+from ...support.files import user_path
+from ..context import Context
+from .samples import Samples
+
+_ATTEMPTS = 30  # samples that are tried for each restart
+_DECIDED = 0.8  # a position with a larger value than this has little left to teach
+_OPEN = 0.4  # and up to this value, the less level it is the more it teaches
+
+
+def default_starts(samples: Samples, count: int, context: Context) -> np.ndarray:
+    """Most games restart from recent samples, and the rest from the beginning or from scattered pieces.
+
+    Each first makes up to `selfplay.random_moves` random moves. `selfplay.start_positions` replaces all that.
+    """
+    settings, rules, rng = context.config.selfplay, context.rules, context.rng
+    if settings.start_positions:
+        return rng.choice(positions_in(settings.start_positions, rules), count)
+    positions = np.tile(np.array(rules.start, np.int64), (count, 1))
+    lot = rng.random(count)
+    if samples.size:
+        restarts = lot < settings.replay_starts
+        positions[restarts] = samples.positions[restart_rows(samples, restarts.sum(), context)]
+    scattered = lot >= 1 - settings.random_starts
+    positions[scattered] = scattered_positions(rules, scattered.sum(), rng)
+    positions[_is_over(rules, positions)] = rules.start
+
+    moves = rng.integers(settings.random_moves + 1, size=count)
+    _wander(rules.tables, positions, moves, rng.random((count, settings.random_moves)), action_buffer())
+    return positions
+
+
+def restart_rows(samples: Samples, count: int, context: Context) -> np.ndarray:
+    """The rows of the samples to restart from.
+
+    Games drift into long draws with many goats gone, and restarts would follow them there. So each restart first
+    draws a phase and a limit on the captures. It then takes the first of some random samples that fits those and
+    is not yet decided, by preference one that is not level. If none fits, it takes any.
+    """
+    rng = context.rng
+    sliding = rng.random(count) < context.config.selfplay.sliding_starts
+    max_captured = rng.integers(context.rules.captures_to_win, size=count)
+    rows = np.empty(count, np.int64)
+    wanted = np.arange(count)
+    for _ in range(_ATTEMPTS):
+        rows[wanted] = tried = rng.integers(samples.size, size=len(wanted))
+        positions, lead = samples.positions[tried], np.abs(samples.value[tried])
+        fits = ((positions[:, IN_HAND] == 0) == sliding[wanted]) & (positions[:, CAPTURED] <= max_captured[wanted])
+        chance = (lead < _DECIDED) * (0.2 + 0.8 * np.minimum(lead / _OPEN, 1))
+        wanted = wanted[~fits | (rng.random(len(wanted)) >= chance)]
+    return rows
 
 
 def scattered_positions(rules: Rules, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -25,40 +78,62 @@ def scattered_positions(rules: Rules, count: int, rng: np.random.Generator) -> n
     )
 
 
-def start_games(
-    rules: Rules, settings: SelfPlaySettings, replayed: np.ndarray, rng: np.random.Generator
-) -> GameBatch:
-    """A shard's unfinished games. The first begin from `replayed` positions."""
-    count = settings.games
-    positions = np.tile(np.array(rules.start, np.int64), (count, 1))
-    positions[: len(replayed)] = replayed
-    scattered = min(round(settings.random_starts * count), count - len(replayed))
-    positions[count - scattered :] = scattered_positions(rules, scattered, rng)
-    history = np.zeros((count, rules.move_limit + 1), np.int64)
-    games = GameBatch(positions, history, np.zeros(count, np.int64))
-    moves = rng.integers(settings.random_moves + 1, size=count)
-    luck = rng.random((count, settings.random_moves))
-    _wander(rules.tables, games, np.array(rules.start, np.int64), moves, luck, action_buffer())
-    return games
+def positions_in(name: str, rules: Rules) -> np.ndarray:
+    """The positions in a file of positions, or where each game in a file of games ends."""
+    if not (path := user_path(name)).is_file():
+        raise InputError(f"There is no file at {path}. Give selfplay.start_positions positions or openings.")
+    return _read_positions(str(path), path.stat().st_mtime_ns, rules)
+
+
+@lru_cache(maxsize=1)
+def _read_positions(path: str, _modified: int, rules: Rules) -> np.ndarray:
+    return np.array([opening.game(rules).position for opening in read_openings(path, rules)], np.int64)
+
+
+def checked_starts(given: np.ndarray, rules: Rules) -> np.ndarray:
+    """What the part `starts` returned, if a game can start from each row. Kernels check no bounds."""
+    positions = np.array(given)
+    if positions.ndim != 2 or positions.shape[1] != 5 or not len(positions) or positions.dtype.kind not in "iu":
+        raise InputError(f"The part `starts` must return a (games, 5) array of integers, not {given!r:.60}.")
+    positions = positions.astype(np.int64)
+    wrong = ~are_possible(rules, positions)
+    if wrong.any() or (wrong := _is_over(rules, positions)).any():
+        raise InputError(f"The part `starts` returned {positions[wrong][0].tolist()}, from which no game can start.")
+    return positions
+
+
+def are_possible(rules: Rules, positions: np.ndarray) -> np.ndarray:
+    """Whether each position has all the pieces, each in a place of its own."""
+    board, tigers, goats = rules.board, positions[:, TIGERS], positions[:, GOATS]
+    return (
+        (positions >= 0).all(axis=1)
+        & ((tigers | goats) >> board.points == 0)
+        & (tigers & goats == 0)
+        & (np.bitwise_count(tigers) == len(board.tiger_starts))
+        & (np.bitwise_count(goats) + positions[:, IN_HAND] + positions[:, CAPTURED] == board.goats)
+        & (positions[:, CAPTURED] <= rules.captures_to_win)
+        & (positions[:, TURN] <= 1)
+    )
+
+
+def _is_over(rules: Rules, positions: np.ndarray) -> np.ndarray:
+    counts = np.empty(len(positions), np.int64)
+    _count_moves(rules.tables, positions, counts, action_buffer())
+    return counts == 0
 
 
 @kernel
-def _wander(
-    tables: Tables,
-    games: GameBatch,
-    start: np.ndarray,
-    moves: np.ndarray,
-    luck: np.ndarray,
-    legal: np.ndarray,
-) -> None:
-    """Make random moves that do not end the game, and that stay out of its history."""
-    for game in range(len(moves)):
-        row, history = games.positions[game], games.history[game]
-        if judge(tables, load(row), history, 0, legal)[1] == 0:
-            store(row, load(start))
+def _count_moves(tables: Tables, positions: np.ndarray, counts: np.ndarray, legal: np.ndarray) -> None:
+    for game, row in enumerate(positions):
+        counts[game] = judge(tables, load(row), counts, 0, legal)[1]  # at ply 0 no history is read
+
+
+@kernel
+def _wander(tables: Tables, positions: np.ndarray, moves: np.ndarray, luck: np.ndarray, legal: np.ndarray) -> None:
+    """Make so many random `moves` in each position, but none that would end the game."""
+    for game, row in enumerate(positions):
         for move in range(moves[game]):
-            count = judge(tables, load(row), history, 0, legal)[1]
+            count = judge(tables, load(row), moves, 0, legal)[1]  # at ply 0 no history is read
             after = play(tables, load(row), legal[int(luck[game, move] * count)])
-            if judge(tables, after, history, 0, legal)[1] > 0:
+            if judge(tables, after, moves, 0, legal)[1] > 0:
                 store(row, after)
-        advance(tables, row, history, 0, -1, legal)

@@ -1,61 +1,129 @@
-"""Value targets, from the search's values and the games' results."""
+"""What is learned from a shard's games: the targets of the value, the policy and the other heads."""
+
+from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from ...agents.search.memory import DRAW, VALUE
-from ...env.kernels import MOVE_LIMIT, ONGOING
-from ..config import SelfPlaySettings
-from .games import Ply
-from .samples import UNKNOWN_DELAY
+from ...agents.search.nodes import Nodes
+from ...env.kernels import CAPTURED, TIGER, TURN, Position
+from ...support.compiled import kernel
+from ...support.errors import InputError
+from ..context import Context
+from .samples import UNKNOWN_DELAY, Samples
+from .trajectories import Trajectories
 
-_OTHER_SIDE = np.array([-1, 1], np.float32)  # turns (value, draw probability) round
+
+def default_targets(trajectories: Trajectories, context: Context) -> Samples:
+    """Every ply is a sample, with a λ-return as its value, and so is every inner node."""
+    return make_samples(trajectories, value_targets(trajectories, context), context)
 
 
-def value_targets(plies: list[Ply], settings: SelfPlaySettings, discount: float) -> list[np.ndarray]:
-    """For each ply, (value, draw probability): TD(lambda) between the search's values and the result.
+def value_targets(trajectories: Trajectories, context: Context) -> np.ndarray:
+    """For each ply, a λ-return with hindsight:
 
-    `weighting` applies to the search's own moves. An opponent's always count in full, since its mistakes are
-    there to be learned.
+        G = (1 - λ) * the search's value + λ * max(-discount * the next ply's G, another move's value - margin)
+
+    The max keeps a blunder that was made to explore out of the targets before it. The other move was only
+    searched, never played out, so it pays a margin; else the search's errors would always favour the mover.
+    An opponent's moves count as they were played, since its mistakes are there to be learned.
     """
-    later = np.zeros((len(plies[0].games), 2), np.float32)  # each game's next target, for this ply's mover
-    targets = []
-    for ply in reversed(plies):
-        ended = ply.endings != ONGOING
-        later[ply.games[ended]] = np.stack([ply.results[ended], ply.results[ended] == 0], axis=1)
-        following = later[ply.games] * discount + np.array([0, 1 - discount], np.float32)
-        if settings.weighting == "hindsight":
-            following = _no_worse_than_another_move(ply, following, settings.hindsight_margin)
-        belief = _belief_in_move(ply) if settings.weighting == "policy" else 1
-        bootstrapped = (ply.endings == MOVE_LIMIT) & settings.bootstrap
-        weight = (settings.td_lambda * belief * ~bootstrapped)[:, None].astype(np.float32)
-        targets.append((1 - weight) * ply.search.outcome + weight * following)
-        later[ply.games] = targets[-1] * _OTHER_SIDE
-    return targets[::-1]
+    settings, played = context.config.selfplay, trajectories.played
+    alternatives = np.full(len(played.value), -np.inf, np.float32)
+    if settings.weighting == "hindsight":
+        # MCTS knows little of a move with few visits, while a best-first search has valued every move alike.
+        least_share = 0.0 if context.config.search.algorithm == "best-first" else 0.5
+        _best_other_values(played, trajectories.move, least_share, alternatives)
+        alternatives -= np.float32(settings.hindsight_margin) * ~trajectories.is_random
+        alternatives[trajectories.by_opponent] = -np.inf
+
+    targets = played.value.copy()
+    last = np.flatnonzero(trajectories.following < 0)
+    cut_off = last[trajectories.cut_off[trajectories.game[last]] & settings.bootstrap]
+    by_captures = played.positions[cut_off, CAPTURED] / context.rules.captures_to_win
+    by_captures *= np.where(played.positions[cut_off, TURN] == TIGER, 1, -1)
+    targets[cut_off] += settings.capture_credit * (by_captures - targets[cut_off])
+
+    lambdas = np.full(len(targets), settings.td_lambda, np.float32)
+    lambdas[cut_off] = 0
+    results = trajectories.results[trajectories.game]
+    _lambda_returns(targets, trajectories.following, results, alternatives, lambdas, context.config.search.discount)
+    return targets
 
 
-def _belief_in_move(ply: Ply) -> np.ndarray:
-    policy = ply.search.policy
-    belief = policy[np.arange(len(policy)), ply.played] / policy.max(axis=1)
-    return np.where(ply.by_opponent, 1, belief)
+@kernel
+def _best_other_values(played: Nodes, moves: np.ndarray, least_share: float, best: np.ndarray) -> None:
+    """The best value of a move that was not played, and has that share of the most visited move's visits."""
+    first = 0
+    for row, count in enumerate(played.move_counts):
+        max_visits = 0
+        for move in range(first, first + count):
+            max_visits = max(max_visits, played.visits[move])
+        for move in range(first, first + count):
+            is_candidate = move != first + moves[row] and played.visits[move] >= least_share * max_visits
+            if is_candidate and played.move_values[move] > best[row]:
+                best[row] = played.move_values[move]
+        first += count
 
 
-def _no_worse_than_another_move(ply: Ply, following: np.ndarray, margin: float) -> np.ndarray:
-    """A minimax back-up. The other moves were only searched, never played out, so they pay a `margin`."""
-    rows, visits = np.arange(len(following)), ply.search.visits
-    well_searched = 2 * visits >= visits.max(axis=1, keepdims=True).clip(1)
-    well_searched[rows, ply.played] = False
-    well_searched[ply.by_opponent] = False
-    values = np.where(well_searched, ply.search.move_outcomes[..., VALUE] - margin, -np.inf)
-    best = values.argmax(axis=1)
-    value, draw = values[rows, best], ply.search.move_outcomes[rows, best, DRAW]
-    other = np.stack([value, np.minimum(draw, 1 - np.abs(value))], axis=1)
-    return np.where((value > following[:, VALUE])[:, None], other, following)
+@kernel
+def _lambda_returns(
+    values: np.ndarray,
+    following: np.ndarray,
+    results: np.ndarray,
+    alternatives: np.ndarray,
+    lambdas: np.ndarray,
+    discount: float,
+) -> None:
+    """Turn the search's `values` into returns, from the last ply back."""
+    for row in range(len(values) - 1, -1, -1):
+        later = results[row] if following[row] < 0 else -values[following[row]]
+        values[row] += lambdas[row] * (max(discount * later, alternatives[row]) - values[row])
 
 
-def delay_targets(plies: list[Ply], discount: float) -> list[np.ndarray]:
+def make_samples(trajectories: Trajectories, values: np.ndarray, context: Context) -> Samples:
+    """A sample for each ply with these `values`, followed by one for each inner node with the search's value.
+
+    The policy's target is the search's policy.
+    """
+    played, inner = trajectories.played, trajectories.inner
+    if np.shape(values) != played.value.shape:
+        raise InputError(f"make_samples needs a value for each of {len(played.value)} plies, not {np.shape(values)}.")
+    auxiliary = np.empty((len(values), sum(head.outputs for head in context.heads.values())), np.float32)
+    if context.heads:
+        for rows in trajectories.rows_by_game():
+            auxiliary[rows] = head_targets(trajectories.positions_of(rows), context)
+    delay = _delay_targets(trajectories, context.config.search.discount)
+    unknown = np.full((len(inner.value), auxiliary.shape[1]), np.nan)
+    return Samples.join(
+        [_samples_of(played, values, delay=delay, auxiliary=auxiliary), _samples_of(inner, inner.value, auxiliary=unknown)]
+    )
+
+
+def _samples_of(nodes: Nodes, values: np.ndarray, **others: np.ndarray) -> Samples:
+    surprise = np.abs(values - nodes.network_value)
+    return Samples.of(nodes.positions, values, nodes.move_counts, nodes.actions, nodes.policy, surprise=surprise, **others)
+
+
+def _delay_targets(trajectories: Trajectories, discount: float) -> np.ndarray:
     """For each ply, the share of its game's result that the discount takes. Only a won game shows that."""
-    length = np.full(len(plies[0].games), np.nan)
-    for number, ply in enumerate(plies, 1):
-        length[ply.games[ply.results != 0]] = number
-    delays = (1 - discount ** (length[ply.games] - number) for number, ply in enumerate(plies))
-    return [np.nan_to_num(delay, nan=UNKNOWN_DELAY) for delay in delays]
+    game, lengths = trajectories.game, np.bincount(trajectories.game)
+    live_games = np.bincount(lengths)[:0:-1].cumsum()[::-1]  # at each ply
+    ply = np.repeat(np.arange(len(live_games)), live_games)
+    shares = 1 - discount ** np.arange(lengths.max() + 1)
+    return np.where(trajectories.results[game] != 0, shares[lengths[game] - ply], UNKNOWN_DELAY)
+
+
+def head_targets(positions: Sequence[Position], context: Context) -> np.ndarray:
+    """The auxiliary heads' targets, side by side, for each position of a game but its last."""
+    columns = [np.zeros((len(positions) - 1, 0), np.float32)]
+    for name, (function, outputs) in context.heads.items():
+        columns.append(column := np.full((len(positions) - 1, outputs), np.nan, np.float32))
+        for ply, row in enumerate(column):
+            if (answer := function(positions[ply:])) is None:
+                continue
+            with suppress(TypeError, ValueError), np.errstate(over="ignore"):
+                row[:] = np.reshape(answer, outputs)
+            if not np.isfinite(row).all():
+                raise InputError(f"The head {name!r} needs {outputs} finite numbers or None, not {answer!r:.60}.")
+    return np.hstack(columns)

@@ -1,0 +1,1 @@
+"""The `patterns` architecture: a table of local patterns under a few tiny layers."""

@@ -1,0 +1,169 @@
+"""The compiled forward pass of a pattern network. It is tested against the torch module in `module`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...env.kernels import CAPTURED, GOATS, IN_HAND, TIGER, TIGERS, TURN
+from ...support.compiled import kernel, lowest_point, part
+from ...support.lanes import (
+    BLOCK,
+    FLOAT_LANES,
+    add,
+    aligned,
+    multiply,
+    multiply_add,
+    positive_bits,
+    prefetch,
+    read,
+    read_32,
+    read_64,
+    read_blocks,
+    total,
+    where_positive,
+    write,
+)
+from .layout import SYMMETRY_BITS, TILE, TOP_WIDTH, WINDOWS_A_VECTOR, PatternLayout
+
+SYMMETRY_MASK = (1 << SYMMETRY_BITS) - 1
+
+
+class PatternWeights(NamedTuple):
+    """The weights below the value's heads, or their gradients. `pattern_shapes` has the shapes."""
+
+    value_table: np.ndarray
+    policy_table: np.ndarray
+    top_weights: np.ndarray
+    top_biases: np.ndarray
+    goat_weights: np.ndarray
+    goat_biases: np.ndarray
+    tiger_weights: np.ndarray
+    tiger_biases: np.ndarray
+
+
+WEIGHT_NAMES = (
+    *(f"trunk.{name}" for name in PatternWeights._fields[:4]),
+    *(f"{side}_policy.{kind}" for side in ("goat", "tiger") for kind in ("weight", "bias")),
+)
+"""The module's name for each field of `PatternWeights`."""
+
+
+class Activations(NamedTuple):
+    """What the forward pass works out for each position of a batch."""
+
+    entries: np.ndarray  # (n, windows + 1) uint32: of the counts, and then of each window's pattern
+    tops: np.ndarray  # (n,) uint32
+    value_units: np.ndarray  # (n, width + layers * TOP_WIDTH) float32: the table's units, then each layer's
+    policy_units: np.ndarray  # (n, width) float32
+    patterns: np.ndarray  # scratch: an int16 for each window
+
+    @staticmethod
+    def allocate(layout: PatternLayout, weights: PatternWeights, rows: int) -> "Activations":
+        width = weights.value_table.shape[1]
+        return Activations(
+            entries=np.empty((rows, len(layout.first_patterns) + 1), np.uint32),
+            tops=np.empty(rows, np.uint32),
+            value_units=aligned(np.zeros((rows, width + weights.top_biases.shape[1]), np.float32)),
+            policy_units=aligned(np.zeros((rows, width), np.float32)),
+            patterns=np.empty(layout.digits.shape[2], np.int16),
+        )
+
+
+@kernel
+def find_entries(layout: PatternLayout, positions: np.ndarray, found: Activations, count: int) -> None:
+    """Look up the entries and the top of each of the first `count` positions."""
+    digits, stride = layout.digits, layout.digits.shape[2]
+    for row in range(count):
+        position = positions[row]
+        tigers, goats = np.int64(position[TIGERS]), np.int64(position[GOATS])
+        for first in range(0, stride, WINDOWS_A_VECTOR):
+            by_tigers = by_goats = read(digits, first)  # an empty byte adds nothing
+            for byte in range(4):
+                by_tigers = add(by_tigers, read(digits, (256 * byte + (tigers >> 8 * byte & 255)) * stride + first))
+                by_goats = add(by_goats, read(digits, (256 * byte + (goats >> 8 * byte & 255)) * stride + first))
+            write(found.patterns, first, add(add(by_tigers, by_tigers), by_goats))
+        counts = position[IN_HAND], position[CAPTURED], position[TURN]
+        entries = found.entries[row]
+        entries[0], found.tops[row] = layout.count_entries[counts], layout.tops[counts]
+        for window, first_pattern in enumerate(layout.first_patterns):
+            entries[window + 1] = layout.entries[first_pattern + np.uint16(found.patterns[window])]
+
+
+@part
+def prefetch_rows(table: np.ndarray, entries: np.ndarray) -> None:
+    for entry in entries:
+        start = np.int64(entry >> SYMMETRY_BITS) * table.shape[1]
+        for offset in range(0, TILE, FLOAT_LANES):  # the processor follows a wider row by itself
+            prefetch(table, start + offset)
+
+
+@part
+def _read_row(table: np.ndarray, orders: np.ndarray, entry: int, first_unit: int) -> np.ndarray:
+    row, symmetry = np.int64(entry >> SYMMETRY_BITS), np.int64(entry & SYMMETRY_MASK)
+    return read_blocks(table, row * table.shape[1], orders, symmetry * orders.shape[1] + first_unit // BLOCK)
+
+
+@part
+def _add_rows(table: np.ndarray, orders: np.ndarray, entries: np.ndarray, units: np.ndarray) -> None:
+    """units = ReLU(the sum of the entries' rows)."""
+    for first in range(0, table.shape[1], TILE):
+        sums = _read_row(table, orders, entries[0], first)
+        for entry in entries[1:]:
+            sums = add(sums, _read_row(table, orders, entry, first))
+        write(units, first, where_positive(sums, sums))
+
+
+@part
+def active_units(units: np.ndarray, first: int, end: int) -> int:
+    """A bit for each of up to 64 units from `first` that is above zero."""
+    if end - first < TILE:
+        return positive_bits(read_32(units, first))
+    return positive_bits(read_64(units, first))
+
+
+@part
+def value_forward(layout: PatternLayout, weights: PatternWeights, found: Activations, row: int) -> None:
+    """Fill a position's `value_units`. The layers skip the inputs that the ReLU has made zero."""
+    units, top = found.value_units[row], found.tops[row]
+    _add_rows(weights.value_table, layout.orders, found.entries[row], units)
+    matrix, biases = weights.top_weights[top], weights.top_biases[top]
+    inputs, width = 0, weights.value_table.shape[1]
+    for outputs in range(width, len(units), TOP_WIDTH):
+        sums = read_32(biases, outputs - width)
+        for first in range(inputs, outputs, TILE):
+            active = active_units(units, first, outputs)
+            while active:
+                unit = np.uint64(first + lowest_point(active))  # unsigned, an index needs no test for wrapping
+                sums = multiply_add(units[unit], read_32(matrix, np.int64(unit) * TOP_WIDTH), sums)
+                active &= active - 1
+        write(units, outputs, where_positive(sums, sums))
+        inputs = outputs
+
+
+@part
+def policy_row(weights: PatternWeights, turn: int, action: int, placements: int) -> tuple[np.ndarray, ...]:
+    """The weights of an action's logit, and its bias as an array of one."""
+    if turn == TIGER:
+        return weights.tiger_weights[action - placements], weights.tiger_biases[action - placements :]
+    return weights.goat_weights[action], weights.goat_biases[action:]
+
+
+@part
+def policy_forward(
+    layout: PatternLayout,
+    weights: PatternWeights,
+    found: Activations,
+    row: int,
+    actions: np.ndarray,
+    logits: np.ndarray,
+) -> None:
+    """Fill a position's `policy_units`, and the `logits` of its `actions`."""
+    units = found.policy_units[row]
+    _add_rows(weights.policy_table, layout.orders, found.entries[row, : layout.policy_entries], units)
+    turn = found.tops[row] & 1
+    for index, action in enumerate(actions):
+        vector, bias = policy_row(weights, turn, action, layout.placements)
+        logit = bias[0]
+        for first in range(0, len(units), TILE):
+            logit += total(multiply(read_64(units, first), read_64(vector, first)))
+        logits[index] = logit

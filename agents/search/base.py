@@ -1,0 +1,101 @@
+"""What the search algorithms have in common, and what they ask of a network."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from ...env.kernels import GameBatch
+from ...env.rules import Rules
+from ..settings import SearchSettings
+from . import expansion, simulation
+from .graph import trace_line
+from .memory import Forest, Leaves
+from .nodes import Nodes
+
+_SIMULATIONS_A_PAUSE = 256  # for the clock, and for Ctrl-C
+_MAX_LINE = 64
+
+
+class Evaluator(ABC):
+    """A network as a search sees it. A compiled one replaces the two loops here, to stay out of Python."""
+
+    games_at_once = 256
+    """How many games a best-first search gathers leaves from, before it has them evaluated."""
+
+    @abstractmethod
+    def evaluate(self, leaves: Leaves, count: int) -> None:
+        """Fill `logits` and `outcomes` in the first `count` rows."""
+
+    def run_mcts(self, games: GameBatch, forest: Forest, leaves: Leaves) -> None:
+        while waiting := simulation.select(games, forest, leaves, 0, len(games.ply)):
+            self.evaluate(leaves, waiting)
+            simulation.back_up(forest, leaves, waiting)
+
+    def run_best_first(self, games: GameBatch, forest: Forest, leaves: Leaves, count: int) -> None:
+        for first in range(0, count, self.games_at_once):
+            end = min(first + self.games_at_once, count)
+            while waiting := expansion.select(games, forest, leaves, first, end):
+                self.evaluate(leaves, waiting)
+                expansion.take_evaluations(forest, leaves, waiting)
+
+
+class Search(ABC):
+    """A search of many games side by side, each with a graph of its own."""
+
+    _forest: Forest
+
+    def __init__(self, rules: Rules, settings: SearchSettings, evaluator: Evaluator) -> None:
+        self.rules = rules
+        self.settings = settings
+        self.evaluator = evaluator
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The simulations so far, and the positions that the network was asked about."""
+        return {name: int(self._forest.control[0][name]) for name in ("simulations", "evaluations")}
+
+    @abstractmethod
+    def run(
+        self,
+        games: GameBatch,
+        rows: np.ndarray,
+        *,
+        continued: np.ndarray | bool = False,
+        noise: np.ndarray | None = None,
+        sims: int | None = None,
+        deadline: float = math.inf,
+    ) -> Nodes:
+        """Search the unfinished games in these `rows`, and describe their roots.
+
+        Each row has its own graph, which a `continued` game goes on with. `noise` is from `draw_noise`. `sims`
+        lowers the budget, and a `time.perf_counter` deadline cuts it short. The games' history beyond the
+        current ply is used as scratch space.
+        """
+
+    def draw_noise(self, rng: np.random.Generator, games: int) -> np.ndarray | None:
+        """The noise that self-play adds at the roots, if the algorithm has any."""
+        return None
+
+    def inner_nodes(self) -> Nodes:
+        """The nodes below the roots that are worth learning from."""
+        return Nodes.allocate(0, 0)
+
+    def best_line(self, game: int, move: int) -> list[int]:
+        """After `run`: the actions from a root's move on, always by the best-known reply."""
+        line, seen = np.empty((2, _MAX_LINE), np.int64)
+        return line[: trace_line(self._forest, game, move, line, seen)].tolist()
+
+    def _simulate(self, until_paused: Callable[[], None], sims: int, deadline: float) -> None:
+        for pause in [*range(_SIMULATIONS_A_PAUSE, sims, _SIMULATIONS_A_PAUSE), sims]:
+            self._forest.control["pause_at"] = pause
+            until_paused()
+            if time.perf_counter() > deadline:
+                break
+
+    def _roots(self, count: int) -> tuple[np.ndarray, Nodes]:
+        """The numbers of the roots that were just searched, and room to describe them."""
+        roots = self._forest.graphs["root"][self._forest.slots[:count]]
+        return roots, Nodes.allocate(count, self._forest.nodes["edge_count"][roots].sum())

@@ -1,0 +1,58 @@
+"""Monte Carlo tree search, by Gumbel's rule or PUCT. A simulation evaluates one new position."""
+
+import math
+
+import numpy as np
+
+from ...env.kernels import GameBatch
+from ...env.rules import Rules
+from ..settings import SearchSettings
+from .base import Evaluator, Search
+from .graph import plant_roots
+from .memory import Forest, Leaves, max_moves
+from .nodes import Nodes
+from .selection import halving_schedule, summarise
+
+_USUAL_MOVES = 16  # room for each kept node; a search is always given room for the most that there can be
+
+
+class MonteCarloSearch(Search):
+    """Has room for `games` games. A game can be continued at most two plies on."""
+
+    def __init__(self, rules: Rules, settings: SearchSettings, evaluator: Evaluator, games: int) -> None:
+        super().__init__(rules, settings, evaluator)
+        self._moves = max_moves(rules)
+        new = settings.sims + 1
+        kept = new * settings.keep * settings.graph
+        edges = new * self._moves + kept * _USUAL_MOVES
+        self._forest = Forest.allocate(rules, settings, games, new + kept, edges)
+        self._leaves = Leaves.allocate(games, self._moves)
+
+    def draw_noise(self, rng: np.random.Generator, games: int) -> np.ndarray:
+        if self.settings.algorithm == "gumbel":
+            return -np.log(rng.standard_exponential((games, self._moves), np.float32) + 1e-20)
+        return rng.standard_gamma(self.settings.noise_alpha, (games, self._moves), np.float32)
+
+    def run(
+        self,
+        games: GameBatch,
+        rows: np.ndarray,
+        *,
+        continued: np.ndarray | bool = False,
+        noise: np.ndarray | None = None,
+        sims: int | None = None,
+        deadline: float = math.inf,
+    ) -> Nodes:
+        count = len(rows)
+        games = GameBatch(*(array[rows] for array in games))
+        sims = self.settings.sims if sims is None else min(sims, self.settings.sims)
+        schedule = halving_schedule(min(self.settings.considered, self._moves), sims)
+        forest = self._forest._replace(schedule=schedule)
+        forest.control["sims"] = sims
+        forest.slots[:count] = rows
+        forest.noise[:count] = 0 if noise is None else noise
+        plant_roots(games, forest, np.full(count, continued))
+        self._simulate(lambda: self.evaluator.run_mcts(games, forest, self._leaves), sims, deadline)
+        roots, found = self._roots(count)
+        summarise(forest, roots, found)
+        return found

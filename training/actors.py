@@ -1,0 +1,147 @@
+"""Where self-play's games are played, and how far their weights lag behind the learner's.
+
+An iteration's games are a *job*, which is split into *shards*, one for each worker. A shard is a pure function of
+its arguments, and the lag is fixed, so neither timing nor the place where it runs changes a result.
+"""
+
+import copy
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..agents.mlp_weights import Weights
+from ..arena.match.entrant import PortableAgent
+from ..execution.executor import Executor
+from ..support.errors import InputError
+from .config import LEAGUE, TrainConfig
+from .context import Context
+from .parts import Arrays, Targets, under, within
+from .selfplay.samples import Samples
+from .selfplay.starts import checked_starts
+
+_LEAGUE_MEMBERS_A_RUN = 10
+_MAX_LEAGUE_SIZE = 16
+
+
+class Players(NamedTuple):
+    """Who plays a job's games."""
+
+    weights: Weights
+    opponent: PortableAgent | Weights | None
+    """A fixed agent, or an earlier network from the league. None plays both sides with `weights`."""
+
+
+class Shard(NamedTuple):
+    """What a worker sends back."""
+
+    samples: Samples
+    counts: Counter[str]
+    """Totals over its games, and the `microseconds` of processor time that another process spent on them."""
+    curves: dict[str, list[float]]
+
+    @staticmethod
+    def join(shards: Sequence["Shard"]) -> "Shard":
+        curves: dict[str, list[float]] = {}
+        for shard in shards:
+            for name, values in shard.curves.items():
+                curves.setdefault(name, []).extend(values)
+        counts: Counter[str] = sum((shard.counts for shard in shards), Counter())
+        return Shard(Samples.join([shard.samples for shard in shards]), counts, curves)
+
+
+PlayShard = Callable[[Players, np.ndarray, Targets, Context], Shard]
+
+
+class Job(NamedTuple):
+    """All that an iteration's games depend on. It is saved with the run, so a resumed run plays the same."""
+
+    positions: np.ndarray
+    weights: Weights
+    league_member: Weights
+    queued_in: int
+    """The iteration."""
+    progress: float
+
+
+class Actors:
+    """The workers that play, with the jobs that are waiting and the league of earlier networks."""
+
+    def __init__(self, config: TrainConfig, executor: Executor, opponent: PortableAgent | None = None) -> None:
+        self._settings = config.selfplay
+        self._executor = executor
+        self._opponent = opponent
+        self.games = config.selfplay.games * (config.selfplay.shards or 1)
+        """The games in an iteration."""
+        self._jobs: dict[int, Job] = {}
+        self._running: dict[int, list[Future[Shard]]] = {}
+        self._league: list[Weights] = []
+        self._league_progress = 0.0  # when the last member joined
+
+    def iterations_to_start(self, iteration: int) -> list[int]:
+        """Those up to `selfplay.lag` ahead that have no job yet."""
+        ahead = range(iteration, iteration + self._settings.lag + 1)
+        return [number for number in ahead if number not in self._jobs]
+
+    def queue(self, number: int, positions: np.ndarray, weights: Weights, now: Context) -> None:
+        """Make the job of iteration `number`."""
+        member: Weights = {}
+        if self._settings.opponent == LEAGUE:
+            if not self._league or abs(now.progress - self._league_progress) * _LEAGUE_MEMBERS_A_RUN > 1 - 1e-9:
+                self._league = [*self._league, weights][-_MAX_LEAGUE_SIZE:]
+                self._league_progress = now.progress
+            member = self._league[now.rng.integers(len(self._league))]
+        self._jobs[number] = Job(checked_starts(positions, now.rules), weights, member, now.iteration, now.progress)
+
+    def collect(self, play_shard: PlayShard, targets: Targets, now: Context) -> Shard:
+        """Send every new job to the workers, and wait for this iteration's."""
+        for number in sorted(self._jobs.keys() - self._running.keys()):
+            job = self._jobs[number]
+            opponent = job.league_member or job.weights if self._settings.opponent == LEAGUE else self._opponent
+            context = replace(now, iteration=number, progress=job.progress, curves={})
+            shards = np.array_split(job.positions, min(self._settings.shards or 1, len(job.positions)))
+            unit = partial(_run_shard, play_shard, targets, context)
+            self._running[number] = self._executor.submit_all(unit, Players(job.weights, opponent), enumerate(shards))
+        shard = Shard.join([future.result() for future in self._running.pop(now.iteration)])
+        if type(self._executor) is Executor:  # it ran in this process, whose time is counted already
+            del shard.counts["microseconds"]
+        now.log("learner/lag", now.iteration - self._jobs.pop(now.iteration).queued_in)
+        return shard
+
+    def save(self) -> tuple[Arrays, dict[str, Any]]:
+        arrays: Arrays = {}
+        for number, member in enumerate(self._league):
+            arrays |= under(f"league/{number}/", member)
+        for number, job in self._jobs.items():
+            arrays[f"job/{number}/positions"] = job.positions
+            arrays |= under(f"job/{number}/weights/", job.weights) | under(f"job/{number}/member/", job.league_member)
+        jobs = [(number, job.queued_in, job.progress) for number, job in self._jobs.items()]
+        return arrays, {"jobs": jobs, "league_progress": self._league_progress}
+
+    def restore(self, arrays: Arrays, plain: dict[str, Any]) -> None:
+        members = (within(f"league/{number}/", arrays) for number in range(_MAX_LEAGUE_SIZE))
+        self._league = list(filter(None, members)) if self._settings.opponent == LEAGUE else []
+        self._league_progress = plain["league_progress"]
+        for number, queued_in, progress in plain["jobs"]:
+            own = within(f"job/{number}/", arrays)
+            weights, member = within("weights/", own), within("member/", own)
+            self._jobs[number] = Job(own["positions"], weights, member, queued_in, progress)
+
+
+def _run_shard(
+    play_shard: PlayShard, targets: Targets, context: Context, players: Players, shard: tuple[int, np.ndarray]
+) -> Shard:
+    """`targets` is copied, so that it can keep no state in this process that it would lose in another."""
+    number, positions = shard
+    started = time.process_time()
+    played = play_shard(players, positions, copy.deepcopy(targets), replace(context, stream=number, curves={}))
+    if not isinstance(played.samples, Samples):
+        raise InputError(f"The part `targets` must return Samples, not {played.samples!r:.60}.")
+    played.samples.check("The part `targets`")
+    played.counts["microseconds"] = round(1e6 * (time.process_time() - started))
+    return played
