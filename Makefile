@@ -25,7 +25,6 @@ types: .venv/installed-dev
 setup: .venv/installed-dev
 
 $(BIN)/python:
-	@$(PYTHON) -I support/platforms.py
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python

@@ -73,7 +73,9 @@ class ConvTrunk(nn.Module):
         return self.squeeze(_residual(self.layers, stream).relu()).relu().flatten(1)
 
 
-ARCHITECTURES: Registry[TrunkFactory] = Registry("architecture", {"mlp": MlpTrunk, "conv": ConvTrunk})
+ARCHITECTURES: Registry[TrunkFactory] = Registry(
+    "architecture", {"mlp": MlpTrunk, "conv": ConvTrunk}, for_workers=True
+)
 
 
 def register_architecture(name: str, factory: TrunkFactory) -> None:

@@ -24,7 +24,12 @@ SeedOption = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="S
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 WorkersOption = Annotated[
     int | None,
-    typer.Option("--workers", min=1, max=1024, help="Worker processes. Default: one for each core."),
+    typer.Option(
+        "--workers",
+        min=0,
+        max=1024,
+        help="Worker processes; 0 works in this one. Default: one for each core.",
+    ),
 ]
 SchedulerOption = Annotated[
     str | None,

@@ -10,7 +10,7 @@ from ._running import progress
 def command(
     table: TableOption = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="Threads. Default: one for each core.")
+        int | None, typer.Option(min=0, max=1024, help="Threads. Default: one for each core.")
     ] = None,
     rules: RulesOption = None,
     as_json: JsonOption = False,
@@ -23,8 +23,9 @@ def command(
     from ..support.machine import core_count
 
     chosen = load_rules(rules or "standard")
+    threads = core_count() if workers is None else max(workers, 1)
     with progress("layers solved") as show:
-        built = solve(table, rules=chosen, threads=workers or core_count(), progress=show)
+        built = solve(table, rules=chosen, threads=threads, progress=show)
     solved = open_table(table, chosen)
     size = sum(layer_path(solved.folder, n).stat().st_size for n in range(solved.rules.board.goats + 1))
     start = VALUE_NAMES[solved.values([solved.rules.start])[0]]

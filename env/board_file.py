@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..support.errors import InputError, suggestion
-from ..support.toml_text import read_toml
+from ..support.files import read_toml
 from ..support.versions import Format
 from .board import MAX_MOVES, MAX_POINTS, Board
 from .notation import quoted

@@ -1,1 +1,1 @@
-"""Running units of work: inline, in processes or on Dask. Nothing here knows the game."""
+"""Running units of work in this process, in worker processes or on Dask. Nothing here knows the game."""

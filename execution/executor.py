@@ -1,4 +1,8 @@
-"""Where units of work run. They are pure functions of their arguments, so any place will do."""
+"""The interface for running units of work, and a lazy map over it.
+
+A unit is one call of a function whose result depends only on its arguments. So it can run anywhere, and
+be run again if its worker dies.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -15,7 +19,7 @@ class Executor:
     """How many units can run at once."""
 
     def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
-        """Queue `function(*args)`. A unit whose worker dies is run again."""
+        """Queue `function(*args)`, with the arguments as they are now."""
         done: Future[Result] = Future()
         done.set_result(function(*args))
         return done
@@ -23,7 +27,7 @@ class Executor:
     def submit_all(
         self, function: Callable[..., Result], shared: Any, parts: Iterable[Any]
     ) -> list[Future[Result]]:
-        """Queue `function(shared, part)` for each part. On a cluster, `shared` travels only once."""
+        """Queue `function(shared, part)` for each part. `shared` is pickled only once, so it may be large."""
         return [self.submit(function, shared, part) for part in parts]
 
     def close(self) -> None:
@@ -38,19 +42,19 @@ def run_units(
     ahead: int = 8,
     in_order: bool = True,
 ) -> Iterator[tuple[int, Result]]:
-    """Each argument's index with its result, in order or as the units end.
+    """Call `function` on each argument, and yield (index, result), in order or as the calls end.
 
-    Only about `ahead` units a worker are in flight, so the caller may stop early, and `arguments` be endless.
+    Only about `ahead` units a worker are queued, so the caller may stop early, and `arguments` be endless.
     """
     numbered = enumerate(arguments)
-    in_flight: dict[Future[Result], int] = {}
+    queued: dict[Future[Result], int] = {}
     while True:
-        room = 1 + ahead * (executor.workers - 1) - len(in_flight)
+        room = 1 + ahead * (executor.workers - 1) - len(queued)
         for index, argument in islice(numbered, max(room, 0)):
-            in_flight[executor.submit(function, argument)] = index
-        if not in_flight:
+            queued[executor.submit(function, argument)] = index
+        if not queued:
             return
-        due = list(in_flight)[: 1 if in_order else None]
-        while len(due) > 1:  # on Windows, Ctrl-C cannot end a wait without a limit
-            due = list(wait(due, 0.5, FIRST_COMPLETED).done)[:1] or due
-        yield in_flight.pop(due[0]), due[0].result()
+        awaited = [next(iter(queued))] if in_order else list(queued)
+        # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
+        for unit in wait(awaited, timeout=0.5, return_when=FIRST_COMPLETED).done:
+            yield queued.pop(unit), unit.result()

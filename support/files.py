@@ -1,13 +1,14 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
-import codecs
 import json
 import os
 import sys
 import time
+import tomllib
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -15,7 +16,7 @@ from .errors import InputError
 
 MAX_TEXT_BYTES = 256 << 20
 PARTIAL_SUFFIX = ".partial"
-_EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # UnicodeDammit warns of these
+_PLAIN_PUNCTUATION = str.maketrans("\u00a0\u202f\u2009“”‘’", "   \"\"''", "\u200b")
 
 
 def cache_folder() -> Path:
@@ -48,14 +49,34 @@ def read_bytes(path: str | Path) -> bytes:
 
 
 def decode_text(data: bytes, path: str | Path) -> str:
-    from bs4 import UnicodeDammit  # slow to import
-
-    # The first that fits is taken. Detectors that guess from statistics misread short files.
-    encodings = [json.detect_encoding(data), "cp1252", "latin-1"]
-    text = "" if data in _EMPTY else str(UnicodeDammit(data, user_encodings=encodings).unicode_markup)
+    """The text in the bytes of the file `path`: UTF-8, UTF-16 or Windows-1252."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
     if "\0" in text:
         raise InputError(f"{path} is not a text file.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return parse_toml(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Parse TOML, or raise ValueError. It may have the spaces and quotes of text pasted from a web page.
+
+    >>> parse_toml("rules\u00a0=\u00a0“standard”")
+    {'rules': 'standard'}
+    """
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return tomllib.loads(text.translate(_PLAIN_PUNCTUATION))
 
 
 def write_atomically(path: Path, data: bytes | str) -> None:

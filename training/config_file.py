@@ -9,9 +9,8 @@ import tomli_w
 
 from ..agents.settings import validate
 from ..support.errors import InputError, suggestion
-from ..support.files import user_path
+from ..support.files import parse_toml, read_toml, user_path
 from ..support.options import parse_options
-from ..support.toml_text import parse_toml, read_toml
 from .config import CONFIG, LIMITS, TrainConfig
 
 PRESETS = Path(__file__).parents[1] / "configs"

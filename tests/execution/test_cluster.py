@@ -11,8 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
-from executor_units import hold, holders, wait_until
-from places import HELPERS
+from executor_units import environment_with_helpers, hold, holders, wait_until
 
 from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.env import InputError
@@ -27,8 +26,7 @@ ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "
 @pytest.fixture
 def environment(tmp_path):
     return {
-        **os.environ,
-        "PYTHONPATH": str(HELPERS),
+        **environment_with_helpers(),
         "ADDRESS_LOG": str(tmp_path / "addresses"),
         "DASK_TEMPORARY_DIRECTORY": str(tmp_path),
         "OMP_NUM_THREADS": "1",
@@ -129,10 +127,15 @@ def test_a_local_cluster_uses_no_address_but_loopback(tmp_path, environment):
     script = tmp_path / "script.py"
     script.write_text(
         "import loopback_only\n"
+        "from baghzero.execution import cluster\n"
         "from baghzero.execution.workers import open_executor\n"
-        "if __name__ == '__main__':\n"
-        "    with open_executor(1, 'local') as executor:\n"
-        "        print(executor.submit_all(max, 7, [1])[0].result())\n"
+        "def watched(address):\n"
+        "    import loopback_only\n"
+        "    from baghzero.execution.cluster import _run_dask_worker\n"
+        "    _run_dask_worker(address)\n"
+        "cluster._run_dask_worker = watched\n"
+        "with open_executor(1, 'local') as executor:\n"
+        "    print(executor.submit_all(max, 7, [1])[0].result())\n"
     )
     ended = subprocess.run(
         [sys.executable, script], env=environment, capture_output=True, text=True, timeout=120

@@ -1,12 +1,21 @@
 """Units of work for the executors' tests. Workers import this module, so it is light."""
 
 import os
+import socket
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 
-from baghzero.env import InputError
+from baghzero.support.errors import InputError
+
+SCHEDULERS = [None, "local"] if find_spec("distributed") else [None]
+
+
+def environment_with_helpers():
+    paths = [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
 def wait_until(condition, seconds=120):
@@ -58,6 +67,23 @@ def raise_stubborn():
 def die(path):
     append(path, "x")
     os._exit(9)
+
+
+def die_while_replying(flag):
+    """The first time, end the process after it has sent half of a large result."""
+    if flag.exists():
+        return "second try"
+    flag.touch()
+    write = socket.SocketIO.write
+
+    def write_half(stream, data):
+        if len(data) < 100_000:
+            return write(stream, data)
+        write(stream, data[:50_000])
+        os._exit(9)
+
+    socket.SocketIO.write = write_half
+    return bytes(1_000_000)
 
 
 def surroundings():

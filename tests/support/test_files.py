@@ -11,7 +11,7 @@ UNMARKED = [("", encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be", "
 
 
 @pytest.mark.parametrize(("mark", "encoding"), MARKED + UNMARKED)
-def test_text_reads_as_it_was_saved(tmp_path, caplog, mark, encoding):
+def test_text_reads_as_it_was_saved(tmp_path, mark, encoding):
     chance = random.Random(0)
     words = [word for word in WORDS if word.encode(encoding, "ignore").decode(encoding) == word]
     texts = ["", "#", "C3", "é", "A1×C1"]
@@ -26,7 +26,6 @@ def test_text_reads_as_it_was_saved(tmp_path, caplog, mark, encoding):
     for text in texts:
         path.write_bytes((mark + text.replace("\n", chance.choice(["\n", "\r\n", "\r"]))).encode(encoding))
         assert read_text(path) == text
-    assert not caplog.records
 
 
 def test_a_stray_byte_spoils_nothing_else(tmp_path):

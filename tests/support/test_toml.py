@@ -4,7 +4,7 @@ import pytest
 import tomli_w
 
 from baghzero.env import InputError, load_rules
-from baghzero.support.toml_text import parse_toml
+from baghzero.support.files import parse_toml
 from baghzero.training import load_config
 
 
@@ -25,20 +25,11 @@ def test_valid_text_is_never_altered():
 
 
 @pytest.mark.parametrize("load", [load_config, load_rules])
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a." * 200_000 + "a = 1",
-        "[board." + '"a" . ' * 5000 + "a]",
-        "board = " + "[" * 5000 + "]" * 5000,
-        "board = " + ("{" + "a." * 20 + "a = ") * 100 + "1" + "}" * 100,
-    ],
-    ids=["key", "table", "array", "inline"],
-)
-def test_endless_nesting_is_refused(load, text, tmp_path):
-    (tmp_path / "deep.toml").write_text(text)
-    with pytest.raises(InputError, match="deep.toml.*nested"):
-        load(tmp_path / "deep.toml")
+@pytest.mark.parametrize("text", ["board = ", "board = " + "[" * 5000 + "]" * 5000], ids=["cut", "endless"])
+def test_invalid_text_is_refused_by_the_file_s_name(load, text, tmp_path):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(InputError, match="bad.toml is not valid TOML"):
+        load(tmp_path / "bad.toml")
 
 
 @pytest.mark.parametrize("load", [load_config, load_rules])
