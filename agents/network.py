@@ -77,7 +77,7 @@ class ConvTrunk(nn.Module):
 
 
 ARCHITECTURES: Registry[TrunkFactory] = Registry(
-    "architecture", {"patterns": PatternTrunk, "mlp": MlpTrunk, "conv": ConvTrunk}
+    "architecture", {"patterns": PatternTrunk, "mlp": MlpTrunk, "conv": ConvTrunk}, for_workers=True
 )
 
 
