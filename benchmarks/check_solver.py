@@ -22,7 +22,8 @@ from baghzero.env.rules import STANDARD
 from baghzero.execution.workers import open_executor
 from baghzero.solver import Table, open_table
 from baghzero.solver.layout import build_layout, row_subsets
-from baghzero.solver.table import VALUE_NAMES, expand
+from baghzero.env.batches import expand
+from baghzero.solver.table import VALUE_NAMES
 
 # From two independent solvers. By captures: wins, draws and losses with the goats to move, then the tigers.
 SLIDING_COUNTS = (

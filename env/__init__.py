@@ -3,6 +3,7 @@
 import gymnasium
 
 from ..support.errors import IllegalMoveError, InputError, NotationError
+from .batches import successors
 from .board import Board, Move
 from .game import Game, Outcome, Side, Termination
 from .kernels import Position
@@ -32,6 +33,7 @@ __all__ = [
     "perft",
     "render_image",
     "render_text",
+    "successors",
 ]
 
 if "BaghChal-v0" not in gymnasium.registry:

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from ..support.errors import IllegalMoveError, InputError
+from ..support.errors import IllegalMoveError, InputError, suggestion
 from . import kernels
 from .board import MAX_MOVES, Move
 from .kernels import GameBatch, Position
@@ -24,6 +24,14 @@ class Side(IntEnum):
 
     def __str__(self) -> str:
         return self.name.lower()
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Side":
+        """Lets `Side("goat")` take a name, in any letter case."""
+        name = str(value).strip().lower()
+        if name.upper() not in cls.__members__:
+            raise InputError(f"Unknown side {value!r}. {suggestion(name, map(str, cls))}")
+        return cls[name.upper()]
 
     @property
     def opponent(self) -> "Side":

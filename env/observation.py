@@ -1,14 +1,18 @@
 """What the environments show of a position. A network's input features are separate, and versioned."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..support.compiled import inline, lowest_point
+from ..support.compiled import inline, kernel, lowest_point
 from ..support.errors import InputError, suggestion
+from .batches import Positions, position_rows
 from .board import Board
 from .game import Game
-from .kernels import Position, empty_points
+from .kernels import Position, empty_points, load
+from .rules import STANDARD, Rules
+from .rules_spec import load_rules
 from .tables import Tables
 
 KINDS = ("flat", "planes")
@@ -33,13 +37,29 @@ def layout_of(board: Board, kind: str) -> Layout:
     return Layout((PIECE_PLANES + NUMBERS, height, width), np.array(offsets, np.int64))
 
 
-def observe(game: Game, kind: str = "flat") -> np.ndarray:
-    """What an environment would show of `game`, so that a policy trained in one can be an agent."""
-    shape, offsets = layout_of(game.rules.board, kind)
-    observation = np.zeros(shape, np.float32)
-    repeats = game.positions.count(game.position) - 1
-    write_observation(game.rules.tables, offsets, game.position, repeats, observation.ravel())
-    return observation
+def observe(game: Game | Positions, kind: str = "flat", *, rules: Rules | str = STANDARD) -> np.ndarray:
+    """What an environment would show of a game, or of each of a batch of positions under `rules`.
+
+    A position has no history, so it is shown as occurring for the first time.
+    """
+    if isinstance(game, Game):
+        rules = game.rules
+        rows = np.array([game.position], np.int64)
+        repeats = game.positions.count(game.position) - 1
+    else:
+        rules = load_rules(rules)
+        rows = position_rows(game, rules)
+        repeats = 0
+    shape, offsets = layout_of(rules.board, kind)
+    observations = np.zeros((len(rows), math.prod(shape)), np.float32)
+    _write_all(rules.tables, offsets, rows, repeats, observations)
+    return observations.reshape(shape if isinstance(game, Game) else (len(rows), *shape))
+
+
+@kernel
+def _write_all(tables: Tables, offsets: np.ndarray, rows: np.ndarray, repeats: int, out: np.ndarray) -> None:
+    for index in range(len(rows)):
+        write_observation(tables, offsets, load(rows[index]), repeats, out[index])
 
 
 @inline

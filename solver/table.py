@@ -1,18 +1,17 @@
 """Looking positions up in a table."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from ..env.batches import Positions, expand, position_rows
 from ..env.board import Move
-from ..env.game import action_buffer
-from ..env.kernels import GOAT, IN_HAND, Position, board_actions, load, play, store
+from ..env.kernels import GOAT, IN_HAND, Position, load
 from ..env.rules import STANDARD, Rules
 from ..env.tables import Tables
-from ..support.compiled import kernel, popcount
+from ..support.compiled import kernel
 from ..support.errors import InputError
 from .cubes import ENTRIES_PER_BYTE
 from .folders import require_solvable, table_folder, values_hold
@@ -32,14 +31,6 @@ class Solution(NamedTuple):
     """1 a win, 0 a draw, -1 a loss."""
     plies: int | None
     """To the end under best play, counting this move. None for a draw, or while goats stay in hand."""
-
-
-class Children(NamedTuple):
-    """The positions one move on from several others, in order."""
-
-    parents: np.ndarray
-    actions: np.ndarray
-    positions: np.ndarray
 
 
 class Table:
@@ -65,9 +56,9 @@ class Table:
     def __reduce__(self) -> tuple[object, ...]:
         return open_table, (self.folder,)  # a copy opens the same files
 
-    def values(self, positions: Sequence[Position] | np.ndarray) -> np.ndarray:
+    def values(self, positions: Positions) -> np.ndarray:
         """An int8 for each position, finished or not: 1 a win, 0 a draw, -1 a loss."""
-        rows = self._rows(positions)
+        rows = position_rows(positions, self.rules)
         values = np.empty(len(rows), np.int8)
         order = np.argsort(rows[:, IN_HAND], kind="stable")  # so that one part reads few layers
         for start in range(0, len(rows), _POSITIONS_AT_ONCE):
@@ -79,9 +70,9 @@ class Table:
         """The value of each move, for the side that makes it. Empty if the game is over."""
         return {move: solution.value for move, solution in self.solve_moves([position])[0].items()}
 
-    def solve_moves(self, positions: Sequence[Position] | np.ndarray) -> list[dict[Move, Solution]]:
+    def solve_moves(self, positions: Positions) -> list[dict[Move, Solution]]:
         """For each position, the value of each move and its distance to the end."""
-        rows = self._rows(positions)
+        rows = position_rows(positions, self.rules)
         moves = self.rules.board.moves
         solved: list[dict[Move, Solution]] = [{} for _ in rows]
         step = _POSITIONS_AT_ONCE // 16
@@ -91,16 +82,6 @@ class Table:
             for parent, action, value, plies in zip(*(column.tolist() for column in columns), strict=True):
                 solved[parent][moves[action]] = Solution(-value, plies + 1 if plies >= 0 else None)
         return solved
-
-    def _rows(self, positions: Sequence[Position] | np.ndarray) -> np.ndarray:
-        try:
-            rows = np.array(positions, np.int64, order="C").reshape(len(positions), len(Position._fields))
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InputError("Give a list of Positions, such as [game.position].") from error
-        wrong = _first_impossible(self.rules.tables, len(self.rules.board.tiger_starts), rows)
-        if wrong >= 0:
-            raise InputError(f"{Position(*rows[wrong].tolist())} cannot occur under the table's rules.")
-        return rows
 
     def _look_up(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Values, and plies to the end or -1. A goat's turn in placement follows from the moves it has."""
@@ -168,52 +149,9 @@ def _shared_table(folder: Path, _written: object) -> Table:
     return Table(folder)
 
 
-def expand(rules: Rules, rows: np.ndarray) -> Children:
-    """Every move that the board allows in each unfinished position, whatever the history."""
-
-    def room(count: int) -> Children:
-        return Children(np.empty(count, np.int64), np.empty(count, np.int64), np.empty((count, 5), np.int64))
-
-    children = room(_expand(rules.tables, rows, room(0), action_buffer()))
-    _expand(rules.tables, rows, children, action_buffer())
-    return children
-
-
-@kernel
-def _expand(tables: Tables, rows: np.ndarray, children: Children, actions: np.ndarray) -> int:
-    """Count the children, and write those for which there is room."""
-    count = 0
-    for parent in range(len(rows)):
-        position = load(rows[parent])
-        if position.captured < tables.captures_to_win:
-            for index in range(board_actions(tables, position, actions)):
-                if count < len(children.parents):
-                    children.parents[count], children.actions[count] = parent, actions[index]
-                    store(children.positions[count], play(tables, position, actions[index]))
-                count += 1
-    return count
-
-
 @kernel
 def _locate_all(
     tables: Tables, layout: Layout, rows: np.ndarray, classes: np.ndarray, entries: np.ndarray
 ) -> None:
     for index in range(len(rows)):
         classes[index], entries[index] = locate(tables, layout, load(rows[index]))
-
-
-@kernel
-def _first_impossible(tables: Tables, tiger_count: int, rows: np.ndarray) -> int:
-    """The first row that has no entry, or -1. Kernels check no bounds, so nothing else may reach them."""
-    for index in range(len(rows)):
-        tigers, goats, in_hand, captured, turn = load(rows[index])
-        if (
-            tigers & goats
-            or (tigers | goats) & ~tables.all_points
-            or popcount(tigers) != tiger_count
-            or not (0 <= in_hand <= tables.goats and 0 <= captured <= tables.captures_to_win)
-            or not 0 <= turn <= 1
-            or popcount(goats) + in_hand + captured != tables.goats
-        ):
-            return index
-    return -1

@@ -17,7 +17,8 @@ from baghzero.solver import build, cubes, find_table, open_table
 from baghzero.solver.folders import table_folder
 from baghzero.solver.layout import build_layout, goats_of
 from baghzero.solver.storage import layer_path
-from baghzero.solver.table import VALUE_NAMES, expand
+from baghzero.env.batches import expand
+from baghzero.solver.table import VALUE_NAMES
 
 needs_table = pytest.mark.skipif(not find_table(), reason="needs the table from `baghzero solve`")
 
