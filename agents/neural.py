@@ -25,6 +25,13 @@ _MOST_SIMULATIONS_A_MS = 500
 _TIME_USED = 0.9  # the share of `ms` that a search plans for
 
 
+def _limited(settings: AgentOptions, sims: int | None, ms: int | None) -> AgentOptions:
+    if sims is None and ms:
+        sims = min(MAX_SIMULATIONS, ms * _MOST_SIMULATIONS_A_MS)
+        settings = settings.model_copy(update={"keep": min(settings.keep, 1)})
+    return settings.model_copy(update={"sims": sims, "ms": ms})
+
+
 class NeuralAgent:
     """Searches with the checkpoint's own settings, or `options`, and with no noise.
 
@@ -40,25 +47,32 @@ class NeuralAgent:
         self.rules = info.rules
         settings = validate(AgentOptions, {**info.search.model_dump(), **options}, f"Agent {path}")
         if settings.ms and "sims" not in options:
-            sims = min(MAX_SIMULATIONS, settings.ms * _MOST_SIMULATIONS_A_MS)
-            settings = settings.model_copy(update={"sims": sims, "keep": min(settings.keep, 1)})
+            settings = _limited(settings, None, settings.ms)
         if settings.sims == 0:  # the network's own answer, unsoftened and unrounded
             settings = settings.model_copy(update={"prior_temperature": 1.0, "precision": "float32"})
-        self.settings = settings
+        self.settings = self._own_settings = settings
         try:
             self._evaluator = make_evaluator(
                 info.rules, info.network, checkpoint.weights, _MOST_GAMES, precision=settings.precision
             )
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-        self._capacity = 1 if settings.ms else min(_MOST_GAMES, max(1, _MOST_NODES // (settings.sims + 1)))
         self._rng = np.random.default_rng(seed)
         self._search: Search | None = None
         self._last_seen: dict[int, tuple[Position, ...]] = {}  # each slot's game, the stalest first
         self._sims_a_second = 0.0
 
-    def decide(self, games: Sequence[Game]) -> list[Decision]:
+    @property
+    def _capacity(self) -> int:
+        return 1 if self.settings.ms else min(_MOST_GAMES, max(1, _MOST_NODES // (self.settings.sims + 1)))
+
+    def decide(
+        self, games: Sequence[Game], *, sims: int | None = None, ms: int | None = None
+    ) -> list[Decision]:
+        """If `sims` or `ms` is given, the two replace the agent's own limits for this call."""
         require_unfinished(games)
+        own = self._own_settings
+        self.settings = own if sims is None and ms is None else _limited(own, sims, ms)
         decisions: list[Decision] = []
         for first in range(0, len(games), self._capacity):
             part = games[first : first + self._capacity]
@@ -72,7 +86,7 @@ class NeuralAgent:
             raise InputError(
                 f"This checkpoint was trained for other rules ({self.rules.name}) than the game's."
             )
-        if self._search is None or self._search.rules != rules:
+        if self._search is None or (self._search.rules, self._search.settings) != (rules, self.settings):
             self._search = Search(rules, self.settings, self._evaluator, self._capacity)
             self._last_seen = dict.fromkeys(range(self._capacity), ())
         return self._search
