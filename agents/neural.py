@@ -47,12 +47,13 @@ class _Searcher:
         return self.settings.algorithm != "best-first" and self.settings.graph
 
     def decide(self, games: Sequence[Game], *, sims: int | None = None, ms: int | None = None) -> list[Decision]:
-        """`sims` and `ms` take the place of the agent's own limits, for this call."""
+        """If `sims` or `ms` is given, the two replace the agent's own limits for this call."""
         require_unfinished(games)
-        ms = ms or self.settings.ms
+        if sims is None and ms is None:
+            ms = self.settings.ms
+            sims = None if ms and "sims" not in self.settings.model_fields_set else self.settings.sims
         if sims is None:
-            by_the_clock = ms and "sims" not in self.settings.model_fields_set
-            sims = min(MAX_SIMULATIONS, ms * _MAX_SIMULATIONS_A_MS) if ms and by_the_clock else self.settings.sims
+            sims = min(MAX_SIMULATIONS, (ms or 1) * _MAX_SIMULATIONS_A_MS)
         at_once = 1 if ms else min(_MAX_GAMES, max(1, _MAX_NODES // (sims + 1)))
         parts = (games[first : first + at_once] for first in range(0, len(games), at_once))
         return [decision for part in parts for decision in self._decide(part, at_once, sims, ms)]
@@ -76,9 +77,9 @@ class _Searcher:
         return self._decisions(search, found, wdl)
 
     def _search_for(self, rules: Rules, capacity: int, sims: int) -> Search:
-        """The last search, with its graphs, if it has the room."""
+        """The last search, with its graphs, if it was of this size."""
         search = self._search
-        if search and search.rules == rules and search.settings.sims >= sims and len(self._last_seen) >= capacity:
+        if search and (search.rules, search.settings.sims, len(self._last_seen)) == (rules, sims, capacity):
             return search
         keep = min(self.settings.keep, MAX_SIMULATIONS // sims)
         settings = self.settings.model_copy(update={"sims": sims, "keep": keep})
