@@ -132,7 +132,7 @@ class Comparison:
             table += [[""] * len(table[0]), [f"minus {groups[0]['name']}", *[""] * (len(table[0]) - 1)]]
             for group in groups[1:]:
                 table.append([group["name"], "", "", *(_cell(d, "+") for d in group["differences"].values())])
-        note = "Each run's last value; +- gives the 95% interval over seeds, which takes two or more."
+        note = "Each run's last value; +- gives the 95% interval over seeds, which takes two that differ."
         return "\n".join([aligned(table), "", note, *self.notes])
 
 
@@ -165,9 +165,16 @@ def compare(folders: Sequence[str | Path], metrics: Sequence[str] = ()) -> Compa
     return Comparison(list(groups.values()), chosen or ["iteration"])
 
 
-def margin(values: np.ndarray) -> np.ndarray:
-    """Half the width of Student's 95% interval for the mean, along the first axis."""
-    return stdtrit(len(values) - 1, 0.975) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
+def margin(values: Sequence[float]) -> float | None:
+    """Half the width of Student's 95% interval for the mean, or None if the values do not vary."""
+    if not _varies(values):
+        return None
+    return float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values)))
+
+
+def _varies(values: Sequence[float]) -> bool:
+    """One seed, or seeds that tie, say nothing of how far the next may differ."""
+    return not math.isclose(min(values), max(values))
 
 
 def _place_of(group: Group, runs: list[Run]) -> str:
@@ -240,8 +247,7 @@ def _interval(mean: float, half_width: float | None) -> dict[str, Any]:
 def _mean(values: list[float]) -> dict[str, Any] | None:
     if not values:
         return None
-    half_width = float(margin(np.array(values))) if len(values) > 1 else None
-    return _interval(float(np.mean(values)), half_width) | {"values": values}
+    return _interval(float(np.mean(values)), margin(values)) | {"values": values}
 
 
 def _difference(values: list[float], baseline: list[float]) -> dict[str, Any] | None:
@@ -249,10 +255,8 @@ def _difference(values: list[float], baseline: list[float]) -> dict[str, Any] | 
     if not values or not baseline:
         return None
     difference = float(np.mean(values) - np.mean(baseline))
-    if min(len(values), len(baseline)) < 2:
+    if min(len(values), len(baseline)) < 2 or not (_varies(values) or _varies(baseline)):
         return _interval(difference, None)
-    if len(set(values)) == len(set(baseline)) == 1:
-        return _interval(difference, 0.0)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one group may not vary at all
         welch = ttest_ind(values, baseline, equal_var=False).confidence_interval()
     return _interval(difference, float(welch.high - difference))
@@ -263,4 +267,7 @@ def _cell(estimate: dict[str, Any] | None, sign: str = "") -> str:
         return "."
     mean, high = estimate["mean"], estimate["high"]
     digits = 0 if max(abs(mean), abs(high or 0)) >= 20 else 3
-    return f"{mean:{sign}.{digits}f}" + ("" if high is None else f" +- {high - mean:.{digits}f}")
+    if high is None:
+        return f"{mean:{sign}.{digits}f}"
+    digits = max(digits, -math.floor(math.log10(high - mean)))  # so that it never rounds to +- 0
+    return f"{mean:{sign}.{digits}f} +- {high - mean:.{digits}f}"

@@ -1,5 +1,6 @@
 """A comparison's first metric against core-seconds."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ...support.outputs import PLOT, check_output
 from ...support.reporting import COLOURS, plain_label, save_figure
 from .compare import Comparison, margin
 
@@ -16,7 +16,6 @@ _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
 
 
 def save_plot(comparison: Comparison, path: Path) -> None:
-    check_output(path, PLOT)
     metric = comparison.metrics[0]
     figure = Figure(figsize=(9, 5 + 0.22 * len(comparison.groups)), layout="constrained")
     axes = figure.subplots()
@@ -33,7 +32,9 @@ def save_plot(comparison: Comparison, path: Path) -> None:
     if spread := np.ptp(seen := np.concatenate(values)):
         axes.set_ylim(seen.min() - 0.15 * spread, seen.max() + 0.15 * spread)
     axes.set(xlabel="core-seconds", ylabel=plain_label(metric), xlim=(0, None))
-    axes.set_title("Each run (thin), and the mean over seeds with its 95% interval", fontsize="medium")
+    axes.set_title(
+        "Each run (thin), and the mean over seeds with 95% intervals where measured", fontsize="medium"
+    )
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
@@ -46,11 +47,29 @@ def _draw_group(axes: Axes, curves: list[np.ndarray], colour: str, dashes: str) 
     for curve in curves:
         style = {"linewidth": 2} if alone else {"linewidth": 0.7, "alpha": 0.5}
         axes.plot(*curve.T, color=colour, linestyle=dashes, marker="." if len(curve) <= 20 else "", **style)
-    # Runs log at different moments, so the mean is taken between their points, and only where all have some.
-    start, end = max(curve[0, 0] for curve in curves), min(curve[-1, 0] for curve in curves)
-    if not alone and start < end:
-        grid = np.linspace(start, end, 200)
-        values = np.array([np.interp(grid, *curve.T) for curve in curves])
-        mean, half_width = values.mean(axis=0), margin(values)
-        axes.plot(grid, mean, color=colour, linestyle=dashes, linewidth=2)
-        axes.fill_between(grid, mean - half_width, mean + half_width, color=colour, alpha=0.13, linewidth=0)
+    if alone:
+        return
+    means = []
+    for points in _matched_points(curves):
+        seconds, mean = points.mean(axis=0)
+        means.append((seconds, mean, margin(points[:, 1].tolist()) or np.nan))
+    seconds, mean, half_width = np.reshape(means, (-1, 3)).T
+    axes.plot(seconds, mean, color=colour, linestyle=dashes, linewidth=2)
+    axes.vlines(seconds, mean - half_width, mean + half_width, color=colour, alpha=0.25, linewidth=3)
+
+
+def _matched_points(curves: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Yield one measurement from each run, for each moment at which they all have one.
+
+    Runs log at different times. A point of the sparsest run is matched with a point of another run if each is
+    the other's nearest. Interpolating instead would give a false zero spread wherever two lines cross.
+    """
+    sparsest = min(curves, key=len)
+    for point in sparsest:
+        matched = [_nearest(curve, point) for curve in curves]
+        if all(_nearest(sparsest, other)[0] == point[0] for other in matched):
+            yield np.array(matched)
+
+
+def _nearest(curve: np.ndarray, point: np.ndarray) -> np.ndarray:
+    return curve[np.abs(curve[:, 0] - point[0]).argmin()]
