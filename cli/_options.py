@@ -22,6 +22,7 @@ RulesOption = Annotated[
 ]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="Seeds every random choice.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace output files that exist.")]
 WorkersOption = Annotated[
     int | None,
     typer.Option("--workers", min=1, max=1024, help="Worker processes. Default: one for each core."),

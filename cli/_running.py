@@ -1,6 +1,5 @@
-"""What commands do around their work: check the files they will write, choose the table, show progress."""
+"""What commands do around their work: choose the table, show progress, print the report."""
 
-import codecs
 import json
 import sys
 import time
@@ -10,25 +9,8 @@ from pathlib import Path
 
 from ..support.files import user_path
 from ..support.machine import environment
-from ..support.outputs import FileKind, check_output
 
 LOG_SECONDS = 10
-RECORDS = FileKind(  # a crash may have cut the first header short
-    "a file of baghzero's game records",
-    lambda content: b"[Format".startswith(content[:10].removeprefix(codecs.BOM_UTF8)[:7]),
-)
-
-
-def check_new_file(path: Path | None) -> None:
-    """Find a bad path before the work, and never overwrite."""
-    if path:
-        check_output(path, None)
-
-
-def check_record_file(path: Path | None) -> None:
-    """Find a bad path before the games are played, and never append to another kind of file."""
-    if path:
-        check_output(path, RECORDS)
 
 
 def using_table(folder: Path | None) -> AbstractContextManager[object]:

@@ -3,8 +3,11 @@ from typing import Annotated
 
 import typer
 
-from ._options import JsonOption
+from ..support.outputs import check_output, free_name
+from ._options import ForceOption, JsonOption
 from ._running import print_report
+
+PLOT_NAME = "compare.png"
 
 
 def command(
@@ -15,10 +18,14 @@ def command(
         list[str] | None,
         typer.Option("--metric", help="A key of metrics.jsonl. Repeatable; the first is plotted."),
     ] = None,
-    plot: Annotated[Path, typer.Option(help="Where to draw the plot: .png, .svg or .pdf.")] = Path(
-        "compare.png"
-    ),
+    plot: Annotated[
+        Path | None,
+        typer.Option(
+            help=f"Where to draw the plot: .png, .svg or .pdf. Default: {PLOT_NAME}, or a free name."
+        ),
+    ] = None,
     as_json: JsonOption = False,
+    force: ForceOption = False,
 ) -> None:
     """Set training runs side by side, grouped over seeds."""
     import sys
@@ -26,6 +33,8 @@ def command(
     from ..training.experiments.compare import compare
     from ..training.experiments.plot import save_plot
 
+    plot = plot or free_name(Path(PLOT_NAME), force)
+    check_output(plot, force)
     comparison = compare(runs, metrics or ())
     save_plot(comparison, plot)
     print_report(comparison.report(), comparison.summary(), as_json)

@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..support.errors import InputError
-from ..support.outputs import PLOT, FileKind, check_output
+from ..support.outputs import check_output
 from ..support.reporting import check_plot_name
-from ._options import JsonOption, RulesOption, SeedOption, TableOption, WorkersOption
-from ._running import check_new_file, print_report, progress, using_table
+from ._options import ForceOption, JsonOption, RulesOption, SeedOption, TableOption, WorkersOption
+from ._running import print_report, progress, using_table
 
 if TYPE_CHECKING:
     from ..env import Rules
 
 GAMES = 100
-_MISTAKES = FileKind.matching("an earlier list of mistakes", rb"# baghzero suite [^\n]*\n[^\n]*\tplayed\b")
 
 
 class Opponent(StrEnum):
@@ -40,7 +39,7 @@ def command(
     fresh: Annotated[
         int | None, typer.Option(help="Draw this many new positions from the seed. Needs the solver's table.")
     ] = None,
-    save_suite: Annotated[Path | None, typer.Option(help="Write the fresh suite to this new file.")] = None,
+    save_suite: Annotated[Path | None, typer.Option(help="Write the fresh suite to this file.")] = None,
     games: Annotated[
         int | None,
         typer.Option(
@@ -66,6 +65,7 @@ def command(
     seed: SeedOption = 0,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
+    force: ForceOption = False,
 ) -> None:
     """Grade an agent against perfect play."""
     from ..arena.grading.fresh import draw_suite
@@ -84,7 +84,13 @@ def command(
         raise InputError("--suite and --fresh each give the positions. Keep one.")
     if save_suite and fresh is None:
         raise InputError("--save-suite saves a fresh suite. Add --fresh N.")
-    _check_outputs(suite, save_suite, mistakes, plot)
+    outputs = [path for path in (save_suite, mistakes, plot) if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("--save-suite, --mistakes and --plot each need a file of their own.")
+    for path in outputs:
+        check_output(path, force, inputs=[agent, against, suite, rules])
+    if plot:
+        check_plot_name(plot)
     with using_table(table), open_executor(workers) as executor:
         spec = str(Entrant.named(agent).spec)  # a run in progress stays at one checkpoint
         rival = None if against is None else str(Entrant.named(against).spec)
@@ -127,20 +133,6 @@ def command(
             play = partial(run, f"games against {name}", play_perfect, spec, games=games, opponent=name.value)
             report[f"versus_{name}"] = {start: play(from_start=start == "from_start") for start in STARTS}
     print_report(report, summarise_grade(report), as_json)
-
-
-def _check_outputs(
-    suite: str | None, save_suite: Path | None, mistakes: Path | None, plot: Path | None
-) -> None:
-    paths = [path for path in (save_suite, mistakes, plot) if path]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError("--save-suite, --mistakes and --plot each need a file of their own.")
-    check_new_file(save_suite)
-    if mistakes:
-        check_output(mistakes, _MISTAKES, source=suite)
-    if plot:
-        check_plot_name(plot)
-        check_output(plot, PLOT)
 
 
 def _default_games(rules: "Rules") -> int:

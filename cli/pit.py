@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from ..support.outputs import check_record_file
 from ._options import (
     JsonOption,
     MoveTimeOption,
@@ -13,7 +14,7 @@ from ._options import (
     SideName,
     WorkersOption,
 )
-from ._running import check_record_file, print_report, progress
+from ._running import print_report, progress
 
 GAMES, SPRT_GAMES = 100, 20_000
 
@@ -61,7 +62,7 @@ def command(
     test = Sprt.parse(sprt, sprt_model or "logistic") if sprt is not None else None
     if games is None:
         games = SPRT_GAMES if test else GAMES
-    check_record_file(record)
+    check_record_file(record, inputs=[openings])
 
     with open_executor(workers, scheduler) as executor, progress("games") as show:
 

@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
+from ..support.outputs import check_record_file
 from ._options import ChanceOption, ProfilesOption, RulesOption, SideName, TableOption
-from ._running import check_record_file, using_table
+from ._running import using_table
 
 
 def command(

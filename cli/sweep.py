@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from ..support.outputs import PLOT, check_output
+from ..support.outputs import free_name
 from . import compare
-from ._options import JsonOption, RulesOption, SchedulerOption, WorkersOption
+from ._options import ForceOption, JsonOption, RulesOption, SchedulerOption, WorkersOption
 from ._running import given
 
 
@@ -27,15 +27,13 @@ def command(
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
+    force: ForceOption = False,
 ) -> None:
     """Train a grid of settings times seeds, and compare the runs. Run it again to resume."""
     from ..env import InputError
     from ..training.config_file import parse_assignments
     from ..training.experiments.sweep import parse_grid, sweep
 
-    plot = out / "compare.png"
-    if out.is_dir():
-        check_output(plot, PLOT)
     flags = given(minutes=minutes, iterations=iterations, device=device, rules=rules, workers=workers)
     overrides = parse_assignments(assignments or []) | flags
     result = sweep(
@@ -47,7 +45,8 @@ def command(
         scheduler=scheduler,
     )
     if result.finished:
-        compare.command(list(map(str, result.finished)), None, plot, as_json)
+        plot = free_name(out / compare.PLOT_NAME, force)
+        compare.command(list(map(str, result.finished)), plot=plot, as_json=as_json, force=force)
     if result.failed:
         path, reason = next(iter(result.failed.items()))
         raise InputError(f"{len(result.failed)} of the runs failed. The first was {path}: {reason}")

@@ -3,7 +3,9 @@ from typing import Annotated
 
 import typer
 
+from ..support.outputs import check_output, check_record_file
 from ._options import (
+    ForceOption,
     JsonOption,
     MoveTimeOption,
     OpeningsOption,
@@ -13,7 +15,7 @@ from ._options import (
     SeedOption,
     WorkersOption,
 )
-from ._running import check_record_file, print_report, progress
+from ._running import print_report, progress
 
 
 def command(
@@ -46,16 +48,20 @@ def command(
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
+    force: ForceOption = False,
 ) -> None:
     """Rate several agents. Run it again to resume, or to add agents or games."""
     import sys
 
-    from ..arena.tournaments.standings import check_folder
-    from ..arena.tournaments.tournament import play_tournament
+    from ..arena.tournaments.standings import REPORT_FILES
+    from ..arena.tournaments.tournament import DATABASE, play_tournament
     from ..execution.workers import open_executor
 
-    check_record_file(record)
-    check_folder(out)
+    check_record_file(record, inputs=[openings])
+    is_resumed = (out / DATABASE).exists()  # then the reports are its own, and are brought up to date
+    if out.is_dir():
+        for name in REPORT_FILES:
+            check_output(out / name, force or is_resumed, inputs=[openings])
     with open_executor(workers, scheduler) as executor, progress("games") as show:
         standings = play_tournament(
             agents,

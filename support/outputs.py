@@ -1,52 +1,64 @@
-"""The guard on files that users name for output: only a file of the same kind is ever written over."""
+"""The rule for output files: none is replaced without `--force`, and an input never is."""
 
-import mmap
+import codecs
 import os
-import re
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from .errors import InputError
 
-
-class FileKind(NamedTuple):
-    description: str
-    recognises: Callable[[Any], object]
-    """Whether a file's content, mapped as bytes, is of this kind."""
-
-    @staticmethod
-    def matching(description: str, pattern: bytes) -> "FileKind":
-        return FileKind(description, re.compile(pattern, re.DOTALL).match)
+Inputs = Iterable[str | Path | None]
+"""The arguments that may name a file to read, with or without `:options`. "-" is standard input."""
 
 
-# matplotlib names itself in a PNG or an SVG, and has a second line of its own in a PDF.
-PLOT = FileKind.matching(
-    "an earlier plot", rb"(\x89PNG|<\?xml).{,2000}Matplotlib|%PDF-1.4\n%\xac\xdc \xab\xba"
-)
+def check_output(path: Path | None, force: bool | None = None, inputs: Inputs = ()) -> None:
+    """Refuse a path that cannot be written, is an input, or holds something and is not forced.
 
-
-def check_output(path: Path, kind: FileKind | None, source: str | Path | None = None) -> None:
-    """Refuse a path that cannot be written, is `source` ("-" is standard input), or holds another kind.
-
-    Without a `kind`, the file must be new.
+    `force` is None where the user has no way to give it.
     """
+    if path is None:
+        return
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
-    if not path.is_file() or not path.stat().st_size:  # new, empty, a pipe or a device
+    if not _has_content(path):
         return
-    if source is not None and _is_same_file(path, source):
+    if any(_names(str(source), path) for source in inputs if source):
         raise InputError(f"{path} is the file being read. Name another to write.")
-    if kind is None:
-        raise InputError(f"{path} exists. Name a new file.")
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if not kind.recognises(content):
-            raise InputError(f"{path} exists, and is not {kind.description}. Move it, or write elsewhere.")
+    if not force:
+        advice = "" if force is None else ", or replace it with --force"
+        raise InputError(f"{path} exists. Name a new file{advice}.")
 
 
-def _is_same_file(path: Path, source: str | Path) -> bool:
-    with suppress(OSError, ValueError):
-        return os.path.samestat(path.stat(), os.stat(sys.stdin.fileno() if source == "-" else source))
+def check_record_file(path: Path | None, inputs: Inputs = ()) -> None:
+    """Refuse to append games to an input, or to a file that lacks the `Format` header of our records."""
+    check_output(path, force=True, inputs=inputs)
+    if path and _has_content(path):
+        with open(path, "rb") as file:
+            start = file.read(10).removeprefix(codecs.BOM_UTF8)[:7]
+        if not b"[Format".startswith(start):  # a crash may have cut the header short
+            raise InputError(f"{path} exists, and is not a file of baghzero's game records. Name another.")
+
+
+def free_name(path: Path, force: bool) -> Path:
+    """Choose the path of an output that the user did not name: `a.png`, or else `a-2.png`, and so on."""
+    if force or not os.path.lexists(path):
+        return path
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(candidate for candidate in numbered if not os.path.lexists(candidate))
+
+
+def _has_content(path: Path) -> bool:
+    """A pipe, a device or an empty file has nothing to lose."""
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _names(argument: str, path: Path) -> bool:
+    for name in (argument, argument.rpartition(":")[0]):
+        with suppress(OSError, ValueError):
+            source = sys.stdin.fileno() if name == "-" else os.path.expanduser(name)
+            if os.path.samestat(path.stat(), os.stat(source)):
+                return True
     return False

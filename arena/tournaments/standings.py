@@ -14,7 +14,6 @@ from ...agents.run_layout import CHECKPOINTS, SUFFIX
 from ...env.game import Side
 from ...env.rules import Rules
 from ...support.files import write_atomically
-from ...support.outputs import PLOT, FileKind, check_output
 from ...support.reporting import COLOURS, aligned, csv_text, plain_label
 from ..match.batch import FORFEIT, PlayedGame
 from ..match.entrant import Entrant
@@ -23,18 +22,7 @@ from ..stats.ratings import Ratings, Tally, fit_ratings
 
 FORMAT_VERSION = 1
 _SCALES = {"elo": "overall", "tiger_elo": "as tiger", "goat_elo": "as goat"}
-_FILES = {
-    "results.json": FileKind.matching("a tournament's", rb'\{\s*"format_version".*"cross_table"'),
-    "ratings.csv": FileKind.matching("a tournament's", b"rank,name,elo,elo_low,"),
-    "cross-table.csv": FileKind.matching("a tournament's", rb"agent,[^\n]+\n[^\n]+?,,"),
-    "ratings.png": PLOT,
-}
-
-
-def check_folder(folder: Path) -> None:
-    """Refuse a folder in which `Standings.save` would write over somebody else's file."""
-    for name, kind in _FILES.items() if folder.is_dir() else ():
-        check_output(folder / name, kind)
+REPORT_FILES = ("results.json", "ratings.csv", "cross-table.csv", "ratings.png")
 
 
 @dataclass(frozen=True)
@@ -139,8 +127,8 @@ class Standings:
         return "\n".join(lines)
 
     def save(self, folder: Path) -> None:
-        """Write results.json, ratings.csv, cross-table.csv and ratings.png."""
-        check_folder(folder := Path(folder))
+        """Write or replace results.json, ratings.csv, cross-table.csv and ratings.png."""
+        folder = Path(folder)
         report = self.report()
         agents = report["agents"]
         names = [agent["name"] for agent in agents]

@@ -1,22 +1,18 @@
-"""No command writes over its input or a file of another kind, and each can be run again."""
+"""No command replaces a file without --force, or its own input even with it."""
 
-import io
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
 import pytest
-from PIL import Image
 from places import DATA
 
 CHECKPOINT = DATA / "checkpoint-mlp-v1.safetensors"
 TOURNAMENT = ["tournament", "random", "minimax:depth=1", "--games=2", "--workers=1", "--out=."]
-NOTATIONS = ["pgn", "baghchal", "obx", "libbaghchal", "moves"]
 COMMANDS = [
-    *((["convert", "games.txt", "--to", to, "-o", "out"], ["out"]) for to in [*NOTATIONS, "gif"]),
-    *((["convert", DATA / "records-v1.pgn", "--to", to, "-o", "out"], ["out"]) for to in ("obx", "moves")),
-    *((["compare", DATA / "run-v1", "--plot", name], [name]) for name in ("a.png", "a.svg", "a.pdf")),
+    *((["convert", "games.txt", "--to", to, "-o", "out"], ["out"]) for to in ("pgn", "gif")),
+    (["compare", DATA / "run-v1", "--plot", "a.svg"], ["a.svg"]),
     (["export", CHECKPOINT, "net.onnx"], ["net.onnx", "net.onnx.json"]),
     (["export", DATA / "run-v1", "replay.npz"], ["replay.npz"]),
     (
@@ -27,15 +23,6 @@ COMMANDS = [
 ]
 
 
-def other_people_s_files():
-    photo, paper, arrays = io.BytesIO(), io.BytesIO(), io.BytesIO()
-    Image.new("RGB", (8, 8)).save(photo, "png")
-    Image.new("RGB", (8, 8)).save(paper, "pdf")
-    np.savez(arrays, format_version=1)
-    texts = [b'{"format_version": 1}', b"agent,score\nmine,3\n", b"My best game\nC3 A1B1\n"]
-    return [CHECKPOINT.read_bytes(), photo.getvalue(), paper.getvalue(), arrays.getvalue(), *texts]
-
-
 @pytest.fixture(autouse=True)
 def in_a_folder_with_games(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -43,15 +30,19 @@ def in_a_folder_with_games(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("arguments", "outputs"), COMMANDS)
-def test_only_a_file_of_the_same_kind_is_written_over(cli, arguments, outputs):
+def test_only_force_replaces_a_file(cli, arguments, outputs):
     for output in map(Path, outputs):
-        for content in other_people_s_files():
-            output.write_bytes(content)
-            refused = cli(*arguments)
-            assert refused.status == 2 and output.name in refused.err
-            assert output.read_bytes() == content
+        output.write_bytes(b"mine")
+        refused = cli(*arguments)
+        assert refused.status == 2 and output.name in refused.err and "--force" in refused.err
+        assert output.read_bytes() == b"mine"
         output.unlink()
-    assert [cli(*arguments).status for _ in range(2)] == [0, 0]
+    for output in map(Path, outputs):
+        output.write_bytes(b"mine")
+    assert cli(*arguments, "--force").status == 0
+    assert b"mine" not in [Path(output).read_bytes() for output in outputs]
+    # A tournament that is run again resumes, and brings its reports up to date.
+    assert cli(*arguments).status == (0 if arguments is TOURNAMENT else 2)
 
 
 def test_the_input_is_known_by_any_name(cli, monkeypatch):
@@ -60,11 +51,31 @@ def test_the_input_is_known_by_any_name(cli, monkeypatch):
     with open(path) as redirected:
         monkeypatch.setattr(sys, "stdin", redirected)
         for source in ("link", "-"):
-            assert "being read" in cli("convert", source, "--to=pgn", "--game=1", "-o", path).err
+            assert "being read" in cli("convert", source, "--to=pgn", "--game=1", "-o", path, "--force").err
+    assert "being read" in cli("pit", "random", "random", "--openings=link", "--record", path).err
     assert path.read_bytes() == (DATA / "records-v1.pgn").read_bytes()
+    agent = shutil.copy(CHECKPOINT, "net.safetensors")
+    assert "being read" in cli("grade", f"{agent}:sims=0", "--mistakes", agent, "--force").err
 
 
-def test_a_sweep_finds_another_s_picture_before_it_trains(cli):
+def test_games_are_appended_only_to_records(cli):
+    assert "games.txt" in cli("pit", "random", "random", "--record=games.txt").err
+    assert Path("games.txt").read_text() == "1. C1 A1B2 2. C3\n\n1. B1 A1C1\n"
+
+
+def test_a_plot_that_was_not_named_gets_a_free_name(cli):
     Path("compare.png").write_text("mine")
-    assert "compare.png" in cli("sweep", "smoke", "--out=.").err
-    assert not list(Path().glob("seed=*"))
+    for name in ("compare-2.png", "compare-3.png"):
+        assert name in cli("compare", DATA / "run-v1").err
+        assert Path(name).read_bytes().startswith(b"\x89PNG")
+    assert Path("compare.png").read_text() == "mine"
+    cli("compare", DATA / "run-v1", "--force")
+    assert Path("compare.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_sweep_s_plot_gets_a_free_name_too(cli, monkeypatch):
+    finished = SimpleNamespace(finished=[DATA / "run-v1"], failed={})
+    monkeypatch.setattr("baghzero.training.experiments.sweep.sweep", lambda *_, **__: finished)
+    Path("compare.png").write_text("mine")
+    assert "compare-2.png" in cli("sweep", "smoke", "--out=.").err
+    assert Path("compare.png").read_text() == "mine"

@@ -10,6 +10,7 @@ from tiny_runs import quickly, train_tiny
 from baghzero.env import Game, InputError, Position
 from baghzero.training import load_config, train
 from baghzero.training.config_file import format_config
+from baghzero.training.experiments import plot
 from baghzero.training.experiments import sweep as sweeps
 from baghzero.training.experiments.compare import compare
 from baghzero.training.run_folder import RunFolder
@@ -69,7 +70,7 @@ def test_a_sweep_resumes_and_its_replay_data_exports(cli, tmp_path, monkeypatch)
     report = json.loads(cli("compare", tmp_path, "--json", "--plot", tmp_path / "plot.png").out)
     assert {group["name"] for group in report["groups"]} == {"network.width=8", "network.width=16"}
 
-    assert [cli("export", tmp_path / wide, tmp_path / "replay.npz").status for _ in range(2)] == [0, 0]
+    assert cli("export", tmp_path / wide, tmp_path / "replay.npz").status == 0
     with np.load(tmp_path / "replay.npz", allow_pickle=False) as data:
         assert data["format_version"] == 1
         assert len(data["value"]) == RunFolder(tmp_path / wide).read_metrics()[-1]["samples"]
@@ -111,7 +112,43 @@ def test_compare_groups_over_seeds_and_agrees_with_scipy(cli, tmp_path):
     assert (difference["low"], difference["high"]) == pytest.approx(welch)
     assert lone["metrics"]["match/score"]["low"] is None
     assert "core-seconds" in plot.read_text() and "network.blocks=2 (4 seeds)" in plot.read_text()
-    assert "0.510 +- 0.114" in cli("compare", tmp_path / "1-*", "--plot", plot).out
+    assert "0.510 +- 0.114" in cli("compare", tmp_path / "1-*", "--plot", plot, "--force").out
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cell"),
+    [
+        ([100, 100], [257, 257], "+157"),
+        ([0.3, 0.1 + 0.2], [0.5, 0.5], "+0.200"),
+        ([100, 100], [257, 257.02], "+157.0 +- 0.1"),  # Student's t for one degree of freedom is 12.7
+    ],
+)
+def test_no_interval_has_zero_width(tmp_path, first, second, cell):
+    for blocks, values in ((1, first), (2, second)):
+        for seed, value in enumerate(values):
+            write_run(tmp_path / f"{blocks}-{seed}", value, seed=seed, network={"blocks": blocks})
+    comparison = compare([tmp_path])
+    assert comparison.report()["groups"][0]["metrics"]["match/score"]["low"] is None
+    assert comparison.summary().split("\n\n")[1].endswith(f" {cell}")
+
+
+def test_the_plot_has_intervals_only_where_every_seed_was_measured(tmp_path, monkeypatch):
+    crossing = [{10: 0.2, 20: 0.8, 30: 0.7, 90: 0.9}, {12: 0.4, 22: 0.6, 32: 0.7, 42: 0.8}]
+    for seed, curve in enumerate(crossing):
+        write_run(tmp_path / str(seed), 0, seed=seed)
+        rows = [
+            {"version": 1, "iteration": time, "seconds": time, "core_seconds": time, "match/score": score}
+            for time, score in curve.items()
+        ]
+        (tmp_path / f"{seed}/metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    figures = []
+    monkeypatch.setattr(plot, "save_figure", lambda figure, path: figures.append(figure))
+    plot.save_plot(compare([tmp_path]), tmp_path / "plot.png")
+    (bars,) = figures[0].axes[0].collections
+    drawn = np.array([bar for bar in bars.get_segments() if len(bar)])
+    half_width = 1.2706  # for two values 0.2 apart
+    expected = [[(x, y - half_width), (x, y + half_width)] for x, y in ((11, 0.3), (21, 0.7))]
+    assert drawn == pytest.approx(np.array(expected), abs=1e-4)
 
 
 def test_compare_refuses_what_it_cannot_read(cli, tmp_path):
