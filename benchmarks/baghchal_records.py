@@ -10,7 +10,7 @@ from collections import Counter
 from typing import Any
 
 from baghzero.arena.records import GameRecord, format_games, parse_games
-from baghzero.arena.records.notations import conversion_warnings
+from baghzero.arena.records.notations import losses
 from baghzero.env import Game, parse_position
 
 with contextlib.chdir("."):  # importing the package changes the working folder
@@ -54,10 +54,10 @@ def check_export(count: int) -> Counter[str]:
             board.pgn_converter(format_games([record], "baghchal"))
         except Exception as error:  # the package raises nothing narrower
             assert "already over" in str(error) and board.check_draw(), error
-            assert conversion_warnings([record], "baghchal")
+            assert losses(record, "baghchal")
             endings["stopped early by the package's own draw rule"] += 1
         else:
-            assert len(board.moves) == game.ply and not conversion_warnings([record], "baghchal")
+            assert len(board.moves) == game.ply and not losses(record, "baghchal")
             assert record.reason == "move-limit" or WINNERS[board.winner()] == record.result
             endings[record.reason] += 1
         assert tuple(map(parse_position, board.fen_history)) == game.positions[: len(board.fen_history)]

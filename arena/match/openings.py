@@ -120,7 +120,7 @@ def _read_openings(path: str | Path, rules: Rules) -> list[Opening]:
         require_playable(rows, path)
         return [_opening_of_row(row, path) for row in rows]
     try:
-        games = numbered_games(text, rules=rules)
+        games = numbered_games(text, rules=rules, is_book=True)
         return [_opening_of_game(record.game, rules, f"Game {number}") for number, record in games]
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

@@ -10,7 +10,7 @@ from ...support.errors import InputError, NotationError, suggestion
 from ...support.files import decode_text, read_bytes
 from .game_tables import find_game_table, read_game_table
 from .notations import WHAT_IS_READ, WRITERS, write_games
-from .readings import read_entries
+from .reader import Reader
 from .record import GameRecord
 from .torn import without_debris
 
@@ -54,15 +54,18 @@ def numbered_games(
     rules: Rules | str | None = None,
     only: int | None = None,
     tell: Callable[[str], object] = _log.warning,
+    is_book: bool = False,
 ) -> Iterator[tuple[int, GameRecord]]:
     """`parse_games` one game at a time, each with its number in the text. It reads no further than `only`.
 
-    Notes on single games go to `tell` at the end.
+    Notes on single games go to `tell` at the end. In an opening book, each line that is a game is one.
     """
     source = None if source is None else notation_named(source)
     rules = STANDARD if rules is None else load_rules(rules)
-    table = find_game_table(text)
-    entries = read_game_table(table, source, rules) if table else read_entries(text, source, rules)
+    if table := find_game_table(text):
+        entries = read_game_table(table, source, rules)
+    else:
+        entries = Reader(rules, source, is_book=is_book).read(text)
     notes = []
     number = 0
     found = False

@@ -20,11 +20,18 @@ class Draft:
     spelling: str | None
     """None until the first move chooses."""
     headers: dict[str, str] = field(default_factory=dict)
+    annotations: dict[int, list[str]] = field(default_factory=dict)
     started: Game | None = None
     """The game, once its headers have all been seen."""
     number_offset: int | None = None
     """What the text adds to our move numbers; None until it has given one."""
     note: str = ""
+    wrapped: int = 0
+    """The most line ends in a row that its moves have run on across."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.started and not self.headers
 
     @property
     def rules(self) -> Rules:
@@ -100,7 +107,7 @@ class Draft:
                 f"The moves lead to {str(game)!r}, not to the FinalPosition. "
                 "Correct the moves, or remove that header or column."
             )
-        record = GameRecord(game, kept_headers(self.headers))
+        record = GameRecord(game, kept_headers(self.headers), self.annotations)
         record.check_result()
         record.headers["Result"] = record.result
         if record.reason:

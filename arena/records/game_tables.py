@@ -9,7 +9,7 @@ from ...env.notation import quoted
 from ...env.rules import Rules
 from ...support.errors import InputError, NotationError
 from .headers import GAME_HEADERS, HEADER_NAME, header_name, kept_headers, one_line
-from .readings import read_as_one_game
+from .reader import Reader
 from .record import Entry, GameRecord, result_named
 from .tables import Table, find_table
 from .tokens import is_title
@@ -48,7 +48,7 @@ def read_moves_cell(
 ) -> tuple[GameRecord, str]:
     """The game in a cell, in any notation or as a list that a script printed, and any note on it."""
     text = cell[1:-1].replace("'", '"') if _QUOTED_LIST.fullmatch(cell) else cell
-    entries = read_as_one_game(text, source, rules, headers)
+    entries = list(Reader(rules, source, headers).read(text))
     if len(entries) > 1:
         raise NotationError("it holds more than one game. Write one a row.")
     for _, record, note in entries:
@@ -71,7 +71,7 @@ def _entry(number: int, columns: dict[str, str], source: str | None, rules: Rule
 def _add_columns(record: GameRecord, columns: dict[str, str]) -> None:
     """Every cell becomes a header, so that nothing is lost. A result must agree with the moves."""
     headers = record.headers
-    for heading, cell in columns.items():
+    for place, (heading, cell) in enumerate(columns.items(), 1):
         name = _header_for(heading, cell, record)
         if name == "Result":
             if record.result not in ("*", result_named(cell)):
@@ -79,8 +79,10 @@ def _add_columns(record: GameRecord, columns: dict[str, str]) -> None:
                     f"The {heading} is {cell}, but the game ends in {record.result!r}. Correct one."
                 )
             headers[name] = result_named(cell)
-        elif cell and re.fullmatch(HEADER_NAME, name):
-            headers.setdefault(name, one_line(cell))
+        elif cell and re.fullmatch(HEADER_NAME, name) and name not in headers:
+            headers[name] = one_line(cell)
+        elif cell:
+            headers[f"Column{place}"] = one_line(f"{heading}: {cell}")
     record.headers = kept_headers(headers)
     record.check_result()
 

@@ -12,7 +12,7 @@ from ...support.errors import InputError, NotationError, suggestion
 from ...support.versions import Format
 from .record import SCORES, GameRecord
 
-FORMAT = Format("record format", 2)  # 2 added White and Black, and gives the Result as a score
+FORMAT = Format("record format", 2)
 _WRITTEN = f"baghzero {FORMAT.version}"
 HEADER_NAME = r"[A-Za-z][A-Za-z0-9_]*"
 BOARD_HEADERS = ("Board", "BoardRows", "BoardLines", "BoardTigers", "BoardGoats", "BoardCoordinates")

@@ -9,7 +9,7 @@ from ...env.game import Game, Side
 from ...env.notation import format_position, parse_move, quoted
 from ...env.rules import STANDARD
 from ...support.errors import InputError, NotationError
-from .headers import header_lines
+from .headers import header_lines, one_line
 from .record import SCORES, GameRecord, move_number
 
 WHAT_IS_READ = (
@@ -19,8 +19,21 @@ WHAT_IS_READ = (
 LINE_WIDTH = 80
 _BAGHCHAL = re.compile(r"G([1-5]{2})|(?:G|BX?)([1-5]{2})([1-5]{2})")
 _LIBBAGHCHAL = re.compile(r"(?:XX|([A-E][1-5]))([A-E][1-5])")
+# Its steps look like ours, so it shows only by a placement. A tiger's step may come first.
+_LIBBAGHCHAL_START = re.compile(r"(?:(?:[A-E][1-5]){2}[\s,-]+)?XX[A-E][1-5]", re.IGNORECASE)
+_JOINED_STEPS = re.compile(r"(?:[A-E][1-5]){2}-\s*(?:[A-E][1-5]){2}", re.IGNORECASE)
 # `p23` places and `m1030c20` jumps: a column and then a row, both from 0.
 _DIGITS = re.compile(r"P([0-4]{2})|M([0-4]{2})([0-4]{2})(?:C([0-4]{2}))?")
+
+
+def is_libbaghchal(text: str, start: int) -> bool:
+    """Whether the moves that begin at `start` are libbaghchal's, whose rows are counted from the bottom."""
+    if _JOINED_STEPS.match(text, start):
+        raise NotationError(
+            "These moves may count rows from the top or from the bottom. "
+            "Give --from moves (the top) or --from libbaghchal (the bottom)."
+        )
+    return bool(_LIBBAGHCHAL_START.match(text, start))
 
 
 def spelling_of(word: str, board: Board) -> str:
@@ -93,12 +106,19 @@ def baghchal_draw_ply(game: Game) -> int | None:
 
 def _write_pgn(record: GameRecord) -> str:
     record.check_result()
+    moves = [_annotated(move.name, record, ply) for ply, move in enumerate(record.game.moves, 1)]
     lines = [""]
-    for part in (*_numbered(record.game, [move.name for move in record.game.moves]), SCORES[record.result]):
-        if len(lines[-1]) + len(part) >= LINE_WIDTH:
+    for part in (_annotated("", record, 0), *_numbered(record.game, moves), SCORES[record.result]):
+        if lines[-1] and len(lines[-1]) + len(part) >= LINE_WIDTH:
             lines.append("")
         lines[-1] = f"{lines[-1]} {part}".lstrip()
     return "\n".join([*header_lines(record), "", *lines])
+
+
+def _annotated(move: str, record: GameRecord, ply: int) -> str:
+    annotations = " ".join(record.annotations.get(ply, ()))
+    text = move + annotations if annotations.startswith(("!", "?")) else f"{move} {annotations}"
+    return "\n".join(map(one_line, text.strip().split("\n")))
 
 
 def _write_baghchal(record: GameRecord) -> str:
@@ -158,7 +178,7 @@ def write_games(records: Iterable[tuple[int, GameRecord]], to: str) -> tuple[str
             texts.append(WRITERS[to](record) + "\n")
         except InputError as error:
             raise InputError(f"Game {number} cannot be written as {to}: {error}") from error
-        for loss in _losses(record, to):
+        for loss in losses(record, to):
             games_by_loss.setdefault(loss, []).append(number)
     warnings = [
         f"Game {first}{f' and {len(others)} more' if others else ''}: {loss}."
@@ -167,17 +187,19 @@ def write_games(records: Iterable[tuple[int, GameRecord]], to: str) -> tuple[str
     return ("\n" if to in ("pgn", "obx") else "").join(texts), warnings
 
 
-def conversion_warnings(records: Iterable[GameRecord], to: str) -> list[str]:
-    return write_games(enumerate(records, 1), to)[1]
-
-
-def _losses(record: GameRecord, to: str) -> list[str]:
+def losses(record: GameRecord, to: str) -> list[str]:
     """What the notation `to` cannot tell of this game."""
+    if to == "pgn":
+        return []
     game = record.game
     found = []
-    if to != "pgn" and not game.rules.same_game(STANDARD):
+    if headers := [name for name in record.headers if name not in ("Result", "Reason")]:
+        found.append(f"{to} does not record the headers: {', '.join(headers)}")
+    if record.annotations:
+        found.append(f"{to} does not record comments and variations")
+    if not game.rules.same_game(STANDARD):
         found.append(f"{to} does not record the rules ({game.rules.name}); read it back with --rules")
-    if to not in ("pgn", "baghchal") and record.result != "*" and not game.outcome:
+    if to != "baghchal" and record.result != "*" and not game.outcome:
         found.append(f"{to} does not record a result that the moves do not show")
     if to == "baghchal" and (baghchal_draw_ply(game) or game.ply) < game.ply:
         found.append("PyPI baghchal calls a draw before the last move, as it ignores whose turn it is")

@@ -13,7 +13,7 @@ from ...env.rules import Rules
 from ...support.errors import InputError, NotationError
 from ...support.files import read_text
 from .game_tables import MOVES_HEADINGS
-from .tables import MOST_TITLE_LINES, Line, Table, content_lines, find_table, split_cells
+from .tables import MAX_TITLE_LINES, Line, Table, content_lines, find_table, split_cells
 from .tokens import tokenize
 
 MAX_POSITIONS = 200_000  # each row holds a whole game, about 4 kB
@@ -75,9 +75,9 @@ def holds_positions(text: str) -> bool:
     """Whether `text` is meant as positions, and not as games."""
     if _position_table(text):
         return True
-    lines = [line.text for line in islice(content_lines(text), MOST_TITLE_LINES + 1)]
+    lines = [line.text for line in islice(content_lines(text), MAX_TITLE_LINES + 1)]
     beginning = "\n".join(lines[len(_title_of_list(text)) :])
-    first = next((token for token in tokenize(beginning) if token.kind != "title"), None)
+    first = next((token for token in tokenize(beginning) if token.kind not in ("title", "annotation")), None)
     if first is None:
         return not lines
     if first.kind != "position":  # though it may be a damaged one

@@ -1,10 +1,10 @@
-"""One reading of a text: replaying its tokens as games, and finding where each game ends."""
+"""Replaying a text's tokens as games, and finding where each game ends."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from enum import Enum
 
+from ...env.board import STANDARD_BOARD
 from ...env.game import Game, Side
 from ...env.kernels import Position
 from ...env.notation import format_position, parse_move, parse_position, quoted
@@ -12,65 +12,68 @@ from ...env.rules import Rules
 from ...support.errors import InputError, NotationError
 from .draft import Draft
 from .headers import header_name, one_line
-from .notations import WHAT_IS_READ, baghchal_draw_ply
+from .notations import WHAT_IS_READ, baghchal_draw_ply, is_libbaghchal
 from .record import Entry, GameRecord, result_named
 from .tokens import Token, tokenize
 
-
-class Layout(Enum):
-    """How many line ends close an unfinished game that has neither move numbers nor headers."""
-
-    LINES = 1
-    PARAGRAPHS = 2
-    RUNNING = float("inf")
+_REST_OF_LINE = re.compile(r".*")
+_BLANK_LINE = 2  # line ends in a row
+_A_GAME_A_LINE = "If each line is a game, end each with * or give --from moves."
 
 
 class Reader:
-    """There is a method for each kind of token. `headers` come with a table's cell, from its row."""
+    """Reads games from a text, with a method for each kind of token.
+
+    `source` is the notation, or None to detect it. `headers` come with a table's cell, from its row.
+    """
 
     def __init__(
-        self, rules: Rules, spelling: str | None, layout: Layout, headers: dict[str, str] | None = None
+        self, rules: Rules, source: str | None, headers: dict[str, str] | None = None, is_book: bool = False
     ) -> None:
-        self.layout = layout
-        self.relied_on_layout = False
-        self.progress = 0
-        self.closed = 0
         self._rules = rules
-        self._spelling = spelling
+        self._source = source
+        self._spelling = source if source in (None, "baghchal", "libbaghchal") else "ours"
         self._in_cell = headers is not None
-        self._draft = Draft(rules, spelling, dict(headers or {}))
+        self._is_book = is_book
+        self._draft = Draft(rules, self._spelling, dict(headers or {}))
         self._previous = ""  # the kind of the game's last token
         self._line = 1
-        self._ready: list[Entry] = []
+        self._closed = 0
+        self._ready: list[Entry] = []  # held back, as a comment may follow a result
 
     def read(self, text: str) -> Iterator[Entry]:
         try:
             for token in tokenize(text):
-                self.progress += 1
-                self._line = token.line
+                if token.kind == "annotation":
+                    self._annotation(token)
+                    continue
                 if token.kind == "title" and self._previous == "position":
                     continue  # the next position shows whether the game goes on
+                while self._ready and token.kind != "title":
+                    yield self._ready.pop(0)
+                self._line = token.line
                 if self._ends_at_line_break(token):
                     self._close()
                 getattr(self, f"_{token.kind}")(token)
                 self._previous = token.kind
-                while self._ready:
-                    yield self._ready.pop(0)
-            self.progress += 1
             self._close()
         except InputError as error:
             raise type(error)(self._with_place(error)) from error
+        self._annotate_last_game(self._draft.annotations.get(0, []))
         yield from self._ready
 
     def _with_place(self, error: InputError) -> str:
         draft = self._draft
         move = [draft.next_move] if draft.started else []
-        place = move if self._in_cell else [f"Game {self.closed + 1}", *move, f"line {self._line}"]
+        place = move if self._in_cell else [f"Game {self._closed + 1}", *move, f"line {self._line}"]
         message = f"{', '.join(place)}: {error}" if place else str(error)
-        understood = self.closed or draft.headers or (draft.started and draft.started.ply)
+        if draft.wrapped and self._source is None:
+            return f"{message} {_A_GAME_A_LINE}"
+        understood = self._closed or draft.headers or (draft.started and draft.started.ply)
         return f"{message} {WHAT_IS_READ}" if isinstance(error, NotationError) and not understood else message
 
     def _ends_at_line_break(self, token: Token) -> bool:
+        """Whether the line end before `token` closes a game that has neither move numbers nor headers."""
         draft = self._draft
         if token.breaks < 1 or token.kind not in ("move", "position"):
             return False
@@ -78,8 +81,34 @@ class Reader:
             return False
         if draft.over:
             return not (token.kind == "move" and self._steps_past_repetition(token))
-        self.relied_on_layout |= token.breaks >= self.layout.value
-        return token.breaks >= self.layout.value
+        if self._in_cell or token.breaks <= draft.wrapped:
+            return False
+        if self._source == "moves":
+            return True
+        if not self._is_a_game_by_itself(token):
+            draft.wrapped = token.breaks
+            return False
+        if token.breaks >= _BLANK_LINE:
+            return True
+        if self._source == "pgn":
+            return False
+        # A dash would have joined libbaghchal's lines.
+        if self._is_book or token.kind == "position" or draft.spelling == "libbaghchal":
+            return True
+        # Whether the line is also legal here decides nothing: a typo would then split a game in two.
+        raise NotationError(
+            "This line could begin a game, and the one above is unfinished. "
+            f"{_A_GAME_A_LINE} If the lines are wrapped, number the moves or give --from pgn."
+        )
+
+    def _is_a_game_by_itself(self, token: Token) -> bool:
+        """Whether the line that `token` begins is."""
+        if token.kind == "position":
+            return True
+        line = _REST_OF_LINE.match(token.match.string, token.match.start())
+        with suppress(InputError):
+            return bool(line and list(Reader(self._rules, self._draft.spelling).read(line[0])))
+        return False
 
     def _steps_past_repetition(self, token: Token) -> bool:
         """A new game would begin with a placement."""
@@ -87,6 +116,18 @@ class Reader:
             word = token.match["word"].upper()
             return self._draft.may_pass_repetition and self._draft.read_move(word).origin is not None
         return False
+
+    def _annotation(self, token: Token) -> None:
+        draft = self._draft
+        if draft.is_empty and self._ready and token.breaks < _BLANK_LINE:
+            self._annotate_last_game([token.annotation])
+        else:
+            ply = draft.started.ply if draft.started else 0
+            draft.annotations.setdefault(ply, []).append(token.annotation)
+
+    def _annotate_last_game(self, annotations: list[str]) -> None:
+        if annotations and self._ready and (record := self._ready[-1].record):
+            record.annotations.setdefault(record.game.ply, []).extend(annotations)
 
     def _title(self, token: Token) -> None:
         if self._draft.started and self._draft.game.ply:
@@ -128,12 +169,16 @@ class Reader:
         word = token.match["word"].upper()
         if word[0] == "[":
             raise NotationError(f'Cannot read the header at {quoted(token.match[0])}. Write [Name "value"].')
-        self._draft.play(word)
+        draft = self._draft
+        is_undecided = draft.spelling is None and draft.rules.board == STANDARD_BOARD
+        if is_undecided and is_libbaghchal(token.match.string, token.match.start()):
+            self._spelling = draft.spelling = "libbaghchal"
+        draft.play(word)
 
     def _result(self, token: Token) -> None:
         draft = self._draft
         headers = draft.headers
-        if not draft.started and not headers:
+        if draft.is_empty:
             raise NotationError(f"The result {quoted(token.match[0])} follows no game. Remove it.")
         result = result_named(token.match["score"])
         if result != "*" and result_named(headers.get("Result", "*")) not in ("*", result):
@@ -216,7 +261,7 @@ class Reader:
 
     def _close(self, has_result: bool = False) -> None:
         draft = self._draft
-        if not draft.started and not draft.headers:
+        if draft.is_empty:
             return
         if self._previous == "number":
             raise NotationError("The move is missing after its number. Add it, or remove the number.")
@@ -225,8 +270,8 @@ class Reader:
         self._begin_next(draft.finish(), draft.note)
 
     def _begin_next(self, record: GameRecord | None, note: str) -> None:
-        self.closed += 1
-        self._ready.append(Entry(self.closed, record, note))
+        self._closed += 1
+        self._ready.append(Entry(self._closed, record, note))
         self._draft = Draft(self._rules, self._spelling)
         self._previous = ""
 

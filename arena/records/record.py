@@ -27,6 +27,8 @@ class GameRecord:
 
     game: Game
     headers: dict[str, str] = field(default_factory=dict)
+    annotations: dict[int, list[str]] = field(default_factory=dict)
+    """PGN's `{comments}`, `(variations)`, `$1` and `!?` as written, by the number of plies before them."""
 
     @property
     def result(self) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...support.errors import NotationError
 
-MOST_TITLE_LINES = 5
+MAX_TITLE_LINES = 5
 _DELIMITERS = "\t,;|"
 _CONTENT = re.compile(r'^(?![^\S\n]*+(?:#|```)|(?:[^\S\n]|[,;|":-])*+$).+', re.MULTILINE)
 _ANY_LINE = re.compile(r".*\n|.+")
@@ -83,7 +83,7 @@ class Table:
 
 def find_table(text: str, wanted: Collection[str]) -> Table | None:
     """The table in `text`, if one of its first lines has a `wanted` heading."""
-    lines = list(islice(content_lines(text), MOST_TITLE_LINES + 1))
+    lines = list(islice(content_lines(text), MAX_TITLE_LINES + 1))
     for index, line in enumerate(lines):
         if len(line.text) < csv.field_size_limit():
             for delimiter in _DELIMITERS:

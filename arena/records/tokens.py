@@ -12,7 +12,8 @@ _POINT = r"[A-Z]\d{1,2}"
 _END = r"(?![\w/])"
 _TOKEN = re.compile(
     rf"""
-      (?P<gap>[\s,;"|-]+ | \{{[^{{}}]*\}} | \$\d+ | [!?]+)
+      (?P<gap>[\s,;"|-]+)
+    | (?P<annotation>\{{[^{{}}]*\}} | \$\d+ | [!?]+)
     | (?P<torn>(?=\[){TORN})
     | (?P<header>\[\s*(?P<name>{HEADER_NAME})\s*
         (?:"(?P<value>(?:[^"\\]|\\[\s\S])*+)"|“(?P<curly>[^”]*)”)\s*\])
@@ -25,7 +26,7 @@ _TOKEN = re.compile(
     | (?P<result>(?P<final>\#\s*)?(?P<score>1-0|0-1|1/2-1/2|½-½|\*){_END})
     | (?P<number>(?P<count>\d{{1,5}})[ ]?(?P<dots>\.(?:[ ]?\.)*|…|\)))
     | (?P<move>(?P<word>
-        {_POINT}(?:-|[ ][X×][ ]){_POINT}(?![\w-]) | [^\s,;"|{{()$\#!?-]+(?:\({_POINT}\))?)[!?]*)
+        {_POINT}(?:-|[ ][X×][ ]){_POINT}(?![\w-]) | [^\s,;"|{{()$\#!?-]+(?:\({_POINT}\))?))
     | (?P<unknown>\S{{1,80}})
     """,
     _FLAGS,
@@ -50,7 +51,8 @@ _BROKEN_MOVE = re.compile(r"(?<=-)([A-EX1-5]{1,3})\n+([A-EX1-5]{1,3})(?![^\s-])"
 _LOOKALIKES = str.maketrans(
     {"\ufeff": None, "\u200b": None, "\x1a": None, "\r": "\n", "\xa0": " ", "\u202f": " ", "\u2028": "\n"}
 )
-_DASHES = re.compile(r"(?<=\d)[‐‑–—−](?=\w)")
+_USERS_TEXT = rf"^\[.*|\{{[^{{}}]*\}}|{_TO_LINE_END.pattern}"
+_DASH = re.compile(rf"({_USERS_TEXT})|(?<=\d)[‐‑–—−](?=\w)", re.MULTILINE)
 
 
 class Token(NamedTuple):
@@ -59,7 +61,9 @@ class Token(NamedTuple):
     match: re.Match[str]
     line: int
     breaks: int
-    """Line ends since the previous token: 2 or more is a blank line. A dash joins lines, so counts as 0."""
+    """The most line ends in a row since the last token, annotations aside. A dash joins lines, so gives 0."""
+    annotation: str = ""
+    """An annotation as PGN, with a `; comment` in braces."""
 
 
 def is_title(line: str) -> bool:
@@ -79,6 +83,7 @@ def tokenize(text: str) -> Iterator[Token]:
         assert match and match.lastgroup  # "gap" and "unknown" between them match any character
         kind = match.lastgroup
         if kind == "unknown" and previous == "move" and (end := _end_of_variation(text, at)):
+            yield Token("annotation", match, line, breaks, text[at:end])
             line += text.count("\n", at, end)
             line_start = -1
             at = end
@@ -93,17 +98,22 @@ def tokenize(text: str) -> Iterator[Token]:
                 if not remark:
                     yield Token("title", match, line, breaks)
                     previous = "title"
+                elif remark[0].endswith(";"):
+                    yield Token("annotation", match, line, breaks, _in_braces(content))
                 at = after
-                breaks -= 1
                 continue
         if numbered and kind == "gap" and (comment := _TO_LINE_END.match(text, _skip_blanks(match))):
+            yield Token("annotation", match, line, breaks, _in_braces(comment[0]))
             at = comment.end()
             continue
         ends = match[0].count("\n")
         if kind == "gap":
-            breaks += 0 if match[0].strip() == "-" else ends
-            if ends and match[0][0] != "{":
+            if match[0].strip() != "-":
+                breaks = max(breaks, ends)
+            if ends:
                 line_start = at + match[0].rindex("\n") + 1
+        elif kind == "annotation":
+            yield Token(kind, match, line, breaks, match[0])
         else:
             yield Token(kind, match, line, breaks)
             previous = kind
@@ -111,6 +121,11 @@ def tokenize(text: str) -> Iterator[Token]:
             breaks = 0
         at = match.end()
         line += ends
+
+
+def _in_braces(comment: str) -> str:
+    words = comment.strip("; \t").replace("{", "(").replace("}", ")")
+    return f"{{{words}}}"
 
 
 def _skip_blanks(gap: re.Match[str]) -> int:
@@ -134,7 +149,4 @@ def _mended(text: str) -> str:
     text = text.replace("\r\n", "\n").translate(_LOOKALIKES)
     # libbaghchal has no spaces, so an editor may have wrapped it in the middle of a move.
     text = _BROKEN_MOVE.sub(lambda m: m[1] + m[2] + "-\n" if len(m[1] + m[2]) == 4 else m[0], text)
-    if not _DASHES.search(text):
-        return text
-    # A header's text is the user's own.
-    return "\n".join(line if line[:1] == "[" else _DASHES.sub("-", line) for line in text.split("\n"))
+    return _DASH.sub(lambda match: match[1] or "-", text)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, Strict
 
 from ...env.rules import MAX_MOVE_LIMIT
 from ..limits import MOST_ANALYSED_PLIES
@@ -54,6 +54,7 @@ class Source(Request):
     position: Word | None = None
     moves: list[Word] = Field([], max_length=MAX_MOVE_LIMIT)
     headers: dict[str, str] = {}
+    annotations: dict[Annotated[int, Strict(False)], list[str]] = {}  # JSON's keys are text
 
 
 class Variation(Attempt):

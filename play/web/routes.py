@@ -150,7 +150,8 @@ def record_routes(catalog: Catalog, store: ProfileStore, thinkers: CapacityLimit
 
     def record_of(source: Source) -> GameRecord:
         game = Game(source.position, rules=catalog.rules(source.rules), moves=source.moves)
-        record = GameRecord(game, {one_line(name): one_line(text) for name, text in source.headers.items()})
+        headers = {one_line(name): one_line(text) for name, text in source.headers.items()}
+        record = GameRecord(game, headers, source.annotations)
         record.check_result()
         return record
 

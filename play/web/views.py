@@ -1,12 +1,11 @@
 """Games, rules and agents as plain data for the page."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...arena.records import NOTATIONS, GameRecord, format_games, numbered_games
-from ...arena.records.notations import conversion_warnings
+from ...arena.records.notations import losses
 from ...env.board import Move
 from ...env.game import Game, Side
 from ...env.notation import format_position
@@ -79,6 +78,7 @@ def source_view(record: GameRecord, catalog: Catalog) -> View:
         "position": format_position(game.positions[0], game.rules),
         "moves": [move.name for move in game.moves],
         "headers": record.headers,
+        "annotations": record.annotations,
     }
 
 
@@ -159,14 +159,10 @@ def records_view(reading: Reading, catalog: Catalog) -> list[View]:
 def export_view(record: GameRecord, notation: str) -> View:
     """The text, with a note on each thing that it leaves out."""
     text = format_games([record], notation)
-    notes = [explain(note.removeprefix("Game 1: ")) for note in conversion_warnings([record], notation)]
-    dropped = [name for name in record.headers if name not in ("Result", "Reason")]
-    if dropped and not text.startswith("["):
-        notes.append(f"{notation} does not record the headers: {', '.join(dropped)}.")
-    return {
-        "text": text,
-        "notes": [re.sub(rf"^{re.escape(notation)} ", "This notation ", note) for note in notes],
-    }
+    notes = [
+        explain(f"{loss}.").replace(f"{notation} ", "This notation ", 1) for loss in losses(record, notation)
+    ]
+    return {"text": text, "notes": notes}
 
 
 def run_view(run: Run, catalog: Catalog) -> View:

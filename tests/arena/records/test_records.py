@@ -123,7 +123,7 @@ def test_white_and_black_are_the_goats_and_the_tigers():
     ],
 )
 def test_a_game_as_people_save_it(text):
-    assert moves_of(text) == [MOVES]
+    assert moves_of(text) == moves_of(format_games(parse_games(text))) == [MOVES]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
@@ -137,11 +137,60 @@ def test_encodings(tmp_path, encoding):
 @pytest.mark.parametrize("notation", NOTATIONS)
 def test_several_games(notation, between):
     text = format_games([GameRecord(Game(moves=MOVES.split()))], notation).strip()
-    assert moves_of(text + between + text) == [MOVES, MOVES]
+    source = "moves" if (notation, between) == ("moves", "\n") else None
+    assert moves_of(text + between + text, source) == [MOVES, MOVES]
+
+
+@pytest.mark.parametrize("between", ["\n", " {a\n\nnote}\n", "\n{a note}\n", "\n# a remark\n"])
+def test_a_typo_in_a_wrapped_game_does_not_make_two_games(between):
+    text = f"C3 A1B1{between}C3 E5E4"
+    line = text.count("\n") + 1
+    with pytest.raises(NotationError, match=f"line {line}: .*--from moves"):
+        parse_games(text)
+    with pytest.raises(IllegalMoveError, match=f"line {line}: C3 is illegal"):
+        parse_games(text, "pgn")
+    assert moves_of(text, "moves") == moves_of(text.replace("B1", "B1 *")) == ["C3 A1B1", "C3 E5E4"]
+
+
+def test_finished_games_need_no_mark_between_their_lines():
+    five_captures = "B1 A1C1 B1 C1A1 B1 A1C1 B1 C1A1 B1 A1C1"
+    assert moves_of(f"{five_captures}\n{five_captures}\nC3") == [five_captures, five_captures, "C3"]
+
+
+ANNOTATED = """\
+{Club final, 2019–20} [Goat "Asha"]
+1. B1?? {drops a
+goat [%clk 0:01]} (1. C3 (1. C2 $1) A1B1 {1-0 soon}) 1... A1C1 $3 ; takes {it}
+; at once
+2. C3 * {adjourned}
+
+{The return game}
+1. C2 *
+
+{The end}
+"""
+
+
+def test_comments_and_variations_are_kept_or_said_to_be_lost(cli, tmp_path):
+    (path := tmp_path / "notes.pgn").write_text(ANNOTATED, encoding="utf-8")
+    converted = cli("convert", path, "--to", "pgn")
+    assert "1. B1?? {drops a" in converted.out and not converted.err
+    first, second = records = parse_games(converted.out)
+    assert first.annotations == {
+        0: ["{Club final, 2019–20}"],
+        1: ["??", "{drops a\ngoat [%clk 0:01]}", "(1. C3 (1. C2 $1) A1B1 {1-0 soon})"],
+        2: ["$3", "{takes (it)}", "{at once}"],
+        3: ["{adjourned}"],
+    }
+    assert second.annotations == {0: ["{The return game}"], 1: ["{The end}"]}
+    assert format_games(records) == converted.out
+    for notation in SPELLINGS:
+        notes = cli("convert", path, "--to", notation).err
+        assert "comments and variations" in notes and "headers: Goat" in notes
 
 
 def test_text_with_two_meanings_asks_for_from():
-    with pytest.raises(NotationError, match="--from moves .* --from pgn"):
+    with pytest.raises(NotationError, match="--from moves.* --from pgn"):
         parse_games("C3 A1B1\nB2 E5E4")
     assert moves_of("C3 A1B1\nB2 E5E4", "moves") == ["C3 A1B1", "B2 E5E4"]
     assert moves_of("C3 A1B1\nB2 E5E4", "pgn") == ["C3 A1B1 B2 E5E4"]
@@ -157,7 +206,7 @@ def test_text_with_two_meanings_asks_for_from():
     ("text", "message"),
     [
         ("1. C3 A1B1\n\n1. C3 A1B1 2. C3", r"Game 2, move 2 \(goat\), line 3: C3 is illegal: C3 is occupied"),
-        ("C3 A1B1 B2 B1A1\nC3 A1B1 D4 A1A2", r"Game 2, move 2 \(tiger\).*no tiger on A1"),
+        ("C3 A1B1 B2 B1A1\nC3 A1B1 D4 A1A2", r"Game 1, move 3 \(goat\), line 2.*--from moves"),
         ("C3\nA1B1\nC3", r"Game 1, move 2 \(goat\), line 3.*occupied"),
         ("1. G33 Bx1113", r"move 1 \(tiger\).*BX1113.*no goat on B1"),
         ("XXC3-A5B4-XXB4", r"move 2 \(goat\).*XXB4.*occupied"),
@@ -324,7 +373,7 @@ def test_convert(cli, tmp_path):
         (["--to", "png"], "Did you mean 'pgn'"),
         (["--to", "pgn", "--from", "baghchal"], "not a baghchal move"),
         (["--to", "pgn", "--game", 2], "no game 2"),
-        (["--to", "pgn", "-o", path], "the file being read"),
+        (["--to", "pgn", "-o", path, "--force"], "the file being read"),
     ]:
         refused = cli("convert", path, *arguments)
         assert (refused.status, refused.out) == (2, "") and message in refused.err

@@ -52,7 +52,8 @@ def test_round_trip(notation):
                     Result=rng.choice(["goat", "tiger", "draw"]), Reason="forfeit: it raised"
                 )
         text = format_games(records, notation)
-        for source in (notation, None):
+        # Only `--from moves` says that an unfinished game ends with its line.
+        for source in [notation] if notation == "moves" else [notation, None]:
             read = parse_games(text, source, None if notation == "pgn" else rules)
             assert plays(read) == plays(records)
             assert [record.game.rules for record in read] == [rules] * len(records)
@@ -68,7 +69,7 @@ def test_own_board_with_wide_rows_round_trips():
     rules = Rules(replace(Rules().board, name="line", **shape))
     records = [GameRecord(random_game(random.Random(seed), rules, 60, seed % 2)) for seed in range(10)]
     for notation in ANY_BOARD:
-        assert plays(parse_games(format_games(records, notation), rules=rules)) == plays(records)
+        assert plays(parse_games(format_games(records, notation), notation, rules)) == plays(records)
 
 
 @pytest.mark.parametrize("notation", NOTATIONS)

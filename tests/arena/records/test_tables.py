@@ -65,6 +65,11 @@ def test_columns_give_the_rules_and_the_start():
     assert (record.game.rules.name, str(record.game)) == ("no-repeat", AFTER_CAPTURE)
 
 
+def test_a_column_whose_heading_cannot_name_a_header_is_kept():
+    (record,) = parse_games("moves,टिप्पणी,2nd try\nC3,राम्रो,no")
+    assert {"टिप्पणी: राम्रो", "2nd_try: no"} <= set(record.headers.values())
+
+
 def test_a_row_without_moves_is_named(caplog):
     assert len(parse_games("id,moves\n1,C3\n2,\n3,C2")) == 2
     assert "Game 2 has no moves" in caplog.text
@@ -153,6 +158,7 @@ def book(tmp_path, text, rules=STANDARD):
     [
         '[Event "1/2"]\n\n1. B1 A1C1 $1 (1... E1E2) *\n\n[Event "Two"]\n\n1. C3 *',
         "B1 A1C1 *\nC3 *",
+        "B1 A1C1\nC3",
         f'[Event "Set up"]\n[FEN "{START}"]\n1. B1 A1C1 *\n\n1. C3 *',
         "My book\nB1 A1×C1\n\n1. G33",
         "name,moves\none,B1 A1XC1\ntwo,p22",

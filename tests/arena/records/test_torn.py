@@ -60,7 +60,7 @@ def test_converting_holds_one_game_at_a_time(cli, tmp_path, monkeypatch, notatio
     )
     cli("convert", DATA / "records-v1.pgn", "--to", "moves")  # so that imports are not counted
     tracemalloc.start()
-    converted = cli("convert", path, "--to", "moves")
+    converted = cli("convert", path, "--from", notation, "--to", "moves")
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert converted.out == "C3 A1B1\n" * 1000

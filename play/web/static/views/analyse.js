@@ -55,7 +55,9 @@ const signed = (value) => `${value < -0.005 ? "−" : "+"}${Math.abs(value).toFi
 
 function withVariation(source, { from, line }) {
   const { Result, Reason, ...headers } = source.headers;
-  return { ...source, headers, moves: [...source.moves.slice(0, from), ...line.split(".")] };
+  const moves = [...source.moves.slice(0, from), ...line.split(".")];
+  const shared = Object.entries(source.annotations ?? {}).filter(([ply]) => ply <= from);
+  return { ...source, headers, moves, annotations: Object.fromEntries(shared) };
 }
 
 function notesOf({ moves, line }, layer) {
