@@ -16,10 +16,10 @@ from ..env.rules import RULE_SETS, STANDARD, Rules
 from ..solver import find_table
 from ..support.errors import InputError, MissingError
 from .ladder import Rung
-from .limits import MOST_DEPTH, MOST_NETWORK_SIMULATIONS, MOST_ROLLOUTS, MOST_RULE_SETS
 from .session import Player
 
-_FOLDER_DEPTH = 5
+MAX_FOLDER_DEPTH = 5
+MAX_IMPORTED_RULE_SETS = 256
 
 
 class Budget(NamedTuple):
@@ -30,7 +30,7 @@ class Budget(NamedTuple):
     most: int
 
 
-_NETWORK = Budget("sims", "Simulations", 0, 400, MOST_NETWORK_SIMULATIONS)
+_NETWORK = Budget("sims", "Simulations", least=0, default=400, most=10_000)
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ BUILT_IN = {
     entry.id: entry
     for entry in (
         Entry("random", "Random", "random"),
-        Entry("minimax", "Minimax", "minimax", Budget("depth", "Depth", 1, 4, MOST_DEPTH)),
-        Entry("mcts", "Rollouts", "mcts", Budget("sims", "Simulations", 1, 800, MOST_ROLLOUTS)),
+        Entry("minimax", "Minimax", "minimax", Budget("depth", "Depth", least=1, default=4, most=10)),
+        Entry("mcts", "Rollouts", "mcts", Budget("sims", "Simulations", least=1, default=800, most=20_000)),
         *(Entry(name, "Pretrained", name, _NETWORK) for name in SHIPPED),
         Entry("perfect", "Perfect", "perfect"),
         Entry("hunter", "Hunter", "hunter"),
@@ -119,7 +119,7 @@ class Catalog:
         with self._lock:
             self._imported.pop(key, None)
             self._imported[key] = rules
-            if len(self._imported) > MOST_RULE_SETS:
+            if len(self._imported) > MAX_IMPORTED_RULE_SETS:
                 del self._imported[next(iter(self._imported))]
         return key
 
@@ -179,7 +179,7 @@ class Catalog:
 def _walk(folder: Path, suffix: str) -> Iterator[Path]:
     """Each folder's files in falling order of name, which puts a run's latest checkpoint first."""
     for place, folders, files in os.walk(folder):
-        deep = len(Path(place).relative_to(folder).parts) >= _FOLDER_DEPTH
+        deep = len(Path(place).relative_to(folder).parts) >= MAX_FOLDER_DEPTH
         folders[:] = [] if deep else sorted(name for name in folders if not name.startswith("."))
         if CONFIG in files and RESUME in folders:  # a run's working files are no players
             folders.remove(RESUME)

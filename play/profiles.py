@@ -25,18 +25,20 @@ from .accuracy import Judge
 from .ladder import FIRST_RATING, LADDER, next_rating, rung_of
 
 FORMAT = Format("profile", 1)
-LONGEST_NAME = 40
+MAX_NAME_LENGTH = 40
 AVATARS = tuple(f"{design}-{side}" for side in (Side.TIGER, Side.GOAT) for design in DESIGNS)
 _SCORES = {"win": 1.0, "draw": 0.5, "loss": 0.0}
 _RECENT_GAMES = 10
+_HEX = "[0-9a-f]"
+_OWN_FILES = (f"{_HEX * 12}.json", f"games/{_HEX * 24}.json", f"imports/{_HEX * 16}.pgn")
 
 Result = Literal["win", "draw", "loss"]
 
 
 def checked_name(name: str) -> str:
     name = " ".join(one_line(name).split())
-    if not 1 <= len(name) <= LONGEST_NAME:
-        raise InputError(f"A name needs 1 to {LONGEST_NAME} characters.")
+    if not 1 <= len(name) <= MAX_NAME_LENGTH:
+        raise InputError(f"A name needs 1 to {MAX_NAME_LENGTH} characters.")
     return name
 
 
@@ -135,6 +137,16 @@ class ProfileStore:
         self.folder = user_path(folder or user_data_path("baghzero", appauthor=False) / "profiles")
         with suppress(FileNotFoundError):  # it is made when first needed; any other fault shows before a game
             os.listdir(self.folder)
+        for pattern in _OWN_FILES:  # they may have been stored or copied with wider permissions
+            for path in self.folder.glob(pattern):
+                with suppress(OSError):
+                    path.chmod(0o600)
+
+    def write(self, path: Path, text: str) -> None:
+        """Write a file in the folder, or one level down, that only this user may read."""
+        for folder in (self.folder, path.parent):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        write_atomically(path, text, 0o600)
 
     def everyone(self) -> tuple[dict[str, Profile], list[str]]:
         """The profiles by id, and why any other file is not among them."""
@@ -183,7 +195,7 @@ class ProfileStore:
                 raise InputError(f"Another profile, with other games, is named {profile.name}. Rename it.")
             if new:
                 profile.games = sorted(profile.games + new, key=lambda game: game.finished.timestamp())
-                _write(self._file(key), profile)
+                self._save(self._file(key), profile)
         return key, len(new)
 
     def rename(self, key: str, identity: Identity) -> None:
@@ -197,7 +209,7 @@ class ProfileStore:
         with self._lock():
             profile = self.load(key)
             yield profile
-            _write(self._file(key), profile)
+            self._save(self._file(key), profile)
 
     def delete(self, key: str) -> None:
         with self._lock():
@@ -206,8 +218,11 @@ class ProfileStore:
     def _add(self, profile: Profile) -> str:
         key = secrets.token_hex(6)
         self._require_free(profile.name, key)
-        _write(self.folder / f"{key}.json", profile)
+        self._save(self.folder / f"{key}.json", profile)
         return key
+
+    def _save(self, path: Path, profile: Profile) -> None:
+        self.write(path, profile.model_dump_json(indent=1) + "\n")
 
     def _require_free(self, name: str, key: str) -> None:
         if self.key_of(name) not in (None, key):
@@ -223,7 +238,7 @@ class ProfileStore:
         return path
 
     def _lock(self) -> AbstractContextManager[None]:
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
         return locked(self.folder / "profiles.lock", f"Another program is holding {self.folder}.", 60)
 
 
@@ -253,7 +268,3 @@ def _parse(text: str, source: object) -> Profile:
         return Profile.model_validate(FORMAT.upgrade(data, data["version"], source))
     except (json.JSONDecodeError, ValidationError, KeyError, TypeError, RecursionError):
         raise InputError(f"{source} is not a profile, or is damaged. Repair it or move it away.") from None
-
-
-def _write(path: Path, profile: Profile) -> None:
-    write_atomically(path, profile.model_dump_json(indent=1) + "\n")

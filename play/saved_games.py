@@ -1,9 +1,11 @@
-"""The browser's games, each saved at every change, so that it goes on after the server has stopped."""
+"""The browser's games and imported records, kept in files so that they outlive the server."""
 
 import json
 import os
+import re
 import threading
 from collections import OrderedDict
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,13 +16,13 @@ from ..env.game import Side
 from ..support.errors import IllegalMoveError, InputError, MissingError, NotationError
 from ..support.files import read_text
 from ..support.versions import Format
-from .catalog import BUILT_IN
-from .limits import MOST_GAMES
+from .catalog import BUILT_IN, digest
 from .profiles import ProfileStore
 from .session import Owner, Player, Session
-from .shelf import Shelf
+from .wording import explain
 
 FORMAT = Format("saved game", 1)
+MAX_GAMES_IN_MEMORY = 256
 SideName = Literal["goat", "tiger"]
 
 
@@ -62,17 +64,16 @@ _PLAIN_FIELDS = ("seed", "sides", "setup", "revision", "reward", "assisted", "mo
 
 
 class SavedGames:
-    """By id. The oldest make room, except games that a person has begun and not finished."""
+    """Games by id, each saved at every change, and imported records by the digest of their text."""
 
     def __init__(self, profiles: ProfileStore) -> None:
         self._profiles = profiles
-        self._shelf = Shelf(profiles.folder / "games", ".json", MOST_GAMES)
         self._recent: OrderedDict[str, Session] = OrderedDict()
+        self._unwritten: dict[Path, str] = {}
         self._lock = threading.Lock()
 
     def add(self, session: Session) -> Session:
         session.unsaved = self._save(session)
-        self._shelf.clear_out(self._is_precious)
         with self._lock:
             return self._hold(session)
 
@@ -80,15 +81,64 @@ class SavedGames:
         with self._lock:
             if key in self._recent:
                 return self._hold(self._recent[key])
-            if (text := self._shelf.get(key)) is None:
+            path = self._game_file(key)
+            if not _is_id(key) or (text := self._read(path)) is None:
                 raise MissingError("The server no longer has this game. Start a new one.")
-            return self._hold(self._restore(text, self._shelf.path(key)))
+            return self._hold(self._restore(text, path))
+
+    def add_import(self, text: str) -> str:
+        key = digest(text)
+        self._write(self._import_file(key), text)
+        return key
+
+    def find_import(self, key: str) -> str | None:
+        return self._read(self._import_file(key)) if _is_id(key) else None
+
+    def delete_games_of(self, profile: str) -> None:
+        """Delete a profile's saved games, and the copies of its finished games that were analysed."""
+        paths = []
+        for game in self._profiles.load(profile).games:
+            with suppress(InputError):
+                paths.append(self._import_file(digest(format_games(parse_games(game.record)))))
+        with self._lock:
+            for session in list(self._recent.values()):
+                if session.profile and session.profile.key == profile:
+                    del self._recent[session.id]
+                    with session.lock:
+                        session.save = lambda _: ""  # an agent that is thinking would write it again
+                    paths.append(self._game_file(session.id))
+            field = f'"profile": {json.dumps(profile)}'.encode()  # found in a damaged file too
+            paths += [
+                path for path in self._profiles.folder.glob("games/*.json") if field in path.read_bytes()
+            ]
+            for path in paths:
+                self._unwritten.pop(path, None)
+                path.unlink(missing_ok=True)
+
+    def _game_file(self, key: str) -> Path:
+        return self._profiles.folder / "games" / f"{key}.json"
+
+    def _import_file(self, key: str) -> Path:
+        return self._profiles.folder / "imports" / f"{key}.pgn"
+
+    def _read(self, path: Path) -> str | None:
+        return self._unwritten.get(path) or (read_text(path) if path.is_file() else None)
+
+    def _write(self, path: Path, text: str) -> str:
+        """Write a file, or else keep its text in memory and return why: a full disk must not stop a game."""
+        try:
+            self._profiles.write(path, text)
+        except OSError as error:
+            self._unwritten[path] = text
+            return f"Stopping the server will lose this game. {explain(error)}"
+        self._unwritten.pop(path, None)
+        return ""
 
     def _hold(self, session: Session) -> Session:
         session.save = self._save
         self._recent[session.id] = session
         self._recent.move_to_end(session.id)
-        if len(self._recent) > MOST_GAMES:
+        if len(self._recent) > MAX_GAMES_IN_MEMORY:
             self._recent.popitem(last=False)
         return session
 
@@ -103,7 +153,9 @@ class SavedGames:
                 **{name: getattr(session, name) for name in _PLAIN_FIELDS},
             }
         )
-        return self._shelf.put(session.id, json.dumps(saved.model_dump(mode="json"), indent=1) + "\n")
+        return self._write(
+            self._game_file(session.id), json.dumps(saved.model_dump(mode="json"), indent=1) + "\n"
+        )
 
     def _restore(self, text: str, path: Path) -> Session:
         try:
@@ -131,9 +183,7 @@ class SavedGames:
             **{name: getattr(saved, name) for name in _PLAIN_FIELDS},
         )
 
-    def _is_precious(self, path: Path) -> bool:
-        try:
-            session = self._restore(read_text(path), path)
-        except InputError:  # damaged, or from a later release
-            return True
-        return session.begun and not session.over
+
+def _is_id(key: str) -> bool:
+    """Whether the page's `key` is safe as a file's name."""
+    return bool(re.fullmatch(r"[0-9a-f]{1,64}", key))

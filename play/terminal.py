@@ -50,12 +50,10 @@ def play(
         players = {mine: person, mine.opponent: opponent}
         session = Session(Game(rules=game_rules), players, chance.getrandbits(31), mine, profile=owner)
         print(f"\n{how}. Goats: {players[Side.GOAT].name}. Tigers: {players[Side.TIGER].name}.")
-        try:
+        if record:
+            _play_and_record(session, record)
+        else:
             _play_game(session)
-        finally:
-            if record and session.game.ply:
-                with record.open("a", encoding="utf-8") as file:
-                    file.write(format_games([session.record]) + "\n")
         if not session.over or _ask("Play again? [y/N] ").lower() not in ("y", "yes"):
             return
         if session.begun:
@@ -69,6 +67,29 @@ def _player(agent: str) -> Player:
         if rung.kind == kind and agent_identity(rung.spec) == agent_identity(agent):
             return rung_player(rung)
     return Player(agent, agent)
+
+
+def _play_and_record(session: Session, path: Path) -> None:
+    """Keep the game at the end of the file after every move, since a closed terminal may give no warning."""
+    start = end = -1  # where the game lies in the file
+
+    def save(_: Session) -> str:
+        nonlocal start, end
+        with path.open("a", encoding="utf-8") as file:
+            if path.stat().st_size == end:  # nobody else has appended since
+                file.truncate(start)
+            start = path.stat().st_size
+            if session.game.ply:
+                file.write(format_games([session.record]) + "\n")
+        end = path.stat().st_size
+        return ""
+
+    if path.is_file():
+        session.save = save
+        _play_game(session)
+    else:  # a pipe cannot be rewritten
+        _play_game(session)
+        save(session)
 
 
 def _play_game(session: Session) -> None:

@@ -58,7 +58,7 @@ def decode_text(data: bytes, path: str | Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_atomically(path: Path, data: bytes | str) -> None:
+def write_atomically(path: Path, data: bytes | str, mode: int = 0o666) -> None:
     """Replace `path` so that a crash at any moment leaves the old content or the new."""
     content = data.encode() if isinstance(data, str) else data
     if path.exists() and not path.is_file():  # a pipe or a device is written to; a folder is an error
@@ -67,7 +67,7 @@ def write_atomically(path: Path, data: bytes | str) -> None:
     path = Path(os.path.realpath(path)) if path.is_symlink() else path
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
-        with open(partial, "wb") as file:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

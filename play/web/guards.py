@@ -1,13 +1,21 @@
-"""Who may talk to the server: its own page, on this machine."""
+"""Who may talk to the server: its own page, in a browser that was given the token."""
 
+import hashlib
 import re
+import secrets
+from contextlib import suppress
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..limits import MOST_PROFILE_BYTES, MOST_REQUEST_BYTES
+from ..profiles import ProfileStore
 
+MAX_REQUEST_BYTES = 512 << 10
+MAX_PROFILE_BYTES = 16 << 20
+SECRET_FILE = "cookie-secret"
+_COOKIE_ATTRIBUTES = f"Path=/; Max-Age={30 * 24 * 3600}; HttpOnly; SameSite=Lax"
 # Any port will do, so that an SSH tunnel works. It is the name that gives away a rebound DNS record.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _RESPONSE_HEADERS = {
@@ -20,33 +28,65 @@ _RESPONSE_HEADERS = {
 
 
 class Guards:
-    def __init__(self, app: ASGIApp) -> None:
+    """Middleware that refuses strangers. An address with `?token=` sets a cookie, which then suffices."""
+
+    def __init__(self, app: ASGIApp, token: str, secret: bytes) -> None:
         self.app = app
+        self._token = token
+        key = hashlib.sha512(secret).hexdigest()
+        # A browser shares cookies between ports, so each folder of profiles has a name of its own.
+        self._cookie_name = f"baghzero-{key[:8]}"
+        self._cookie_value = key[64:]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
+        request = Request(scope)
+        has_token = _matches(request.query_params.get("token", ""), self._token)
+        has_cookie = _matches(request.cookies.get(self._cookie_name, ""), self._cookie_value)
+        refusal = _refusal(request, is_admitted=has_token or has_cookie)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_RESPONSE_HEADERS)
                 headers.setdefault("Cache-Control", "no-cache")
+                if has_token and not refusal:
+                    headers["Set-Cookie"] = f"{self._cookie_name}={self._cookie_value}; {_COOKIE_ATTRIBUTES}"
             await send(message)
 
-        refusal = _refusal(scope["method"], scope["path"], Headers(scope=scope))
         return await (refusal or self.app)(scope, receive, send_with_headers)
 
 
-def _refusal(method: str, path: str, headers: Headers) -> JSONResponse | None:
+def stored_secret(store: ProfileStore) -> bytes:
+    """Read or make the secret behind the cookie. It is kept so that open pages survive a restart."""
+    path = store.folder / SECRET_FILE
+    with suppress(OSError):
+        if stored := path.read_bytes():
+            return stored
+    secret = secrets.token_hex(32)
+    with suppress(OSError):  # with nowhere to write, the cookie lasts until the server stops
+        store.write(path, secret)
+    return secret.encode()
+
+
+def _matches(given: str, expected: str) -> bool:
+    return secrets.compare_digest(given.encode(), expected.encode())
+
+
+def _refusal(request: Request, is_admitted: bool) -> JSONResponse | None:
+    headers = request.headers
+    path = request.scope["path"]
     host = headers.get("host", "")
     if not _LOOPBACK.fullmatch(host):
         return JSONResponse({"error": "This server answers only to 127.0.0.1 and localhost."}, 403)
+    if not is_admitted:
+        return JSONResponse({"error": "Open the address that `baghzero serve` printed, with its token."}, 403)
     own_origin = headers.get("origin", f"http://{host}") == f"http://{host}"
     own_site = headers.get("sec-fetch-site", "none") in ("none", "same-origin")
     if not own_origin or (path.startswith("/api/") and not own_site):
         return JSONResponse({"error": "This server answers only to its own page."}, 403)
-    if method in ("GET", "HEAD"):
+    if request.method in ("GET", "HEAD"):
         return None
     # Another site's form cannot send this type, and its scripts cannot without asking first.
     if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
@@ -54,7 +94,7 @@ def _refusal(method: str, path: str, headers: Headers) -> JSONResponse | None:
     length = headers.get("content-length", "0")
     if "transfer-encoding" in headers or not length.isdecimal():
         return JSONResponse({"error": "Send the request with a Content-Length."}, 411)
-    most = MOST_PROFILE_BYTES if path == "/api/restore" else MOST_REQUEST_BYTES
+    most = MAX_PROFILE_BYTES if path == "/api/restore" else MAX_REQUEST_BYTES
     if len(length) > 9 or int(length) > most:
         return JSONResponse({"error": f"A request may hold {most >> 10} KiB at most. Split the text."}, 413)
     return None

@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, Strict
 
 from ...env.rules import MAX_MOVE_LIMIT
-from ..limits import MOST_ANALYSED_PLIES
 from ..saved_games import SideName
 
+MAX_ANALYSED_PLIES = 8
 Word = Annotated[str, Field(max_length=100)]
 
 
@@ -57,10 +57,6 @@ class Source(Request):
     annotations: dict[Annotated[int, Strict(False)], list[str]] = {}  # JSON's keys are text
 
 
-class Variation(Attempt):
-    source: Source
-
-
 class Text(Request):
     text: str
 
@@ -79,4 +75,4 @@ class Export(Request):
 class Analysis(Request):
     source: Source
     agent: Choice
-    plies: list[int] = Field(min_length=1, max_length=MOST_ANALYSED_PLIES)
+    plies: list[int] = Field(min_length=1, max_length=MAX_ANALYSED_PLIES)

@@ -1,4 +1,4 @@
-"""The page's API. Other programs use it too, so a route never changes and its answer only gains keys."""
+"""The routes under /api, which are for the page alone."""
 
 import random
 import secrets
@@ -13,27 +13,13 @@ from ...arena.records.headers import one_line
 from ...env.game import Game, Side
 from ...env.rules import Rules
 from ...support.errors import InputError, MissingError
-from ..catalog import Catalog, digest
-from ..limits import MOST_IMPORTS, MOST_RECORD_FILE_BYTES
+from ..catalog import Catalog
 from ..profiles import Identity, ProfileStore
 from ..runs import find_runs
 from ..saved_games import SavedGames
 from ..session import Owner, Player, Session, choose_side
-from ..shelf import Shelf
 from .assessment import assess
-from .messages import (
-    Analysis,
-    Attempt,
-    Choice,
-    Export,
-    Import,
-    NewGame,
-    NewMatch,
-    Seat,
-    Source,
-    Text,
-    Variation,
-)
+from .messages import Analysis, Attempt, Choice, Export, Import, NewGame, NewMatch, Seat, Source, Text
 from .views import (
     Reading,
     View,
@@ -46,6 +32,8 @@ from .views import (
     source_view,
     study_view,
 )
+
+MAX_RECORD_FILE_BYTES = 4 << 20
 
 
 def catalog_routes(catalog: Catalog) -> APIRouter:
@@ -66,10 +54,9 @@ def catalog_routes(catalog: Catalog) -> APIRouter:
 
 
 def game_routes(
-    catalog: Catalog, store: ProfileStore, thinkers: CapacityLimiter, seed: int | None
+    catalog: Catalog, store: ProfileStore, sessions: SavedGames, thinkers: CapacityLimiter, seed: int | None
 ) -> APIRouter:
     router = APIRouter()
-    sessions = SavedGames(store)
     chance = random.Random(seed)
 
     def agent(choice: Choice, rules: Rules) -> Player:
@@ -144,9 +131,8 @@ def game_routes(
     return router
 
 
-def record_routes(catalog: Catalog, store: ProfileStore, thinkers: CapacityLimiter) -> APIRouter:
+def record_routes(catalog: Catalog, saved: SavedGames, thinkers: CapacityLimiter) -> APIRouter:
     router = APIRouter()
-    imports = Shelf(store.folder / "imports", ".pgn", MOST_IMPORTS)
 
     def record_of(source: Source) -> GameRecord:
         game = Game(source.position, rules=catalog.rules(source.rules), moves=source.moves)
@@ -155,42 +141,25 @@ def record_routes(catalog: Catalog, store: ProfileStore, thinkers: CapacityLimit
         record.check_result()
         return record
 
-    def parse(request: Import) -> Reading:
-        return Reading.of(request.text, catalog.rules(request.rules), request.notation)
-
     def read(key: str) -> Reading:
-        if text := imports.get(key):
+        if text := saved.find_import(key):
             return Reading.of(text, catalog.default_rules)
         if (found := catalog.records().get(key)) is None:
             raise MissingError("The server no longer has that file of games. Open another.")
         name, path = found
-        if path.stat().st_size > MOST_RECORD_FILE_BYTES:
-            raise InputError(f"{name} is larger than {MOST_RECORD_FILE_BYTES >> 20} MiB. Split it.")
+        if path.stat().st_size > MAX_RECORD_FILE_BYTES:
+            raise InputError(f"{name} is larger than {MAX_RECORD_FILE_BYTES >> 20} MiB. Split it.")
         return Reading.of(read_record_text(path), catalog.default_rules)
 
     @router.post("/timeline")
     def timeline(source: Source) -> View:
         return study_view(record_of(source), catalog)
 
-    @router.post("/variation")
-    def variation(request: Variation) -> View:
-        record = record_of(request.source)
-        headers = {name: text for name, text in record.headers.items() if name not in ("Result", "Reason")}
-        return study_view(GameRecord(record.game.after(request.move), headers), catalog)
-
-    @router.post("/import")
-    def import_text(request: Import) -> list[View]:
-        return records_view(parse(request), catalog)
-
     @router.post("/records")
     def keep(request: Import) -> View:
-        """Like an import, but the games get an id, by which an address can name them."""
-        reading = parse(request)
-        text = format_games(reading.games.values())
-        key = digest(text)
-        imports.put(key, text)
-        imports.clear_out()
-        return {"id": key, "notes": reading.notes}
+        """Import games, and give them an id by which an address can name them."""
+        reading = Reading.of(request.text, catalog.rules(request.rules), request.notation)
+        return {"id": saved.add_import(format_games(reading.games.values())), "notes": reading.notes}
 
     @router.get("/records/{key}")
     def record_file(key: str) -> list[View]:
@@ -212,7 +181,7 @@ def record_routes(catalog: Catalog, store: ProfileStore, thinkers: CapacityLimit
     return router
 
 
-def profile_routes(catalog: Catalog, store: ProfileStore) -> APIRouter:
+def profile_routes(catalog: Catalog, store: ProfileStore, saved: SavedGames) -> APIRouter:
     router = APIRouter()
 
     @router.post("/restore")
@@ -241,6 +210,7 @@ def profile_routes(catalog: Catalog, store: ProfileStore) -> APIRouter:
 
     @router.delete("/profiles/{key}")
     def delete(key: str) -> View:
+        saved.delete_games_of(key)
         store.delete(key)
         return {}
 

@@ -2,12 +2,14 @@
 
 import mimetypes
 import os
+import secrets
 import socket
 import sys
 import threading
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
@@ -20,14 +22,15 @@ from fastapi.staticfiles import StaticFiles
 from ...env.svg import board_svg, piece_svg
 from ...support.errors import InputError, MissingError
 from ..catalog import Catalog
-from ..limits import MOST_THINKERS
 from ..profiles import ProfileStore
+from ..saved_games import SavedGames
 from ..wording import explain
-from .guards import Guards
+from .guards import Guards, stored_secret
 from .messages import SideName
 from .routes import catalog_routes, game_routes, profile_routes, record_routes
 
 LOOPBACK = "127.0.0.1"
+MAX_SEARCHES = 4
 _STATIC = Path(__file__).with_name("static")
 # Newer FastAPI can send traces to a collector named in the environment; older versions ignore this.
 _NO_TELEMETRY: Any = {"auto_configure": False, "tracing": False, "metrics": False, "logs": False}
@@ -35,16 +38,18 @@ _NO_TELEMETRY: Any = {"auto_configure": False, "tracing": False, "metrics": Fals
 
 def create_app(catalog: Catalog, store: ProfileStore, seed: int | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None, telemetry=_NO_TELEMETRY)  # its docs pages would load from a CDN
-    app.add_middleware(Guards)
+    app.state.token = secrets.token_hex(24)
+    app.add_middleware(Guards, token=app.state.token, secret=stored_secret(store))
     for kind in (InputError, OSError, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     # Searches have threads of their own, so they hold up nothing else.
-    thinkers = CapacityLimiter(MOST_THINKERS)
+    thinkers = CapacityLimiter(MAX_SEARCHES)
+    saved = SavedGames(store)
     for routes in (
         catalog_routes(catalog),
-        game_routes(catalog, store, thinkers, seed),
-        record_routes(catalog, store, thinkers),
-        profile_routes(catalog, store),
+        game_routes(catalog, store, saved, thinkers, seed),
+        record_routes(catalog, saved, thinkers),
+        profile_routes(catalog, store, saved),
     ):
         app.include_router(routes, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say text/plain
@@ -100,12 +105,15 @@ def make_server(app: FastAPI) -> uvicorn.Server:
 
 def serve(app: FastAPI, port: int, browser: bool) -> None:
     """Print the address, and answer until Ctrl-C."""
-    with listen(port) as listener, suppress(KeyboardInterrupt):
-        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+    with listen(port) as listener, TemporaryDirectory() as private, suppress(KeyboardInterrupt):
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={app.state.token}"
         print(address, flush=True)
         print("Open that address in a browser. Ctrl-C stops the server.", file=sys.stderr)
         if browser and sys.stdout.isatty() and _has_screen():
-            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            # Other users can read the browser's command line, so the token travels in a file.
+            redirect = Path(private, "open.html")
+            redirect.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', encoding="utf-8")
+            threading.Thread(target=webbrowser.open, args=(redirect.as_uri(),), daemon=True).start()
         make_server(app).run(sockets=[listener])
 
 

@@ -13,11 +13,11 @@ from ...env.rules import RULE_SETS, STANDARD, Rules
 from ...env.svg import DESIGNS, lay_out
 from ..catalog import Catalog, Entry, game_id, rules_id, rung_player
 from ..ladder import LADDER, Rung
-from ..limits import MOST_PROFILE_BYTES, MOST_REQUEST_BYTES
 from ..profiles import AVATARS
 from ..runs import Run, find_runs, iteration_of
 from ..session import Session
 from ..wording import ending_of, explain
+from .guards import MAX_PROFILE_BYTES, MAX_REQUEST_BYTES
 
 View = dict[str, Any]
 
@@ -187,8 +187,8 @@ def catalog_view(catalog: Catalog) -> View:
         "designs": DESIGNS,
         "avatars": AVATARS,
         "formats": NOTATIONS,
-        "max_request_bytes": MOST_REQUEST_BYTES,
-        "max_profile_bytes": MOST_PROFILE_BYTES,
+        "max_request_bytes": MAX_REQUEST_BYTES,
+        "max_profile_bytes": MAX_PROFILE_BYTES,
     }
 
 

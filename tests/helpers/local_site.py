@@ -14,6 +14,7 @@ from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.env import Rules
 from baghzero.play.catalog import Catalog
 from baghzero.play.profiles import ProfileStore
+from baghzero.play.web.guards import SECRET_FILE
 from baghzero.play.web.server import create_app, listen, make_server
 
 STANDARD = Rules()
@@ -31,13 +32,16 @@ class Site:
 
     def start(self):
         """Started again, it has the same address and folders, and nothing in memory."""
-        self._server = make_server(create_app(Catalog([self.runs], self._rules), self.store, seed=0))
+        app = create_app(Catalog([self.runs], self._rules), self.store, seed=0)
+        self.token = app.state.token
+        self._server = make_server(app)
         self._listener = listen(self._port)
         host, self._port = self._listener.getsockname()
         self.url = f"http://{host}:{self._port}"
         self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         self._thread = threading.Thread(target=self._server.run, args=([self._listener],))
         self._thread.start()
+        self.client.get(f"/?token={self.token}").raise_for_status()
 
     def stop(self):
         self.client.close()
@@ -50,9 +54,11 @@ class Site:
         self.start()
 
     def empty(self):
+        secret = (self.store.folder / SECRET_FILE).read_text()
         for folder in (self.runs, self.store.folder):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
+        self.store.write(self.store.folder / SECRET_FILE, secret)
 
     def get(self, path):
         return self.client.get(f"/api/{path}").raise_for_status().json()
@@ -67,6 +73,10 @@ class Site:
         response = self.client.post(f"/api/{path}", content=json.dumps(body), headers=headers)
         assert response.status_code in (400, 404), response.text
         return response.json()["error"]
+
+    def imported(self, text, **options):
+        """The games of a text, as the page gets them."""
+        return self.get("records/" + self.post("records", text=text, rules="standard", **options)["id"])
 
     def new_game(self, **setup):
         """Its path. Unless told otherwise, it is between two people."""

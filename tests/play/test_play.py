@@ -32,6 +32,25 @@ def test_two_people_play_a_whole_game_and_record_it(play, tmp_path):
     assert second.headers["Goat"] == first.headers["Tiger"] != first.headers["Goat"]
 
 
+def test_the_record_is_up_to_date_at_every_prompt(play, tmp_path, monkeypatch):
+    """So it does not matter how the terminal is closed."""
+    record = tmp_path / "games.pgn"
+    play(["C2"], "human", "--record", record)
+    lines, seen = ["C3", "A1B1", "undo", "another program appends", "A1A2", "quit"], []
+
+    def answer(_prompt):
+        seen.append([" ".join(map(str, each.game.moves)) for each in read_games(record)])
+        if lines[0] == "another program appends":
+            with record.open("a") as file:
+                file.write("1. B2 *\n")
+        return lines.pop(0)
+
+    monkeypatch.setattr("builtins.input", answer)
+    play([], "human", "--record", record)
+    assert seen[:4] == [["C2"], ["C2", "C3"], ["C2", "C3 A1B1"], ["C2", "C3"]]
+    assert seen[-1] == ["C2", "C3", "B2", "C3 A1A2"]
+
+
 def test_games_against_an_agent_reach_the_profile(play, tmp_path):
     lines = ["moves", "C3", "resign", "y", "hint", "resign"]
     result = play(lines, "MINIMAX:depth=1", "--side", "goat", "--profile", "tëst")

@@ -71,6 +71,7 @@ def page(browser, site):
     """At phone width, which is also the cheapest to paint. No script may fail or ask another host."""
     page = browser.new_page(viewport={"width": 320, "height": 568}, reduced_motion="reduce", has_touch=True)
     page.set_default_timeout(PATIENCE_MS)
+    page.goto(f"{site.url}/static/page.css?token={site.token}")
     errors, requested = [], []
     # Firefox reports the refusals that end in the page's banner too.
     page.on("pageerror", lambda error: error.name != "Refusal" and errors.append(error))

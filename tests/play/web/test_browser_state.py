@@ -1,6 +1,6 @@
 """The page loses no work without a question, and what it shows is true."""
 
-import json
+import re
 
 from board_page import (
     choose_profile,
@@ -22,7 +22,7 @@ from local_site import save_untrained
 
 from baghzero.agents.random_agent import RandomAgent
 
-GAME = '[Goat "Asha"]\n[Tiger "Bir"]\n[Rules "standard:captures_to_win=3"]\n\nC3 A1B1 A3 E5E4'
+GAME = '[Goat "Asha"]\n[Tiger "Bir"]\n[Rules "standard:captures_to_win=3"]\n\nC3 {the centre} A1B1 A3 E5E4'
 
 
 def test_a_challenge_asks_before_it_leaves_a_game(page, site):
@@ -78,7 +78,7 @@ def test_a_move_at_the_last_position_keeps_the_headers(page, site):
 
 
 def test_a_game_goes_on_after_the_server_was_stopped(page, site):
-    rules = site.post("import", text=GAME, rules="standard")[0]["source"]["rules"]
+    rules = site.imported(GAME)[0]["source"]["rules"]
     game = site.new_game(rules=rules, opponent={"id": "random"}, side="goat")
     site.post(f"{game}/move", move="C3")
     site.restart()
@@ -110,20 +110,12 @@ def test_a_reload_keeps_the_agents_their_strength_and_the_rules(page, site):
     expect(page.locator("#watch [name=opening]")).not_to_be_checked()
 
 
-def test_what_the_first_release_remembered_is_taken_over(page, site):
-    remembered = {
-        "setup": {"rules": "aadu-puli", "opponent": {"id": "minimax", "budget": 1}, "side": "goat"},
-        "analysed": {"source": {"rules": "standard", "moves": ["C3", "A1B1"], "headers": {}}, "ply": 1},
-        "game": "0" * 24,
-    }
-    page.goto(f"{site.url}/art/wood/goat.svg")
-    for key, value in remembered.items():
-        page.evaluate("entry => localStorage.setItem(...entry)", [f"baghzero.1.{key}", json.dumps(value)])
-    page.goto(site.url)
-    expect(page.locator("#play .player b")).to_have_text(["You", "Minimax, depth 1"])
-    expect(page.locator("#play .point")).to_have_count(23)
-    go(page, "analyse")
-    expect(page.locator("#analyse .move[aria-current]")).to_have_text("C3")
+def test_the_printed_address_lets_a_browser_in_and_then_leaves_the_address_bar(page, site):
+    page.context.clear_cookies()
+    assert page.goto(site.url).status == 403
+    page.goto(f"{site.url}/?token={site.token}#watch")
+    expect(page.locator("#watch .status")).to_have_text("Watch a game")
+    assert page.evaluate("location.href").startswith(f"{site.url}/#watch")
 
 
 def test_a_move_typed_while_the_opponent_thinks_is_kept(page, site):
@@ -221,9 +213,11 @@ def test_an_export_says_what_it_drops(page, site):
     dialog = page.locator("dialog[open]")
     expect(dialog).to_contain_text("Goat, Tiger")
     expect(dialog).to_contain_text("the rules")
+    expect(dialog).to_contain_text("comments")
     expect(dialog).not_to_contain_text("--")
     in_dialog(page, "[name=format]").select_option("pgn")
     expect(dialog.locator(".notes p")).to_have_count(0)
+    expect(in_dialog(page, "[name=text]")).to_have_value(re.compile("C3 {the centre} A1B1"))
 
 
 def test_a_game_that_is_left_out_of_a_file_is_named(page, site):

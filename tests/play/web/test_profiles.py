@@ -45,10 +45,15 @@ def test_a_stored_profile_is_read_exported_renamed_and_deleted(site):
     assert "already a profile" in site.refusal("profiles", name=" tËst ")
     assert "1 to 40 characters" in site.refusal(path, name=" \n")
     assert site.post(path, name="b")["played"] == 1
-    game = site.new_game(profile=listed["id"])
     site.client.request("DELETE", f"/api/{path}", json={}).raise_for_status()
-    assert "not saved" in site.post(f"{game}/resign")["reward"]
     assert not list(site.store.folder.glob("*.json"))
+
+
+def test_a_game_says_if_its_profile_has_vanished(site):
+    key = site.post("profiles", name="a")["id"]
+    game = site.new_game(profile=key)
+    site.store.delete(key)
+    assert "not saved" in site.post(f"{game}/resign")["reward"]
 
 
 def test_ranks_are_climbed_in_order(site):

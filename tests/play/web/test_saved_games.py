@@ -4,10 +4,10 @@ import shutil
 import uuid
 
 import pytest
-from local_site import FIVE_CAPTURES, save_untrained
+from local_site import FIVE_CAPTURES, running_site, save_untrained
 from places import DATA
 
-from baghzero.play import saved_games
+from baghzero.play.profiles import ProfileStore
 
 SAVED = json.loads((DATA / "saved-game-v1.json").read_bytes())
 
@@ -38,7 +38,7 @@ def test_games_are_the_same_after_a_restart(site):
     site.post(f"{resigned}/resign")
     board = {"text": (DATA / "records-v1.pgn").read_text(), "rules": "standard"}
     games = [helped, resigned]
-    games += [site.new_game(rules=each["source"]["rules"]) for each in site.post("import", **board)]
+    games += [site.new_game(rules=each["source"]["rules"]) for each in site.imported(board["text"])]
     games += ["records/" + site.post("records", **board)["id"]]
     before = [site.get(game) for game in games]
     site.restart()
@@ -64,8 +64,9 @@ def test_a_game_whose_checkpoint_is_gone_still_opens(site):
         (json.dumps(SAVED | {"record": "A1"}), "damaged"),
         (json.dumps(SAVED | {"tiger": {"name": "a", "spec": "python:json:loads"}}), "damaged"),
         (json.dumps(SAVED | {"tiger": {"name": "a", "spec": "ugi:true"}}), "damaged"),
+        (json.dumps(SAVED | {"tiger": {"name": "a", "spec": " UGI:true"}}), "damaged"),
     ],
-    ids=["newer", "cut", "illegal", "python", "engine"],
+    ids=["newer", "cut", "illegal", "python", "engine", "respelled"],
 )
 def test_a_file_that_cannot_be_used_is_named_and_left_alone(site, text, words):
     game = put(site, text)
@@ -73,21 +74,50 @@ def test_a_file_that_cannot_be_used_is_named_and_left_alone(site, text, words):
     assert (site.store.folder / f"{game}.json").read_text() == text
 
 
-def test_old_games_make_room_unless_they_are_under_way(site, monkeypatch):
-    monkeypatch.setattr(saved_games, "MOST_GAMES", 2)
-    site.restart()
-    under_way, finished = site.new_game(), site.new_game()
-    site.post(f"{under_way}/move", move="C3")
+def test_nothing_is_pruned(site):
+    finished = site.new_game()
     for move in FIVE_CAPTURES:
         site.post(f"{finished}/move", move=move)
-    for game in (under_way, finished):
-        os.utime(site.store.folder / f"{game}.json", (0, 0))
-    for _ in range(2):
+    first = site.post("records", text="C3", rules="standard")["id"]
+    (own := site.store.folder / "imports/mine.pgn").write_text("C3")
+    for number in range(260):
         site.new_game()
-    assert site.get(under_way)["source"]["moves"] == ["C3"]
-    assert "no longer" in site.refusal(f"{finished}/undo")
-    monkeypatch.undo()
+        site.post("records", text=f'[Round "{number}"] C3', rules="standard")
+    assert site.get(finished)["source"]["moves"] == FIVE_CAPTURES
+    assert site.get(f"records/{first}") and own.exists()
+
+
+def files_with(site, word):
+    return [path for path in site.store.folder.rglob("*") if path.is_file() and word in path.read_text()]
+
+
+def test_deleting_a_profile_leaves_its_name_in_no_file(site):
+    asha, bir = (site.post("profiles", name=name)["id"] for name in ("Asha", "Bir"))
+    finished, left, other = (site.new_game(profile=key) for key in (asha, asha, bir))
+    source = site.post(f"{finished}/resign")["source"]
+    site.imported(site.post("export", source=source, format="pgn")["text"])  # as Analyse does
     site.restart()
+    site.post(f"{left}/move", move="C3")
+    assert len(files_with(site, "Asha")) == 4
+    site.client.request("DELETE", f"/api/profiles/{asha}", json={}).raise_for_status()
+    assert "no longer" in site.refusal(f"{left}/move", move="A1B1")
+    assert not files_with(site, "Asha")
+    assert site.get(other)["profile"] == bir
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+def test_only_their_owner_can_read_the_files(tmp_path, monkeypatch):
+    with running_site(tmp_path, monkeypatch) as site:
+        site.new_game(profile=site.post("profiles", name="a")["id"])
+        site.imported("C3")
+    folder = site.store.folder
+    stored = [*folder.rglob("*.json"), *folder.rglob("*.pgn")]
+    for path in (folder, folder / "games", folder / "cookie-secret", *stored):
+        assert path.stat().st_mode & 0o077 == 0
+    for path in stored:
+        path.chmod(0o644)
+    ProfileStore(folder)
+    assert [path.stat().st_mode & 0o777 for path in stored] == [0o600] * 3
 
 
 def test_a_game_that_cannot_be_saved_goes_on_and_says_so(site):

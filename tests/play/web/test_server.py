@@ -3,7 +3,11 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from queue import Queue
+from types import SimpleNamespace
+from urllib.request import urlopen
 
+import httpx
 import pytest
 from local_site import FIVE_CAPTURES, running_site, save_untrained
 from places import DATA
@@ -12,8 +16,8 @@ from small_games import SQUARE, brute_force, small_table
 from baghzero.agents.checkpoint import read_info
 from baghzero.agents.random_agent import RandomAgent
 from baghzero.env import Game, Side, load_rules
-from baghzero.play import limits
 from baghzero.play.accuracy import accuracy
+from baghzero.play.web import server
 
 RANDOM = {"id": "random"}
 
@@ -82,7 +86,7 @@ def test_thinking_agents_hold_up_nothing_and_a_late_answer_is_dropped(site, monk
     with ThreadPoolExecutor(45) as pool:  # more than the 40 threads that serve ordinary requests
         replies = [pool.submit(site.post, f"{game}/reply") for _ in range(45)]
         try:
-            assert all(thinking.acquire(timeout=60) for _ in range(limits.MOST_THINKERS))
+            assert all(thinking.acquire(timeout=60) for _ in range(4))
             assert site.get(game)["agent_to_move"]
             assert site.post(f"{game}/undo")["source"]["moves"] == []
             assert not any(reply.done() for reply in replies)
@@ -109,11 +113,53 @@ def test_only_the_servers_own_page_is_obeyed(site, headers, status):
     assert len(site.get("profiles")["profiles"]) == (status == 200)
 
 
+def test_nobody_gets_in_without_the_token_or_its_cookie(site):
+    key = site.post("profiles", name="a")["id"]
+    (cookie,) = site.client.cookies
+    with httpx.Client(base_url=site.url, trust_env=False, cookies={cookie: "0" * 64}) as stranger:
+        for path in ("/", "/api/profiles", f"/api/profiles/{key}/export", "/?token=", "/?token=é"):
+            assert stranger.get(path).status_code == 403
+        assert stranger.request("DELETE", f"/api/profiles/{key}", json={}).status_code == 403
+    with httpx.Client(base_url=site.url, trust_env=False) as owner:
+        old_token = site.token
+        assert "HttpOnly" in owner.get(f"/?token={old_token}").headers["set-cookie"]
+        site.restart()
+        assert len(owner.get("/api/profiles").json()["profiles"]) == 1
+        owner.cookies.clear()
+        assert owner.get(f"/?token={old_token}").status_code == 403
+
+
+def test_the_token_is_printed_and_stays_off_the_browser_s_command_line(monkeypatch, capsys):
+    opened = Queue()
+
+    def run(sockets):
+        address = capsys.readouterr().out.strip()
+        assert address == f"http://127.0.0.1:{sockets[0].getsockname()[1]}/?token=abc123"
+        argument = opened.get(timeout=60)
+        assert argument.startswith("file:") and "abc123" not in argument
+        with urlopen(argument) as page:
+            assert address in page.read().decode()
+
+    monkeypatch.setenv("DISPLAY", ":0")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    monkeypatch.setattr(server, "make_server", lambda _: SimpleNamespace(run=run))
+    server.serve(SimpleNamespace(state=SimpleNamespace(token="abc123")), 0, browser=True)
+
+
+def test_comments_come_back_from_the_page_s_export(site):
+    (game,) = site.imported("1. C3 {the centre} (1. B1) A1B1")
+    assert (
+        "1. C3 {the centre} (1. B1) A1B1" in site.post("export", source=game["source"], format="pgn")["text"]
+    )
+    assert "comments" in site.post("export", source=game["source"], format="obx")["notes"][0]
+
+
 def test_requests_and_searches_are_bounded(site):
-    text = {"text": " " * limits.MOST_REQUEST_BYTES, "rules": "standard"}
-    assert site.client.post("/api/import", json=text).status_code == 413
+    text = {"text": " " * 512 * 1024, "rules": "standard"}
+    assert site.client.post("/api/records", json=text).status_code == 413
     unmeasured = site.client.post(
-        "/api/import", content=iter([b"{}"]), headers={"content-type": "application/json"}
+        "/api/records", content=iter([b"{}"]), headers={"content-type": "application/json"}
     )
     assert unmeasured.status_code == 411
     for agent, budget in (("minimax", 11), ("minimax", 0), ("mcts", 20_001), ("mcts", -1)):
@@ -135,20 +181,18 @@ def test_the_page_cannot_name_a_file_or_code(site, tmp_path_factory):
         assert "not on offer" in site.refusal("games", rules="standard", opponent={"id": name})
     rules = str(shutil.copy(DATA / "rules-v1.toml", outside.parent))
     assert "not on offer" in site.refusal("games", rules=rules, opponent=None)
-    assert "Unknown rules" in site.refusal("import", text=f'[Rules "{rules}"]\n\nB2', rules="standard")
+    assert "Unknown rules" in site.refusal("records", text=f'[Rules "{rules}"]\n\nB2', rules="standard")
     for path in ("/docs", "/openapi.json", "/static/%2e%2e/server.py", "/api/records/a"):
         assert site.client.get(path).status_code == 404
     assert "default-src 'self'" in site.client.get("/").headers["content-security-policy"]
 
 
 def test_nonsense_in_any_field_is_refused_in_words(site):
-    source = {"rules": "standard", "position": None, "moves": ["C3"], "headers": {}}
+    source = {"rules": "standard", "position": None, "moves": ["C3"], "headers": {}, "annotations": {}}
     requests = {
         "games": {"rules": "standard", "opponent": RANDOM, "side": "goat", "profile": None},
         "matches": {"rules": "standard", "goat": RANDOM, "tiger": RANDOM},
         "timeline": source,
-        "variation": {"source": source, "move": "A1B1"},
-        "import": {"text": "C3", "rules": "standard"},
         "records": {"text": "C3", "rules": "standard", "notation": None},
         "export": {"source": source, "format": "pgn"},
         "analysis": {"source": source, "agent": RANDOM, "plies": [0]},
@@ -198,7 +242,7 @@ def test_games_come_back_from_every_export_and_from_the_runs_folder(site):
     source = {"rules": "standard", "moves": FIVE_CAPTURES}
     for notation in site.get("catalog")["formats"]:
         text = site.post("export", source=source, format=notation)["text"]
-        assert site.post("import", text=text, rules="standard")[0]["source"]["moves"] == FIVE_CAPTURES
+        assert site.imported(text)[0]["source"]["moves"] == FIVE_CAPTURES
     text = '[Rules "aadu-puli:captures_to_win=6"]\n\nB2 *'
     (site.runs / "match.PGN").write_text(text, encoding="utf-16")
     (listed,) = site.get("catalog")["records"]
@@ -258,13 +302,14 @@ def test_a_run_of_the_first_release_shows_with_whatever_it_logged(site):
 
 def test_errors_speak_of_no_flag_and_no_error_number(site):
     ambiguous = {"text": "C3 A1B1\nB2", "rules": "standard"}
-    error = site.refusal("import", **ambiguous)
+    error = site.refusal("records", **ambiguous)
     assert "moves" in error and "--" not in error
-    assert len(site.post("import", **ambiguous, notation="moves")) == 2
-    site.store.folder.rmdir()
+    assert len(site.imported(ambiguous["text"], notation="moves")) == 2
+    moved = site.store.folder.rename(site.runs / "profiles")
     site.store.folder.write_text("a file in the folder's place")
     error = site.client.post("/api/profiles", json={"name": "a"}).json()["error"]
     site.store.folder.unlink()
+    moved.rename(site.store.folder)
     assert str(site.store.folder) in error and "Errno" not in error
 
 
@@ -279,7 +324,7 @@ def test_serve_refuses_a_busy_port_and_missing_folders(site, cli, tmp_path):
         (["--runs", tmp_path / "nowhere"], "There is no folder"),
         (["--table", tmp_path / "nowhere"], "solve"),
     ):
-        result = cli("serve", *arguments)
+        result = cli("serve", *arguments, "--profiles", tmp_path)
         assert (result.status, words in result.err) == (2, True)
 
 

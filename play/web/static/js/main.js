@@ -50,6 +50,8 @@ addEventListener("unhandledrejection", (event) => {
 for (const type of ["pointerdown", "keydown", "hashchange"])
   addEventListener(type, () => (banner.hidden = true), true);
 screenInput();
+// The token has set its cookie, and should not end up in a bookmark.
+if (location.search) history.replaceState(null, "", `/${location.hash}`);
 
 refreshCatalog().then(() => {
   seen = JSON.stringify(catalog);

@@ -39,11 +39,11 @@ export class View {
 
   /**
    * `subject` and `settings` hold the state's defaults. A change of subject needs `load(state)`, which asks
-   * the server; `fit(state, data)` then corrects the state. `earlier()` is what the first release remembered.
+   * the server; `fit(state, data)` then corrects the state.
    * A `live` view shows what may change while the catalog does not.
    */
   constructor(name, parts) {
-    this.#parts = { subject: {}, settings: {}, fit: () => ({}), earlier: () => ({}), ...parts };
+    this.#parts = { subject: {}, settings: {}, fit: () => ({}), ...parts };
     this.name = name;
     this.live = parts.live;
     this.root = document.getElementById(name);
@@ -69,10 +69,8 @@ export class View {
     return this.#inTurn(async () => {
       await refreshCatalog();
       this.remark = {};
-      const isNew = query === undefined && recall(`view.${this.name}`) === null;
       try {
-        const state = query === undefined ? this.state : this.#parse(query);
-        await this.#load({ ...state, ...(isNew && (await this.#parts.earlier())) });
+        await this.#load(query === undefined ? this.state : this.#parse(query));
       } catch (error) {
         if (error instanceof Refusal && error.status)
           await this.#load({}).catch(() => this.#load(this.#parts.subject));

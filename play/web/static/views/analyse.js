@@ -6,14 +6,14 @@ import { agrees } from "../js/dialogs.js";
 import { html, percent, redraw, tableParts, title } from "../js/dom.js";
 import { AgentPicker } from "../js/picker.js";
 import { findGame, importGames, keep } from "../js/records.js";
-import { Refusal, ask, recall } from "../js/server.js";
+import { Refusal, ask } from "../js/server.js";
 import { Stage } from "../js/stage.js";
 import { View } from "../js/view.js";
 import { Analyst } from "./analyst.js";
 import { exportGame } from "./export.js";
 
-const MOST_ARROWS = 6;
-const LEAST_SHARE = 0.02;
+const MAX_ARROWS = 6;
+const MIN_SHARE = 0.02;
 const LAYERS = { visits: "Visits", policy: "Policy", best: "Best", exact: "Exact" };
 const NO_VARIATION = { from: 0, line: "", main: false };
 const OPENING_PLY = 1e6; // stands for a finished game's first position, and for another's last
@@ -29,10 +29,6 @@ const view = new View("analyse", {
   fit: ({ ply }, { timeline }) => ({
     ply: ply === OPENING_PLY && timeline.ending ? 0 : Math.min(ply, timeline.frames.length - 1),
   }),
-  async earlier() {
-    const kept = recall("analysed");
-    return kept && { file: await keep(kept.source), ply: kept.ply };
-  },
   draw,
 });
 const stage = new Stage(view, {
@@ -77,9 +73,9 @@ function notesOf({ moves, line }, layer) {
       weight: move[layer] / total,
       label: layer === "policy" ? percent(move.policy) : String(move.visits),
     }))
-    .filter(({ weight }) => weight >= LEAST_SHARE)
+    .filter(({ weight }) => weight >= MIN_SHARE)
     .sort((a, b) => b.weight - a.weight)
-    .slice(0, MOST_ARROWS);
+    .slice(0, MAX_ARROWS);
 }
 
 function describe(verdict, turn) {

@@ -3,7 +3,7 @@
 import { stillness } from "../js/board.js";
 import { FormDialog, agrees } from "../js/dialogs.js";
 import { pause, setOptions, title } from "../js/dom.js";
-import { AgentPicker, spellChoice } from "../js/picker.js";
+import { AgentPicker } from "../js/picker.js";
 import { Refusal, ask, catalog, find, recall, remember, rulesNamed } from "../js/server.js";
 import { Stage } from "../js/stage.js";
 import { View, currentView } from "../js/view.js";
@@ -17,10 +17,6 @@ const view = new View("play", {
   live: true,
   load: (state) => (state.game ? ask(pathOf(state.game)) : createGame(setupOf(state))),
   fit: (_, game) => ({ game: game.id }),
-  earlier() {
-    const setup = recall("setup");
-    return setup && { rules: setup.rules, opponent: spellChoice(setup.opponent), side: setup.side ?? "" };
-  },
   draw,
 });
 const stage = new Stage(view, { onMove: (move) => (view.data.agent_to_move ? view.draw() : play(move)) });

@@ -3,7 +3,7 @@
 import { pause, setOptions, title } from "../js/dom.js";
 import { AgentPicker, spellChoice } from "../js/picker.js";
 import { findGame, importGames, keep } from "../js/records.js";
-import { ask, catalog, recall, rulesNamed } from "../js/server.js";
+import { ask, catalog, rulesNamed } from "../js/server.js";
 import { Stage } from "../js/stage.js";
 import { View, currentView } from "../js/view.js";
 import { openAnalysis } from "./analyse.js";
@@ -21,8 +21,6 @@ const view = new View("watch", {
     return { games, timeline: await ask("timeline", source) };
   },
   fit: ({ ply }, { timeline }) => ({ ply: Math.min(ply, timeline.frames.length - 1) }),
-  earlier: async () =>
-    recall("watched")?.source?.moves.length && { file: await keep(recall("watched").source) },
   draw,
 });
 const stage = new Stage(view, {
