@@ -22,6 +22,7 @@ RulesOption = Annotated[
 ]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="Seeds every random choice.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace output files that exist.")]
 WorkersOption = Annotated[
     int | None,
     typer.Option(
@@ -30,6 +31,10 @@ WorkersOption = Annotated[
         max=1024,
         help="Worker processes; 0 works in this one. Default: one for each core.",
     ),
+]
+PartsOption = Annotated[
+    list[str] | None,
+    typer.Option("--part", metavar="STEP=MODULE:NAME", help="Your own starts, targets, replay or loss. Repeatable."),
 ]
 SchedulerOption = Annotated[
     str | None,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..support.machine import shell_command
-from ._options import RulesOption, SchedulerOption, WorkersOption
+from ._options import PartsOption, RulesOption, SchedulerOption, WorkersOption
 from ._running import given
 
 
@@ -29,12 +29,7 @@ def command(
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="A.B=V", help="Change one setting. Repeatable.")
     ] = None,
-    parts: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--part", metavar="STEP=MODULE:NAME", help="Your own starts, targets, replay or loss. Repeatable."
-        ),
-    ] = None,
+    parts: PartsOption = None,
     resume: Annotated[bool, typer.Option("--resume", help="Carry on --run-dir, or the latest run.")] = False,
     init_from: Annotated[str | None, typer.Option(help="Begin with this checkpoint's weights.")] = None,
     scheduler: SchedulerOption = None,

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from baghzero.agents.features import InputLayout
 from baghzero.agents.network import register_architecture
-from baghzero.arena.match import play_match
+from baghzero.arena import play_match
 from baghzero.training import train
 
 
@@ -30,8 +30,7 @@ class GatedTrunk(nn.Module):
         return features.relu()
 
 
-# At the top level, where worker processes run it too. A checkpoint holds this name and no code, so any
-# program that loads one must register the name first.
+# A checkpoint holds this name and no code, so any program that loads one must register the name first.
 register_architecture("gated", GatedTrunk)
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ class Session:
             folder.check_checkpoints(run.history, display.say)
             return self._leave_a_checkpoint()
         dashboard = Dashboard(folder.path, run.config, run.history.iteration + 1 if run.history.iteration else 0)
-        with _torch_settings(), closing(dashboard):
+        with torch_settings(), closing(dashboard):
             self._say_where_it_runs()
             _compile_kernels(self._plan)
             evaluation = Evaluation(run, folder, self._executor, dashboard)
@@ -168,7 +168,7 @@ def _compile_kernels(plan: Plan) -> None:
 
 
 @contextmanager
-def _torch_settings() -> Iterator[None]:
+def torch_settings() -> Iterator[None]:
     """Leave most cores to the workers, and do without denormal numbers, on which arithmetic is very slow."""
     # Once glibc has freed a block this large, it stops handing each step's tensors back to the system.
     np.empty(30 << 20, np.uint8)

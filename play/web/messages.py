@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, Strict
 
 from ...env.rules import MAX_MOVE_LIMIT
-from ..limits import MOST_ANALYSED_PLIES
 from ..saved_games import SideName
 
+MAX_ANALYSED_PLIES = 8
 Word = Annotated[str, Field(max_length=100)]
 
 
@@ -54,10 +54,7 @@ class Source(Request):
     position: Word | None = None
     moves: list[Word] = Field([], max_length=MAX_MOVE_LIMIT)
     headers: dict[str, str] = {}
-
-
-class Variation(Attempt):
-    source: Source
+    annotations: dict[Annotated[int, Strict(False)], list[str]] = {}  # JSON's keys are text
 
 
 class Text(Request):
@@ -78,4 +75,4 @@ class Export(Request):
 class Analysis(Request):
     source: Source
     agent: Choice
-    plies: list[int] = Field(min_length=1, max_length=MOST_ANALYSED_PLIES)
+    plies: list[int] = Field(min_length=1, max_length=MAX_ANALYSED_PLIES)

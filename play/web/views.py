@@ -1,12 +1,11 @@
 """Games, rules and agents as plain data for the page."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...arena.records import NOTATIONS, GameRecord, format_games, numbered_games
-from ...arena.records.notations import conversion_warnings
+from ...arena.records.notations import losses
 from ...env.board import Move
 from ...env.game import Game, Side
 from ...env.notation import format_position
@@ -14,11 +13,11 @@ from ...env.rules import RULE_SETS, STANDARD, Rules
 from ...env.svg import DESIGNS, lay_out
 from ..catalog import Catalog, Entry, game_id, rules_id, rung_player
 from ..ladder import LADDER, Rung
-from ..limits import MOST_PROFILE_BYTES, MOST_REQUEST_BYTES
 from ..profiles import AVATARS
 from ..runs import Run, find_runs, iteration_of
 from ..session import Session
 from ..wording import ending_of, explain
+from .guards import MAX_PROFILE_BYTES, MAX_REQUEST_BYTES
 
 View = dict[str, Any]
 
@@ -79,6 +78,7 @@ def source_view(record: GameRecord, catalog: Catalog) -> View:
         "position": format_position(game.positions[0], game.rules),
         "moves": [move.name for move in game.moves],
         "headers": record.headers,
+        "annotations": record.annotations,
     }
 
 
@@ -159,14 +159,10 @@ def records_view(reading: Reading, catalog: Catalog) -> list[View]:
 def export_view(record: GameRecord, notation: str) -> View:
     """The text, with a note on each thing that it leaves out."""
     text = format_games([record], notation)
-    notes = [explain(note.removeprefix("Game 1: ")) for note in conversion_warnings([record], notation)]
-    dropped = [name for name in record.headers if name not in ("Result", "Reason")]
-    if dropped and not text.startswith("["):
-        notes.append(f"{notation} does not record the headers: {', '.join(dropped)}.")
-    return {
-        "text": text,
-        "notes": [re.sub(rf"^{re.escape(notation)} ", "This notation ", note) for note in notes],
-    }
+    notes = [
+        explain(f"{loss}.").replace(f"{notation} ", "This notation ", 1) for loss in losses(record, notation)
+    ]
+    return {"text": text, "notes": notes}
 
 
 def run_view(run: Run, catalog: Catalog) -> View:
@@ -191,8 +187,8 @@ def catalog_view(catalog: Catalog) -> View:
         "designs": DESIGNS,
         "avatars": AVATARS,
         "formats": NOTATIONS,
-        "max_request_bytes": MOST_REQUEST_BYTES,
-        "max_profile_bytes": MOST_PROFILE_BYTES,
+        "max_request_bytes": MAX_REQUEST_BYTES,
+        "max_profile_bytes": MAX_PROFILE_BYTES,
     }
 
 

@@ -19,14 +19,15 @@ from ...support.errors import InputError, suggestion
 from ...support.files import user_path
 from ...support.reporting import aligned
 from ..config import progress_of
-from ..config_file import flatten, load_config
+from ..config_file import load_config, settings_of
 from ..experiment import UNKNOWN, Experiment
+from ..provenance import PACKAGE
 from ..run_folder import METRICS, RunFolder
 
 FORMAT_VERSION = 1
-HEADLINES = ("grade/optimal", "grade/final", "match/score", "match/rating", "loss/policy", "loss/value")
-_MOST_COLUMNS = 4
-_MOST_IN_A_NAME = 3
+HEADLINES = ("grade/optimal", "grade/full_search", "match/score", "match/rating", "loss/policy", "loss/value")
+MAX_COLUMNS = 4
+MAX_IN_A_NAME = 3
 _NOT_A_DIFFERENCE = ("seed", "workers", "version")
 _SEARCH_GRADES = ("grade/optimal", "grade/goat", "grade/tiger", "grade/moves")
 _YARDSTICKS = {  # settings that change what is measured, and the metrics that they change
@@ -34,7 +35,7 @@ _YARDSTICKS = {  # settings that change what is measured, and the metrics that t
     "evaluation.opponent": ("match/", "ladder/"),
     "evaluation.sims": ("match/", "ladder/", "perfect/", "hunter/", *_SEARCH_GRADES),
     "evaluation.positions": (*_SEARCH_GRADES, "grade/bare", "grade/value"),
-    "play.sims": ("grade/final",),
+    "play.sims": ("grade/full_search",),
 }
 _log = logging.getLogger(__name__)
 
@@ -82,7 +83,7 @@ class Comparison:
     def notes(self) -> list[str]:
         """What a reader of the figures would otherwise miss."""
         varied = self.groups[0].settings
-        notes = [f"The groups differ in {', '.join(varied)}."] if len(varied) > _MOST_IN_A_NAME else []
+        notes = [f"The groups differ in {', '.join(varied)}."] if len(varied) > MAX_IN_A_NAME else []
         for key in (key for key in _YARDSTICKS if key in varied):
             if unlike := [metric for metric in self.metrics if metric.startswith(_YARDSTICKS[key])]:
                 notes.append(f"Not comparable between groups that differ in {key}: {', '.join(unlike)}.")
@@ -132,27 +133,31 @@ class Comparison:
             table += [[""] * len(table[0]), [f"minus {groups[0]['name']}", *[""] * (len(table[0]) - 1)]]
             for group in groups[1:]:
                 table.append([group["name"], "", "", *(_cell(d, "+") for d in group["differences"].values())])
-        note = "Each run's last value; +- gives the 95% interval over seeds, which takes two or more."
+        note = "Each run's last value; +- gives the 95% interval over seeds, which takes two that differ."
         return "\n".join([aligned(table), "", note, *self.notes])
 
 
-def compare(folders: Sequence[str | Path], metrics: Sequence[str] = ()) -> Comparison:
-    """Group the runs in `folders`: run folders, folders of them, or glob patterns."""
-    runs = [run for path in _find_runs(folders) if (run := _read_run(path))]
+def compare(folders: Sequence[str | Path], metrics: Sequence[str] = (), pool_code: bool = False) -> Comparison:
+    """Group the runs in `folders`: run folders, folders of them, or glob patterns.
+
+    Runs of different code, the package's or the user's own, are different groups unless `pool_code` is set.
+    """
+    runs = [run for path in _find_runs(folders) if (run := _read_run(path, pool_code))]
     if not runs:
         raise InputError("No run has finished an iteration yet, so there is nothing to compare.")
     logged = sorted({key for run in runs for row in run.rows for key in row} - {"version"})
     for metric in metrics:
         if metric not in logged:
             raise InputError(f"No run has logged {metric!r}. {suggestion(metric, logged)}")
-    chosen = list(dict.fromkeys(metrics)) or [name for name in HEADLINES if name in logged][:_MOST_COLUMNS]
+    chosen = list(dict.fromkeys(metrics)) or [name for name in HEADLINES if name in logged][:MAX_COLUMNS]
 
     for key in runs[0].identities:
         runs = _named_by_identity(runs, key)
-    varied = [key for key in runs[0].settings if len({run.settings[key] for run in runs}) > 1]
+    keys = dict.fromkeys(key for run in runs for key in run.settings)
+    varied = [key for key in keys if len({run.settings.get(key) for run in runs}) > 1]
     groups: dict[tuple[Any, ...], Group] = {}
     for run in runs:
-        settings = {key: run.settings[key] for key in varied}
+        settings = {key: run.settings.get(key) for key in varied}
         name = " ".join(f"{key}={value}" for key, value in settings.items()) or "all runs"
         group = groups.setdefault(tuple(settings.values()), Group(name, settings, []))
         if twin := next((other for other in group.runs if other.seed == run.seed), None):
@@ -160,14 +165,21 @@ def compare(folders: Sequence[str | Path], metrics: Sequence[str] = ()) -> Compa
                 "%s has the settings and seed of %s: the interval is too narrow.", run.path, twin.path
             )
         group.runs.append(run)
-    if len(varied) > _MOST_IN_A_NAME:  # such names would not fit on a line
+    if len(varied) > MAX_IN_A_NAME:  # such names would not fit on a line
         groups = {key: replace(group, name=_place_of(group, runs)) for key, group in groups.items()}
     return Comparison(list(groups.values()), chosen or ["iteration"])
 
 
-def margin(values: np.ndarray) -> np.ndarray:
-    """Half the width of Student's 95% interval for the mean, along the first axis."""
-    return stdtrit(len(values) - 1, 0.975) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
+def margin(values: Sequence[float]) -> float | None:
+    """Half the width of Student's 95% interval for the mean, or None if the values do not vary."""
+    if not _varies(values):
+        return None
+    return float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values)))
+
+
+def _varies(values: Sequence[float]) -> bool:
+    """One seed, or seeds that tie, say nothing of how far the next may differ."""
+    return not math.isclose(min(values), max(values))
 
 
 def _place_of(group: Group, runs: list[Run]) -> str:
@@ -203,7 +215,7 @@ def _find_runs(folders: Sequence[str | Path]) -> list[Path]:
     return list(found.values())
 
 
-def _read_run(path: Path) -> Run | None:
+def _read_run(path: Path, pool_code: bool) -> Run | None:
     folder = RunFolder(path)
     config = load_config(folder.config)
     rows = folder.read_metrics()
@@ -217,15 +229,17 @@ def _read_run(path: Path) -> Run | None:
             raise InputError(
                 f"The metrics of {path} are damaged at iteration {row['iteration']}. Leave it out."
             )
-    settings = {
-        key: value for key, value in flatten(config.model_dump()).items() if key not in _NOT_A_DIFFERENCE
-    }
+    settings = {key: value for key, value in settings_of(config).items() if key not in _NOT_A_DIFFERENCE}
     traits = dict(vars(Experiment.of(folder)))
+    del traits["preset"]
+    code = {PACKAGE: UNKNOWN} | traits.pop("code")
+    traits |= {} if pool_code else code
     identities = {
         "rules": traits.pop("rules") or config.rules,
         "evaluation.opponent": traits.pop("opponent") or config.evaluation.opponent,
         "selfplay.opponent": traits.pop("trained_against") or config.selfplay.opponent,
         "learner.data": traits.pop("data") or config.learner.data,
+        "selfplay.start_positions": traits.pop("start_positions") or config.selfplay.start_positions,
     }
     taught_by = traits.pop("taught_by")
     finished = progress_of(config, rows[-1]["iteration"], rows[-1]["seconds"]) == 1
@@ -240,8 +254,7 @@ def _interval(mean: float, half_width: float | None) -> dict[str, Any]:
 def _mean(values: list[float]) -> dict[str, Any] | None:
     if not values:
         return None
-    half_width = float(margin(np.array(values))) if len(values) > 1 else None
-    return _interval(float(np.mean(values)), half_width) | {"values": values}
+    return _interval(float(np.mean(values)), margin(values)) | {"values": values}
 
 
 def _difference(values: list[float], baseline: list[float]) -> dict[str, Any] | None:
@@ -249,10 +262,8 @@ def _difference(values: list[float], baseline: list[float]) -> dict[str, Any] | 
     if not values or not baseline:
         return None
     difference = float(np.mean(values) - np.mean(baseline))
-    if min(len(values), len(baseline)) < 2:
+    if min(len(values), len(baseline)) < 2 or not (_varies(values) or _varies(baseline)):
         return _interval(difference, None)
-    if len(set(values)) == len(set(baseline)) == 1:
-        return _interval(difference, 0.0)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one group may not vary at all
         welch = ttest_ind(values, baseline, equal_var=False).confidence_interval()
     return _interval(difference, float(welch.high - difference))
@@ -263,4 +274,7 @@ def _cell(estimate: dict[str, Any] | None, sign: str = "") -> str:
         return "."
     mean, high = estimate["mean"], estimate["high"]
     digits = 0 if max(abs(mean), abs(high or 0)) >= 20 else 3
-    return f"{mean:{sign}.{digits}f}" + ("" if high is None else f" +- {high - mean:.{digits}f}")
+    if high is None:
+        return f"{mean:{sign}.{digits}f}"
+    digits = max(digits, -math.floor(math.log10(high - mean)))  # so that it never rounds to +- 0
+    return f"{mean:{sign}.{digits}f} +- {high - mean:.{digits}f}"
