@@ -46,7 +46,9 @@ class _Searcher:
         """Whether it goes on with a game's graph at its next move, so that it may differ from a new agent."""
         return self.settings.algorithm != "best-first" and self.settings.graph
 
-    def decide(self, games: Sequence[Game], *, sims: int | None = None, ms: int | None = None) -> list[Decision]:
+    def decide(
+        self, games: Sequence[Game], *, sims: int | None = None, ms: int | None = None
+    ) -> list[Decision]:
         """If `sims` or `ms` is given, the two replace the agent's own limits for this call."""
         require_unfinished(games)
         if sims is None and ms is None:
@@ -84,13 +86,15 @@ class _Searcher:
         keep = min(self.settings.keep, MAX_SIMULATIONS // sims)
         settings = self.settings.model_copy(update={"sims": sims, "keep": keep})
         self._search = make_search(rules, settings, self._evaluator, capacity)
-        self._games = GameBatch(*(np.repeat(array, capacity, axis=0) for array in batch_games([Game(rules=rules)])))
+        self._games = GameBatch.allocate(capacity, rules.move_limit)
         # Each graph's game as it stood when it was last searched, the stalest first.
         self._last_seen: dict[int, tuple[Position, ...]] = dict.fromkeys(range(capacity), ())
         self._search.run(self._games, np.zeros(0, np.int64), sims=1)  # loading kernels is no part of thinking
         return self._search
 
-    def _by_the_clock(self, search: Search, slots: np.ndarray, continued: np.ndarray, sims: int, ms: int) -> Nodes:
+    def _by_the_clock(
+        self, search: Search, slots: np.ndarray, continued: np.ndarray, sims: int, ms: int
+    ) -> Nodes:
         """Sequential halving must know its budget, so that is judged from the last search's speed."""
         deadline = time.perf_counter() + ms / 1000
         if self.settings.algorithm != "gumbel":
@@ -98,7 +102,9 @@ class _Searcher:
         while True:
             started, before = time.perf_counter(), search.counts["simulations"]
             planned = max(32, round(_TIME_USED * (deadline - started) * self._sims_a_second))
-            found = search.run(self._games, slots, continued=continued, sims=min(planned, sims), deadline=deadline)
+            found = search.run(
+                self._games, slots, continued=continued, sims=min(planned, sims), deadline=deadline
+            )
             now, done = time.perf_counter(), search.counts["simulations"] - before
             if done < planned:  # proven, at `sims`, or out of time
                 return found
@@ -132,21 +138,30 @@ class _Searcher:
         move_values = np.full_like(policy, math.nan)
         places = np.repeat(np.arange(count), found.move_counts), found.actions
         policy[places], visits[places], move_values[places] = found.policy, found.visits, found.move_values
-        temperature = self.settings.temperature
-        choices = found.sample(temperature, self._rng) if temperature else found.choice
+        choices = found.choice
+        if temperature := self.settings.temperature:
+            with np.errstate(divide="ignore"):
+                logits = np.log(found.padded("policy"), dtype=float)
+            choices = (logits + temperature * self._rng.gumbel(size=logits.shape)).argmax(axis=1)
         actions = found.actions[found.first_moves + choices]
         decisions = []
         for row, (choice, value, chances) in enumerate(zip(choices, found.value, wdl.tolist(), strict=True)):
-            line = tuple(moves[action] for action in (search.best_line(row, choice) if search else [actions[row]]))
+            line = tuple(
+                moves[action] for action in (search.best_line(row, choice) if search else [actions[row]])
+            )
             chances = tuple(chances) if self.gives_chances else None
-            decisions.append(Decision(line[0], policy[row], float(value), visits[row], line, chances, move_values[row]))
+            decisions.append(
+                Decision(line[0], policy[row], float(value), visits[row], line, chances, move_values[row])
+            )
         return decisions
 
 
 class NeuralAgent(_Searcher):
     """A checkpoint as a player. It searches with the checkpoint's own settings, changed by `options`."""
 
-    def __init__(self, path: str | Path, rules: Rules | None = None, seed: int = 0, /, **options: object) -> None:
+    def __init__(
+        self, path: str | Path, rules: Rules | None = None, seed: int = 0, /, **options: object
+    ) -> None:
         checkpoint = load_checkpoint(path, rules)
         info = checkpoint.info
         settings = agent_options(info.search, options, f"Agent {path}")
@@ -162,9 +177,9 @@ class NeuralAgent(_Searcher):
 class SearchAgent(_Searcher):
     """The project's search, guided by a function of your own.
 
-    `evaluate` is given an (n, 5) array of unfinished positions, whose columns are the fields of `Position`. It
-    returns their n values for the side to move, from -1 to 1; or those and (n, actions) logits of a policy.
-    `options` are a checkpoint's, such as `sims=100` or `algorithm="puct"`.
+    `evaluate` is given an (n, 5) array of unfinished positions, whose columns are the fields of `Position`.
+    It returns their n values for the side to move, from -1 to 1; or those and (n, actions) logits of a
+    policy. `options` are a checkpoint's, such as `sims=100` or `algorithm="puct"`.
 
     >>> from baghzero.env import Game
     >>> agent = SearchAgent(lambda positions: np.zeros(len(positions)), sims=10)

@@ -4,7 +4,15 @@ from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from ..support.errors import InputError, suggestion
 
@@ -12,7 +20,7 @@ MAX_SIMULATIONS = 200_000
 
 
 class Settings(BaseModel):
-    """A section of settings. `ONLY_WITH` names those that do nothing unless another has one of some values."""
+    """A section of settings. `ONLY_WITH` has those that apply only with certain values of another."""
 
     ONLY_WITH: ClassVar[dict[str, tuple[str, tuple[Any, ...]]]] = {}
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
@@ -72,7 +80,9 @@ _BEST_FIRST, _GUMBEL, _PUCT = ("best-first",), ("gumbel",), ("puct",)
 
 class SearchSettings(Settings):
     ONLY_WITH = {
-        **dict.fromkeys(("optimism", "prior_weight", "prune", "caution", "softness"), ("algorithm", _BEST_FIRST)),
+        **dict.fromkeys(
+            ("optimism", "prior_weight", "prune", "caution", "softness"), ("algorithm", _BEST_FIRST)
+        ),
         **dict.fromkeys(("keep", "prior_temperature", "proofs"), ("algorithm", _GUMBEL + _PUCT)),
         **dict.fromkeys(("considered", "value_scale", "value_floor"), ("algorithm", _GUMBEL)),
         **dict.fromkeys(("exploration", "noise_alpha", "noise_share"), ("algorithm", _PUCT)),
@@ -90,9 +100,9 @@ class SearchSettings(Settings):
     """Paths that reach the same position share a node. Otherwise the search is a plain tree."""
     optimism: float = Field(default=0.1, ge=0, le=100)
     """The weight of the bonus for moves with few visits."""
-    prior_weight: float = Field(default=0.0, ge=0, le=1)
+    prior_weight: float = Field(default=0.5, ge=0, le=1)
     """The share of that bonus which depends on the move's prior."""
-    prune: float = Field(default=0.1, ge=0, le=1)
+    prune: float = Field(default=0.3, ge=0, le=1)
     """A new node's moves are not valued yet if their prior is below this share of its highest."""
     caution: float = Field(default=0.2, ge=0, le=100)
     """The move played is the best after taking off this, over the square root of 1 + its visits."""

@@ -34,7 +34,9 @@ WorkersOption = Annotated[
 ]
 PartsOption = Annotated[
     list[str] | None,
-    typer.Option("--part", metavar="STEP=MODULE:NAME", help="Your own starts, targets, replay or loss. Repeatable."),
+    typer.Option(
+        "--part", metavar="STEP=MODULE:NAME", help="Your own starts, targets, replay or loss. Repeatable."
+    ),
 ]
 SchedulerOption = Annotated[
     str | None,

@@ -20,7 +20,9 @@ _LINES = {
 
 
 def command(
-    checkpoint: Annotated[Path | None, typer.Option(help="For Gumbel. Default: an untrained MLP of 3 x 256.")] = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="For Gumbel. Default: an untrained MLP of 3 x 256.")
+    ] = None,
     sims: Annotated[int, typer.Option(min=2, max=1024, help="Gumbel's simulations a move.")] = 32,
     batch: Annotated[int, typer.Option(min=1, max=16_384, help="Games searched side by side.")] = 256,
     seconds: Annotated[int, typer.Option(min=0, max=600, help="The least time for each figure.")] = 4,

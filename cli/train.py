@@ -14,7 +14,8 @@ def command(
     config: Annotated[
         str | None,
         typer.Argument(
-            metavar="[PRESET|FILE]", help="smoke, default, long, gumbel, alphazero, gpu, a rule set's name, or TOML."
+            metavar="[PRESET|FILE]",
+            help="smoke, default, long, gumbel, alphazero, gpu, a rule set's name, or TOML.",
         ),
     ] = None,
     run_dir: Annotated[Path | None, typer.Option(help="Default: a new folder under runs/.")] = None,
@@ -44,7 +45,13 @@ def command(
     )
     overrides = parse_assignments(assignments or []) | flags
     folder = train(
-        config, overrides=overrides, run_dir=run_dir, resume=resume, init_from=init_from, scheduler=scheduler, **import_parts(parts or [])
+        config,
+        overrides=overrides,
+        run_dir=run_dir,
+        resume=resume,
+        init_from=init_from,
+        scheduler=scheduler,
+        **import_parts(parts or []),
     )
     run = folder.as_posix()
     print(f"Finished: {folder}. Next:")

@@ -37,6 +37,10 @@ class GameBatch(NamedTuple):
     history: np.ndarray  # (games, move_limit + 1) int64
     ply: np.ndarray  # (games,) int64
 
+    @staticmethod
+    def allocate(games: int, move_limit: int) -> "GameBatch":
+        return GameBatch(*(np.zeros(shape, np.int64) for shape in ((games, 5), (games, move_limit + 1), games)))
+
 
 @inline
 def load(row: np.ndarray) -> Position:

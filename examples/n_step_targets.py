@@ -18,7 +18,7 @@ def n_step_targets(trajectories: Trajectories, context: Context) -> Samples:
     """A ply's target is the search's value n plies later, or the game's result if that comes sooner."""
     discount = context.config.search.discount
     search_values = trajectories.played.value
-    following = trajectories.following
+    is_last = trajectories.plies_left == 0
 
     # A game's last ply has no later value to look at. It takes the result, unless the game was cut off.
     was_cut_off = trajectories.cut_off[trajectories.game]
@@ -27,7 +27,7 @@ def n_step_targets(trajectories: Trajectories, context: Context) -> Samples:
     values = search_values  # the 0-step targets
     for _ in range(context.config.custom.get("steps", 4)):
         # The next ply's value is the other side's, so its sign changes.
-        values = np.where(following >= 0, -discount * values[following], at_the_end)
+        values = np.where(is_last, at_the_end, -discount * np.roll(values, -1))
 
     context.log("distance_from_search", np.abs(values - search_values).mean())
     return make_samples(trajectories, values, context)

@@ -40,4 +40,8 @@ class PrioritisedReplay(Replay):
 if __name__ == "__main__":
     # Priorities matter only if samples are kept for more than an iteration.
     longer_window = {"learner.window": 0.5, "learner.buffer": 1_000_000}
-    print(train(sys.argv[1] if len(sys.argv) > 1 else "smoke", replay=PrioritisedReplay(), overrides=longer_window))
+    print(
+        train(
+            sys.argv[1] if len(sys.argv) > 1 else "smoke", replay=PrioritisedReplay(), overrides=longer_window
+        )
+    )

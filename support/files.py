@@ -59,7 +59,6 @@ def decode_text(data: bytes, path: str | Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-<<<<<<< HEAD
 def read_toml(path: str | Path) -> dict[str, Any]:
     text = read_text(path)
     try:
@@ -80,10 +79,7 @@ def parse_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text.translate(_PLAIN_PUNCTUATION))
 
 
-def write_atomically(path: Path, data: bytes | str) -> None:
-=======
 def write_atomically(path: Path, data: bytes | str, mode: int = 0o666) -> None:
->>>>>>> helper-c
     """Replace `path` so that a crash at any moment leaves the old content or the new."""
     content = data.encode() if isinstance(data, str) else data
     if path.exists() and not path.is_file():  # a pipe or a device is written to; a folder is an error

@@ -18,14 +18,20 @@ LINE_BYTES = 64
 FLOAT_LANES = LINE_BYTES // 4
 BLOCK = 8
 """`read_blocks` reads this many blocks of this many floats."""
+_HUGE_PAGE_BYTES = 2 << 20
 _ELEMENTS = {numba.float32: ir.FloatType(), numba.int16: ir.IntType(16)}
 _INT = ir.IntType(32)
 
 
 def aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line, so that no vector load straddles two."""
-    memory = np.empty(array.nbytes + LINE_BYTES, np.uint8)
-    start = -memory.ctypes.data % LINE_BYTES
+    """A copy that starts on a cache line, so that no vector load straddles two.
+
+    A large one starts on a huge page, and fills whole ones: NumPy asks for those, and a table that is read at
+    random needs them.
+    """
+    unit = _HUGE_PAGE_BYTES if array.nbytes > _HUGE_PAGE_BYTES else LINE_BYTES
+    memory = np.empty(array.nbytes + 2 * unit, np.uint8)
+    start = -memory.ctypes.data % unit
     copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array
     return copy

@@ -1,7 +1,8 @@
 """Where self-play's games are played, and how far their weights lag behind the learner's.
 
-An iteration's games are a *job*, which is split into *shards*, one for each worker. A shard is a pure function of
-its arguments, and the lag is fixed, so neither timing nor the place where it runs changes a result.
+An iteration's games are a *job*, which is split into *shards*, one for each worker. A shard is a pure
+function of its arguments, and the lag is fixed, so neither timing nor the place where it runs changes a
+result.
 """
 
 import copy
@@ -72,7 +73,9 @@ class Job(NamedTuple):
 class Actors:
     """The workers that play, with the jobs that are waiting and the league of earlier networks."""
 
-    def __init__(self, config: TrainConfig, executor: Executor, opponent: PortableAgent | None = None) -> None:
+    def __init__(
+        self, config: TrainConfig, executor: Executor, opponent: PortableAgent | None = None
+    ) -> None:
         self._settings = config.selfplay
         self._executor = executor
         self._opponent = opponent
@@ -92,21 +95,30 @@ class Actors:
         """Make the job of iteration `number`."""
         member: Weights = {}
         if self._settings.opponent == LEAGUE:
-            if not self._league or abs(now.progress - self._league_progress) * _LEAGUE_MEMBERS_A_RUN > 1 - 1e-9:
+            if (
+                not self._league
+                or abs(now.progress - self._league_progress) * _LEAGUE_MEMBERS_A_RUN > 1 - 1e-9
+            ):
                 self._league = [*self._league, weights][-_MAX_LEAGUE_SIZE:]
                 self._league_progress = now.progress
             member = self._league[now.rng.integers(len(self._league))]
-        self._jobs[number] = Job(checked_starts(positions, now.rules), weights, member, now.iteration, now.progress)
+        self._jobs[number] = Job(
+            checked_starts(positions, now.rules), weights, member, now.iteration, now.progress
+        )
 
     def collect(self, play_shard: PlayShard, targets: Targets, now: Context) -> Shard:
         """Send every new job to the workers, and wait for this iteration's."""
         for number in sorted(self._jobs.keys() - self._running.keys()):
             job = self._jobs[number]
-            opponent = job.league_member or job.weights if self._settings.opponent == LEAGUE else self._opponent
+            opponent = (
+                job.league_member or job.weights if self._settings.opponent == LEAGUE else self._opponent
+            )
             context = replace(now, iteration=number, progress=job.progress, curves={})
             shards = np.array_split(job.positions, min(self._settings.shards or 1, len(job.positions)))
             unit = partial(_run_shard, play_shard, targets, context)
-            self._running[number] = self._executor.submit_all(unit, Players(job.weights, opponent), enumerate(shards))
+            self._running[number] = self._executor.submit_all(
+                unit, Players(job.weights, opponent), enumerate(shards)
+            )
         shard = Shard.join([future.result() for future in self._running.pop(now.iteration)])
         if type(self._executor) is Executor:  # it ran in this process, whose time is counted already
             del shard.counts["microseconds"]
@@ -119,7 +131,9 @@ class Actors:
             arrays |= under(f"league/{number}/", member)
         for number, job in self._jobs.items():
             arrays[f"job/{number}/positions"] = job.positions
-            arrays |= under(f"job/{number}/weights/", job.weights) | under(f"job/{number}/member/", job.league_member)
+            arrays |= under(f"job/{number}/weights/", job.weights) | under(
+                f"job/{number}/member/", job.league_member
+            )
         jobs = [(number, job.queued_in, job.progress) for number, job in self._jobs.items()]
         return arrays, {"jobs": jobs, "league_progress": self._league_progress}
 
@@ -139,7 +153,9 @@ def _run_shard(
     """`targets` is copied, so that it can keep no state in this process that it would lose in another."""
     number, positions = shard
     started = time.process_time()
-    played = play_shard(players, positions, copy.deepcopy(targets), replace(context, stream=number, curves={}))
+    played = play_shard(
+        players, positions, copy.deepcopy(targets), replace(context, stream=number, curves={})
+    )
     if not isinstance(played.samples, Samples):
         raise InputError(f"The part `targets` must return Samples, not {played.samples!r:.60}.")
     played.samples.check("The part `targets`")

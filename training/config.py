@@ -131,7 +131,9 @@ class TrainConfig(Settings):
 
     ONLY_WITH = {
         **dict.fromkeys(("learner.table_rate", "learner.table_memory"), _PATTERNS),
-        **dict.fromkeys(("learner.sparsity", "learner.share_weights", "search.precision", "play.precision"), _MLP),
+        **dict.fromkeys(
+            ("learner.sparsity", "learner.share_weights", "search.precision", "play.precision"), _MLP
+        ),
         "selfplay.temperature": ("search.algorithm", ("best-first", "puct")),
     }
 
@@ -151,7 +153,7 @@ class TrainConfig(Settings):
     """Where the learner runs. `auto` takes a GPU if there is one. A pattern network learns on the CPU."""
     network: NetworkSettings = NetworkSettings()
     selfplay: SelfPlaySettings = SelfPlaySettings()
-    search: SearchSettings = SearchSettings(sims=2, optimism=0.2, caution=0)
+    search: SearchSettings = SearchSettings(sims=2, optimism=0.2, prior_weight=0, caution=0)
     """The search in self-play."""
     play: SearchSettings = SearchSettings()
     """The search that checkpoints carry, and use in matches. Its discount is the one that they learned."""
@@ -164,7 +166,11 @@ class TrainConfig(Settings):
     @classmethod
     def _sections_keep_their_defaults(cls, data: Any) -> Any:
         for name, field in cls.model_fields.items():
-            if isinstance(field.default, Settings) and isinstance(data, dict) and isinstance(data.get(name), dict):
+            if (
+                isinstance(field.default, Settings)
+                and isinstance(data, dict)
+                and isinstance(data.get(name), dict)
+            ):
                 data = data | {name: field.default.model_dump(exclude_unset=True) | data[name]}
         return data
 
@@ -176,7 +182,9 @@ class TrainConfig(Settings):
         if self.search.sims < (least := 1 if self.search.algorithm == "best-first" else 2):
             raise ValueError(f"search.sims must be at least {least}, or self-play has nothing to teach")
         if self.network.architecture == "patterns" and self.device not in ("cpu", "auto"):
-            raise ValueError(f"device = {self.device} does not apply to a pattern network. Try the preset gpu")
+            raise ValueError(
+                f"device = {self.device} does not apply to a pattern network. Try the preset gpu"
+            )
         return self
 
     @model_validator(mode="after")

@@ -21,7 +21,7 @@ _REMOVED = ("selfplay.threads", "selfplay.deepen", "selfplay.surprise_power", "l
 
 
 def _from_version_2(named: dict[str, Any]) -> dict[str, Any]:
-    """Until version 3 the defaults were those of `gumbel`, and a file could name settings that did nothing."""
+    """In version 2 the defaults are those of `gumbel`, and a file may name settings that do nothing."""
     named = {key: value for key, value in named.items() if key not in (*_REMOVED, "version")}
     if named.get("selfplay.weighting") == "policy":
         named["selfplay.weighting"] = "hindsight"
@@ -37,7 +37,8 @@ def load_config(
 ) -> TrainConfig:
     """A preset, a TOML file or a config, with `overrides` such as {"network.width": 256} applied.
 
-    Overriding one of `minutes` and `iterations` lifts the other limit. A setting that would do nothing is refused.
+    Overriding one of `minutes` and `iterations` lifts the other limit. A setting that would do nothing is
+    refused.
     """
     named = _overlay(named_settings(source), flatten(overrides or {}), "Settings")
     if all(named.get(limit) is None for limit in LIMITS):
@@ -127,7 +128,9 @@ def flatten(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def format_config(config: TrainConfig) -> str:
-    return tomli_w.dumps(_nested({key: value for key, value in settings_of(config).items() if value is not None}))
+    return tomli_w.dumps(
+        _nested({key: value for key, value in settings_of(config).items() if value is not None})
+    )
 
 
 def _find(source: str | Path) -> Path:

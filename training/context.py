@@ -43,10 +43,12 @@ class Context:
     """Draw all randomness from this, and the run repeats and resumes exactly."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "rng", np.random.default_rng([self.config.seed, self.iteration, self.stream]))
+        object.__setattr__(
+            self, "rng", np.random.default_rng([self.config.seed, self.iteration, self.stream])
+        )
 
     def log(self, name: str, value: SupportsFloat) -> None:
-        """Add a value to a curve, which shows each iteration's mean. A name with no slash goes under `custom/`."""
+        """Add a value to a curve of each iteration's mean. A name with no slash goes under `custom/`."""
         self.curves.setdefault(curve_name(name), []).append(finite(name, value))
 
     def for_starts(self, iteration: int) -> "Context":

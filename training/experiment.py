@@ -117,12 +117,15 @@ def _teachers(folder: RunFolder, plan: Plan) -> set[str]:
 def code_changes(folder: RunFolder, plan: Plan) -> dict[str, tuple[str, str]]:
     """The old and the new hash of whatever code has changed since a resumed run was last trained."""
     before = {key: value.rpartition(" then ")[2] for key, value in Experiment.of(folder).code.items()}
-    pairs = {key: (before.get(key, "built-in"), plan.code.get(key, "built-in")) for key in sorted({*before, *plan.code})}
+    pairs = {
+        key: (before.get(key, "built-in"), plan.code.get(key, "built-in"))
+        for key in sorted({*before, *plan.code})
+    }
     return {key: (old, new) for key, (old, new) in pairs.items() if before and old != new}
 
 
 def require_same_experiment(folder: RunFolder, plan: Plan) -> None:
-    """Refuse to resume with another preset, without the run's parts, or against what is another opponent now."""
+    """Refuse to resume with another preset, without the run's parts, or against a changed opponent."""
     experiment = Experiment.of(folder)
     if experiment.preset and plan.preset not in (None, experiment.preset):
         raise InputError(

@@ -5,7 +5,7 @@
                            └───────────────────────────────────────────────────────────────────────────────┘
 
 `starts`, `targets`, `replay` and the learner's `loss` are the run's `Parts`, which a researcher can replace.
-Evaluating, logging and saving are callbacks. `actors` decides where games are played, and with how old weights.
+Evaluating, logging and saving are callbacks. `actors` knows where games run, and how far their weights lag.
 """
 
 from collections.abc import Sequence

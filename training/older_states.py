@@ -18,9 +18,11 @@ _REPLAY_CHUNK = TensorFormat("replay chunk", 2)
 def upgrade_state(
     old: Arrays, description: dict[str, Any], replay_folder: Path, warn: Callable[[str], None]
 ) -> tuple[Arrays, dict[str, Any]]:
-    """The state as version 3 holds it. The games that were waiting are played anew, with the learned weights."""
+    """The state as version 3 holds it. Its waiting games are played anew, with the learned weights."""
     history = {key: value for key, value in description["ledger"].items() if key != "minimax_ratings"}
-    learner = {name: array for name, array in old.items() if name.startswith(("learned/", "optimizer/", "steps"))}
+    learner = {
+        name: array for name, array in old.items() if name.startswith(("learned/", "optimizer/", "steps"))
+    }
     if description["format_version"] == 1:  # it had no delay head, and SOAP counted its steps only once
         learner["steps"] = learner.pop("optimizer/steps")
         for name in [name for name in learner if name.endswith(".squares")]:

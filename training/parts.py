@@ -39,7 +39,8 @@ class Parts:
     starts: Starts
     targets: Targets
     replay: Replay
-    loss: Loss
+    loss: Loss | None = None
+    """None is `default_loss`, in its compiled form where there is one."""
 
 
 PART_NAMES = tuple(field.name for field in fields(Parts))

@@ -60,7 +60,9 @@ class Plan:
         rules, board = self.rules, self.rules.board
         game = (board.lines, board.tiger_starts, board.goats, rules.captures_to_win, rules.repetition)
         settings = settings_of(self.config)
-        return {"rules": repr(game)} | {key: value for key, value in settings.items() if key.startswith(_FIXED)}
+        return {"rules": repr(game)} | {
+            key: value for key, value in settings.items() if key.startswith(_FIXED)
+        }
 
     def for_workers(self, workers: int) -> "Plan":
         """The plan with the number of shards decided, which a cluster's size can leave open until now."""
@@ -92,7 +94,11 @@ def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path
     initial = load_checkpoint(checkpoint_of(spec), chosen)
     initial = _adapted(initial, config.network)
     followed = flatten(initial.info.network.model_dump(), "network.")
-    named = {} if is_preset(source) or isinstance(source, TrainConfig) else named_settings(source, with_base=False)
+    named = (
+        {}
+        if is_preset(source) or isinstance(source, TrainConfig)
+        else named_settings(source, with_base=False)
+    )
     for key, value in (named | flatten(overrides)).items():
         if followed.get(key, value) != value and key != "network.heads":
             raise InputError(f"{init_from} has {key} = {followed[key]}, not {value}. Leave that setting out.")
@@ -102,7 +108,9 @@ def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path
     is_mlp = initial.info.network.architecture == "mlp"
     if is_mlp and not all(is_equivariant(initial.info.rules, initial.info.network, own) for own in networks):
         followed["learner.share_weights"] = False  # sharing would overwrite most of its weights
-    return Plan(load_config(config, followed), chosen or initial.info.rules, initial, preset=_preset_name(source))
+    return Plan(
+        load_config(config, followed), chosen or initial.info.rules, initial, preset=_preset_name(source)
+    )
 
 
 def _preset_name(source: Source | None) -> str | None:
@@ -110,7 +118,7 @@ def _preset_name(source: Source | None) -> str | None:
 
 
 def _adapted(initial: Checkpoint, wanted: NetworkSettings) -> Checkpoint:
-    """The checkpoint with only the `wanted` auxiliary heads, and a shared network copied for separate sides."""
+    """The checkpoint with only the `wanted` heads, and a shared network copied for separate sides."""
     kept = tuple(f"{side}{HEADS}{name}." for side in ("", *SIDES) for name in wanted.heads.split(","))
     heads = tuple(side + HEADS for side in ("", *SIDES))
     weights = {
@@ -138,7 +146,11 @@ def plan_resumed(folder: RunFolder, source: Source | None, overrides: Mapping[st
     config = load_config(load_config(stored, named), overrides)
     for key in ("selfplay.opponent", "evaluation.opponent"):
         name = settings_of(config)[key]
-        if name not in (SELF, LEAGUE) and parse_spec(name).is_outside and key not in named | flatten(overrides):
+        if (
+            name not in (SELF, LEAGUE)
+            and parse_spec(name).is_outside
+            and key not in named | flatten(overrides)
+        ):
             raise InputError(
                 f"This run's config would run {name!r}. If you trust that, name it again: --set {key}=..."
             )

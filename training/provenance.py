@@ -22,7 +22,7 @@ _LEARNING_FOLDERS = ("training", "agents", "env", "support")
 
 
 def code_of(config: TrainConfig, parts: Mapping[str, Any]) -> dict[str, str]:
-    """A hash of the package's source that bears on learning, and of each part of the user's that is in use."""
+    """A hash of the package's source that bears on learning, and of each user's part in use."""
     from ..agents.network import ARCHITECTURES  # these import torch
     from .learning.heads import auxiliary_heads
     from .learning.optimizers import OPTIMIZERS, SCHEDULES
@@ -71,11 +71,19 @@ def _source(thing: Any, depth: int) -> str:
     if depth == 0:
         return ""
     if inspect.isfunction(thing):
-        text = repr((thing.__code__.co_code, thing.__code__.co_names, [*filter(survives_json, thing.__code__.co_consts)]))
+        text = repr(
+            (
+                thing.__code__.co_code,
+                thing.__code__.co_names,
+                [*filter(survives_json, thing.__code__.co_consts)],
+            )
+        )
         with suppress(OSError):  # code that was typed at a prompt has no source
             text = inspect.getsource(thing)
         inner = [*(thing.__defaults__ or ()), *(cell.cell_contents for cell in thing.__closure__ or ())]
-        return text + "".join(_source(value, depth - 1) for value in inner if not isinstance(value, list | dict))
+        return text + "".join(
+            _source(value, depth - 1) for value in inner if not isinstance(value, list | dict)
+        )
     if isinstance(thing, partial):
         inner = [thing.func, *thing.args, *sorted(thing.keywords.items())]
     elif inspect.ismethod(thing):

@@ -38,8 +38,8 @@ def train(
 
     `config` is a preset, a TOML file or a `TrainConfig`; by default it is the `default` preset, or a resumed
     run's own config. `overrides` has dotted keys, as in {"minutes": 2, "network.width": 256}. Each of
-    `callbacks` is called in this process with an `Iteration`, after every one. `starts`, `targets`, `replay` and
-    `loss` replace those steps of the loop: see docs/extending.md. Give them all again when resuming.
+    `callbacks` is called in this process with an `Iteration`, after every one. `starts`, `targets`, `replay`
+    and `loss` replace those steps of the loop: see docs/extending.md. Give them all again when resuming.
     """
     if callable(callbacks) or not all(map(callable, callbacks := list(callbacks))):
         raise InputError("`callbacks` is a list of functions, each of which takes an Iteration.")
@@ -52,7 +52,9 @@ def train(
     else:
         plan = plan_new("default" if config is None else config, overrides or {}, init_from)
     given = {"starts": starts, "targets": targets, "replay": replay, "loss": loss}
-    plan = replace(plan, parts=prepare_parts({name: part for name, part in given.items() if part is not None}))
+    plan = replace(
+        plan, parts=prepare_parts({name: part for name, part in given.items() if part is not None})
+    )
 
     with _naming_the_fix(), open_executor(plan.config.workers, scheduler) as executor:
         from .session import Session  # imports torch

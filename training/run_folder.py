@@ -163,7 +163,11 @@ class RunFolder:
         _STATE.write(self._states / f"{history.iteration:08d}{SUFFIX}", snapshot.arrays, description)
         stale = list(numbered_files(self._states).values())[:-2]  # the one before last is the fallback
         if keep:
-            stale += [path for path in list(numbered_files(self._checkpoints).values())[:-keep] if path.name != history.best]
+            stale += [
+                path
+                for path in list(numbered_files(self._checkpoints).values())[:-keep]
+                if path.name != history.best
+            ]
         for path in stale:
             with suppress(PermissionError):  # Windows, while someone reads it: the next time will do
                 path.unlink()
@@ -197,7 +201,9 @@ class RunFolder:
     def is_finished(self, config: TrainConfig) -> bool:
         if self._states.exists():
             saved = self.last_state()
-            return saved is not None and progress_of(config, saved.history.iteration, saved.history.seconds) == 1
+            return (
+                saved is not None and progress_of(config, saved.history.iteration, saved.history.seconds) == 1
+            )
         rows = self.read_metrics()  # the user may delete `resume`
         return bool(rows) and progress_of(config, rows[-1]["iteration"], rows[-1].get("seconds", 0)) == 1
 

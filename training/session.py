@@ -32,7 +32,15 @@ from .supervised import DataInPlaceOfActors
 _SAVED_BYTES_A_SECOND = 500_000  # between checkpoints, the state is saved as often as this allows
 _ONE_TINY_ITERATION = {
     "iterations": 1,
-    "selfplay": {"games": 1, "device": "cpu", "shards": 1, "lag": 0, "max_plies": 1, "opponent": "self", "side": "both"},
+    "selfplay": {
+        "games": 1,
+        "device": "cpu",
+        "shards": 1,
+        "lag": 0,
+        "max_plies": 1,
+        "opponent": "self",
+        "side": "both",
+    },
     "learner": {"batch_size": 2, "data": None},
     "network.heads": "",
 }
@@ -84,7 +92,10 @@ class Session:
         plan = self._plan
         for key, (old, new) in (plan.changes | code_changes(self._folder, plan)).items():
             yield f"{key}: {old} is now {new}."
-        before, now = (progress_of(each, history.iteration, history.seconds) for each in (plan.stored or plan.config, plan.config))
+        before, now = (
+            progress_of(each, history.iteration, history.seconds)
+            for each in (plan.stored or plan.config, plan.config)
+        )
         if before != now:
             yield f"The learning rate jumps from {before:.0%} to {now:.0%} of its schedule."
         if history.iteration:
@@ -98,8 +109,11 @@ class Session:
                 "settings. Give a larger --minutes or --iterations to extend it."
             )
             folder.check_checkpoints(run.history, display.say)
-            return self._leave_a_checkpoint()
-        dashboard = Dashboard(folder.path, run.config, run.history.iteration + 1 if run.history.iteration else 0)
+            self._leave_a_checkpoint()
+            return
+        dashboard = Dashboard(
+            folder.path, run.config, run.history.iteration + 1 if run.history.iteration else 0
+        )
         with torch_settings(), closing(dashboard):
             self._say_where_it_runs()
             _compile_kernels(self._plan)
@@ -123,11 +137,14 @@ class Session:
         config, device = self._run.config, self._run.learner.device
         if (config.device, device) == ("auto", "cpu"):
             self._display.say("No GPU was found that this network can use, so `auto` falls back to the CPU.")
+        workers = 0 if config.workers == 0 else self._executor.workers
         self._display.say(
-            f"Learning on {device} (threads: {torch.get_num_threads()}). Self-play on {config.selfplay.device} "
-            f"(workers: {self._executor.workers if config.workers != 0 else 0}, selfplay.shards: {config.selfplay.shards})."
+            f"Learning on {device} (threads: {torch.get_num_threads()}). Self-play on "
+            f"{config.selfplay.device} (workers: {workers}, selfplay.shards: {config.selfplay.shards})."
         )
-        self._display.say(f"Watch this run with: {shell_command('tensorboard', '--logdir', self._folder.path.as_posix())}")
+        self._display.say(
+            f"Watch this run with: {shell_command('tensorboard', '--logdir', self._folder.path.as_posix())}"
+        )
 
     def _save(self, iteration: Iteration) -> None:
         """A callback that logs every iteration and keeps its state, and writes that to disk now and then."""
@@ -153,7 +170,7 @@ class Session:
         self._display.show(metrics, iteration.progress, iteration.checkpoint is not None)
 
     def _leave_a_checkpoint(self) -> None:
-        """Save the last finished iteration, and make it playable. The learner may be halfway through the next."""
+        """Save the last finished iteration, with a checkpoint. The learner may be partway into the next."""
         self._write_state()
         saved = self._folder.last_state()
         if saved and not (path := self._folder.checkpoint_path(saved.history.iteration)).exists():

@@ -20,7 +20,6 @@ from .config import TrainConfig, progress_of
 from .context import LEARNER_STREAM, Context
 from .learning.heads import head_targets_of
 from .learning.learner import Learner
-from .learning.losses import default_loss
 from .parts import Parts, attributes, restore_part, save_part, survives_json, under, within
 from .run_folder import History, Snapshot
 from .selfplay.replay import Replay
@@ -48,11 +47,13 @@ class RunState:
         self.folder = folder
         self.history = History()
         self.taught_by: tuple[str, ...] = ()
-        self.parts = replace(Parts(default_starts, default_targets, Replay(), default_loss), **(parts or {}))
+        self.parts = replace(Parts(default_starts, default_targets, Replay()), **(parts or {}))
         torch.manual_seed(config.seed)
         self.learner = Learner(build_network(rules, config.network, weights), config)
         self._actors = actors
-        self._arguments = {name: copy.deepcopy(attributes(getattr(self.parts, name))) for name in _STATEFUL_PARTS}
+        self._arguments = {
+            name: copy.deepcopy(attributes(getattr(self.parts, name))) for name in _STATEFUL_PARTS
+        }
         self._clock_zero: float | None = None
 
     @property
@@ -71,7 +72,11 @@ class RunState:
     def batches_to_learn(self, shard: Shard) -> int:
         """As many as the replay ratio asks for. In a supervised run, one pass over the data."""
         settings = self.config.learner
-        draws = min(self.parts.replay.samples.size, _MAX_EPOCH) if settings.data else settings.reuse * shard.samples.size
+        draws = (
+            min(self.parts.replay.samples.size, _MAX_EPOCH)
+            if settings.data
+            else settings.reuse * shard.samples.size
+        )
         self._learning_began = time.perf_counter()
         return math.ceil(draws / settings.batch_size)
 
@@ -113,19 +118,26 @@ class RunState:
         """A copy of the state, which later iterations leave as it is."""
         if not survives_json(self.history.memory):
             raise InputError(
-                "A callback's memory would not survive resuming. Keep to texts, numbers other than NaN, lists, "
-                "and dicts whose keys are texts."
+                "A callback's memory would not survive resuming. Keep to texts, numbers other than NaN, "
+                "lists, and dicts whose keys are texts."
             )
-        saved = {name: save_part(name, getattr(self.parts, name), self._arguments[name]) for name in _STATEFUL_PARTS}
+        saved = {
+            name: save_part(name, getattr(self.parts, name), self._arguments[name])
+            for name in _STATEFUL_PARTS
+        }
         saved["actors"] = self._actors.save()
         arrays = under("learner/", self.learner.state())
         for name, (own, _) in saved.items():
             arrays |= under(f"{name}/", own)
-        return Snapshot(History(**asdict(self.history)), arrays, {name: plain for name, (_, plain) in saved.items()})
+        return Snapshot(
+            History(**asdict(self.history)), arrays, {name: plain for name, (_, plain) in saved.items()}
+        )
 
     def restore(self, snapshot: Snapshot) -> None:
         self.history = snapshot.history
         self.learner.restore(within("learner/", snapshot.arrays))
         self._actors.restore(within("actors/", snapshot.arrays), snapshot.plain["actors"])
         for name in _STATEFUL_PARTS:
-            restore_part(getattr(self.parts, name), within(f"{name}/", snapshot.arrays), snapshot.plain.get(name, {}))
+            restore_part(
+                getattr(self.parts, name), within(f"{name}/", snapshot.arrays), snapshot.plain.get(name, {})
+            )

@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 class DataInPlaceOfActors(Actors):
-    """Gives all the data as the first iteration's samples, so the run keeps it for resuming. It plays nothing."""
+    """Gives all the data as the first iteration's samples, so that the run keeps it for resuming."""
 
     def __init__(self, context: Context, is_read: bool) -> None:
         super().__init__(context.config, Executor())
@@ -49,7 +49,9 @@ def read_data(context: Context) -> Samples:
     if not path.is_file():
         raise InputError(f"There is no file at {path}. Give learner.data game records or exported samples.")
     if path.suffix.lower() != ".npz":
-        return Samples.join([_from_record(record, context) for record in _finished_games(path, context.rules)])
+        return Samples.join(
+            [_from_record(record, context) for record in _finished_games(path, context.rules)]
+        )
     if context.heads:
         raise InputError(f"The targets of network.heads come from whole games, and {path} has only samples.")
     return _from_export(path, context.rules)
@@ -107,7 +109,9 @@ def _from_export(path: Path, rules: Rules) -> Samples:
     if not _are_sound(rules, positions, actions, policy, outcome):
         raise damaged
     legal = actions >= 0
-    return Samples.of(positions, outcome[:, 0], legal.sum(axis=1), actions[legal], policy[legal], draw=outcome[:, 1])
+    return Samples.of(
+        positions, outcome[:, 0], legal.sum(axis=1), actions[legal], policy[legal], draw=outcome[:, 1]
+    )
 
 
 def _are_sound(

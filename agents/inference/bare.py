@@ -23,7 +23,7 @@ class BareAnswers(NamedTuple):
 
 
 def ask_network(rules: Rules, evaluator: Evaluator, games: GameBatch) -> BareAnswers:
-    """The policy and the outcome in unfinished games. The network is shown each position's canonical image."""
+    """The policy and the outcome in unfinished games. The network is shown canonical images."""
     count = len(games.ply)
     leaves = Leaves.allocate(count, max_moves(rules))
     actions = np.zeros_like(leaves.actions)

@@ -6,33 +6,32 @@ import numpy as np
 
 from ...env.kernels import GameBatch
 from ...env.rules import Rules
-from ...support.compiled import kernel
-from ...support.lanes import aligned, multiply, read_32, total
+from ...support.compiled import inline
+from ...support.lanes import aligned
 from ..mlp_weights import Weights
 from ..patterns.forward import (
     WEIGHT_NAMES,
     Activations,
     PatternWeights,
     find_entries,
+    outcome_forward,
     policy_forward,
     prefetch_rows,
     value_forward,
 )
-from ..patterns.layout import TOP_WIDTH, PatternLayout, pattern_layout
+from ..patterns.layout import PatternLayout, pattern_layout
 from ..search.base import Evaluator
 from ..search.expansion import select, take_evaluations
-from ..search.memory import DELAY, Forest, Leaves
+from ..search.memory import Forest, Leaves
 from ..settings import NetworkSettings
 
 _ROWS = 48  # positions whose rows are fetched from memory together
 _GAMES = 4
 
 
-class _Network(NamedTuple):
+class CompiledNetwork(NamedTuple):
     layout: PatternLayout
     weights: PatternWeights
-    outcome_weights: np.ndarray  # (4, TOP_WIDTH): a win, a draw, a loss and the delay
-    outcome_biases: np.ndarray
     scratch: Activations
 
 
@@ -44,20 +43,17 @@ class PatternEvaluator(Evaluator):
     def __init__(self, rules: Rules, settings: NetworkSettings, weights: Weights) -> None:
         layout = pattern_layout(rules, settings.width)
         arrays = PatternWeights(*(aligned(weights[name]) for name in WEIGHT_NAMES))
-        matrix, biases = (
-            np.concatenate([weights[f"outcome.{kind}"], weights[f"delay.{kind}"]]) for kind in ("weight", "bias")
-        )
-        self._network = _Network(layout, arrays, aligned(matrix), biases, Activations.allocate(layout, arrays, _ROWS))
+        self.network = CompiledNetwork(layout, arrays, Activations.allocate(layout, arrays, _ROWS))
 
     def evaluate(self, leaves: Leaves, count: int) -> None:
-        _evaluate(self._network, leaves, count)
+        _evaluate(self.network, leaves, count)
 
     def run_best_first(self, games: GameBatch, forest: Forest, leaves: Leaves, count: int) -> None:
-        _run_best_first(self._network, games, forest, leaves, count)
+        run_best_first(self.network, games, forest, leaves, count)
 
 
-@kernel
-def _run_best_first(network: _Network, games: GameBatch, forest: Forest, leaves: Leaves, count: int) -> None:
+@inline
+def run_best_first(network: CompiledNetwork, games: GameBatch, forest: Forest, leaves: Leaves, count: int) -> None:
     for first in range(0, count, _GAMES):
         while True:
             waiting = select(games, forest, leaves, first, min(first + _GAMES, count))
@@ -67,8 +63,8 @@ def _run_best_first(network: _Network, games: GameBatch, forest: Forest, leaves:
             take_evaluations(forest, leaves, waiting)
 
 
-@kernel
-def _evaluate(network: _Network, leaves: Leaves, count: int) -> None:
+@inline
+def _evaluate(network: CompiledNetwork, leaves: Leaves, count: int) -> None:
     layout, weights, found = network.layout, network.weights, network.scratch
     for first in range(0, count, _ROWS):
         rows = min(_ROWS, count - first)
@@ -77,13 +73,10 @@ def _evaluate(network: _Network, leaves: Leaves, count: int) -> None:
             table = weights.policy_table if leaves.action_counts[first + row] else weights.value_table
             prefetch_rows(table, found.entries[row, 1 : layout.policy_entries])
         for row in range(rows):
-            leaf = first + row
+            leaf, entries, top = first + row, found.entries[row], found.tops[row]
             if leaves.action_counts[leaf]:
                 actions = leaves.actions[leaf, : leaves.action_counts[leaf]]
-                policy_forward(layout, weights, found, row, actions, leaves.logits[leaf])
+                policy_forward(layout, weights, entries, top, found.policy_units[0], actions, leaves.logits[leaf])
             if leaves.wants_outcome[leaf]:
-                value_forward(layout, weights, found, row)
-                features = read_32(found.value_units[row], found.value_units.shape[1] - TOP_WIDTH)
-                for output in range(DELAY + 1):
-                    product = multiply(features, read_32(network.outcome_weights, output * TOP_WIDTH))
-                    leaves.outcomes[leaf, output] = total(product) + network.outcome_biases[output]
+                value_forward(layout, weights, entries, top, found.value_units[0])
+                outcome_forward(weights, found.value_units[0], leaves.outcomes[leaf])

@@ -10,7 +10,16 @@ import numpy as np
 from ...env.kernels import TURN, GameBatch
 from ...env.rules import Rules
 from ...support.compiled import kernel, lowest_point, part
-from ...support.lanes import FLOAT_LANES, multiply_add, positive_bits, read, spread, total, where_positive, write
+from ...support.lanes import (
+    FLOAT_LANES,
+    multiply_add,
+    positive_bits,
+    read,
+    spread,
+    total,
+    where_positive,
+    write,
+)
 from ..features import encode_rows
 from ..mlp_weights import Weights
 from ..search.base import Evaluator

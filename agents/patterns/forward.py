@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...env.kernels import CAPTURED, GOATS, IN_HAND, TIGER, TIGERS, TURN
-from ...support.compiled import kernel, lowest_point, part
+from ...support.compiled import inline, lowest_point, part
 from ...support.lanes import (
     BLOCK,
     FLOAT_LANES,
@@ -29,7 +29,7 @@ SYMMETRY_MASK = (1 << SYMMETRY_BITS) - 1
 
 
 class PatternWeights(NamedTuple):
-    """The weights below the value's heads, or their gradients. `pattern_shapes` has the shapes."""
+    """A pattern network's weights, or their gradients. `pattern_shapes` has the shapes."""
 
     value_table: np.ndarray
     policy_table: np.ndarray
@@ -39,11 +39,15 @@ class PatternWeights(NamedTuple):
     goat_biases: np.ndarray
     tiger_weights: np.ndarray
     tiger_biases: np.ndarray
+    outcome_weights: np.ndarray
+    outcome_biases: np.ndarray
+    delay_weights: np.ndarray
+    delay_biases: np.ndarray
 
 
 WEIGHT_NAMES = (
     *(f"trunk.{name}" for name in PatternWeights._fields[:4]),
-    *(f"{side}_policy.{kind}" for side in ("goat", "tiger") for kind in ("weight", "bias")),
+    *(f"{head}.{kind}" for head in ("goat_policy", "tiger_policy", "outcome", "delay") for kind in ("weight", "bias")),
 )
 """The module's name for each field of `PatternWeights`."""
 
@@ -69,7 +73,7 @@ class Activations(NamedTuple):
         )
 
 
-@kernel
+@inline
 def find_entries(layout: PatternLayout, positions: np.ndarray, found: Activations, count: int) -> None:
     """Look up the entries and the top of each of the first `count` positions."""
     digits, stride = layout.digits, layout.digits.shape[2]
@@ -79,8 +83,12 @@ def find_entries(layout: PatternLayout, positions: np.ndarray, found: Activation
         for first in range(0, stride, WINDOWS_A_VECTOR):
             by_tigers = by_goats = read(digits, first)  # an empty byte adds nothing
             for byte in range(4):
-                by_tigers = add(by_tigers, read(digits, (256 * byte + (tigers >> 8 * byte & 255)) * stride + first))
-                by_goats = add(by_goats, read(digits, (256 * byte + (goats >> 8 * byte & 255)) * stride + first))
+                by_tigers = add(
+                    by_tigers, read(digits, (256 * byte + (tigers >> 8 * byte & 255)) * stride + first)
+                )
+                by_goats = add(
+                    by_goats, read(digits, (256 * byte + (goats >> 8 * byte & 255)) * stride + first)
+                )
             write(found.patterns, first, add(add(by_tigers, by_tigers), by_goats))
         counts = position[IN_HAND], position[CAPTURED], position[TURN]
         entries = found.entries[row]
@@ -116,35 +124,51 @@ def _add_rows(table: np.ndarray, orders: np.ndarray, entries: np.ndarray, units:
 @part
 def active_units(units: np.ndarray, first: int, end: int) -> int:
     """A bit for each of up to 64 units from `first` that is above zero."""
-    if end - first < TILE:
-        return positive_bits(read_32(units, first))
-    return positive_bits(read_64(units, first))
+    active = positive_bits(read_32(units, first))
+    if end - first >= TILE:
+        active |= positive_bits(read_32(units, first + TOP_WIDTH)) << TOP_WIDTH
+    return active
 
 
 @part
-def value_forward(layout: PatternLayout, weights: PatternWeights, found: Activations, row: int) -> None:
-    """Fill a position's `value_units`. The layers skip the inputs that the ReLU has made zero."""
-    units, top = found.value_units[row], found.tops[row]
-    _add_rows(weights.value_table, layout.orders, found.entries[row], units)
+def value_forward(
+    layout: PatternLayout, weights: PatternWeights, entries: np.ndarray, top: int, units: np.ndarray
+) -> None:
+    """Fill a position's value `units`. The layers skip the inputs that the ReLU has made zero."""
+    _add_rows(weights.value_table, layout.orders, entries, units)
     matrix, biases = weights.top_weights[top], weights.top_biases[top]
     inputs, width = 0, weights.value_table.shape[1]
     for outputs in range(width, len(units), TOP_WIDTH):
         sums = read_32(biases, outputs - width)
+        others = multiply_add(np.float32(-1), sums, sums)  # two sums take turns, so that their additions overlap
         for first in range(inputs, outputs, TILE):
             active = active_units(units, first, outputs)
             while active:
-                unit = np.uint64(first + lowest_point(active))  # unsigned, an index needs no test for wrapping
-                sums = multiply_add(units[unit], read_32(matrix, np.int64(unit) * TOP_WIDTH), sums)
+                unit = np.uint64(first + lowest_point(active))  # an unsigned index needs no test for wrapping
+                weights_of_unit = read_32(matrix, np.int64(unit) * TOP_WIDTH)
+                sums, others = others, multiply_add(units[unit], weights_of_unit, sums)
                 active &= active - 1
+        sums = add(sums, others)
         write(units, outputs, where_positive(sums, sums))
         inputs = outputs
 
 
 @part
-def policy_row(weights: PatternWeights, turn: int, action: int, placements: int) -> tuple[np.ndarray, ...]:
-    """The weights of an action's logit, and its bias as an array of one."""
-    if turn == TIGER:
-        return weights.tiger_weights[action - placements], weights.tiger_biases[action - placements :]
+def outcome_forward(weights: PatternWeights, units: np.ndarray, outputs: np.ndarray) -> None:
+    """From a position's value `units`, write the logits of a win, a draw and a loss, and then the delay."""
+    features = read_32(units, len(units) - TOP_WIDTH)
+    for output in range(3):
+        product = multiply(features, read_32(weights.outcome_weights, output * TOP_WIDTH))
+        outputs[output] = total(product) + weights.outcome_biases[output]
+    outputs[3] = total(multiply(features, read_32(weights.delay_weights, 0))) + weights.delay_biases[0]
+
+
+@part
+def policy_row(layout: PatternLayout, weights: PatternWeights, top: int, action: int) -> tuple[np.ndarray, ...]:
+    """The weights of an action's logit, and its bias as an array of one. A top's lowest bit is its side."""
+    if top & 1 == TIGER:
+        action -= layout.placements
+        return weights.tiger_weights[action], weights.tiger_biases[action:]
     return weights.goat_weights[action], weights.goat_biases[action:]
 
 
@@ -152,17 +176,16 @@ def policy_row(weights: PatternWeights, turn: int, action: int, placements: int)
 def policy_forward(
     layout: PatternLayout,
     weights: PatternWeights,
-    found: Activations,
-    row: int,
+    entries: np.ndarray,
+    top: int,
+    units: np.ndarray,
     actions: np.ndarray,
     logits: np.ndarray,
 ) -> None:
-    """Fill a position's `policy_units`, and the `logits` of its `actions`."""
-    units = found.policy_units[row]
-    _add_rows(weights.policy_table, layout.orders, found.entries[row, : layout.policy_entries], units)
-    turn = found.tops[row] & 1
+    """Fill a position's policy `units`, and the `logits` of its `actions`."""
+    _add_rows(weights.policy_table, layout.orders, entries[: layout.policy_entries], units)
     for index, action in enumerate(actions):
-        vector, bias = policy_row(weights, turn, action, layout.placements)
+        vector, bias = policy_row(layout, weights, top, action)
         logit = bias[0]
         for first in range(0, len(units), TILE):
             logit += total(multiply(read_64(units, first), read_64(vector, first)))

@@ -1,9 +1,9 @@
 """Where a pattern network finds the rows of its tables, worked out from the board's lines.
 
-A *window* is a set of up to nine points. Its *pattern* is what stands on them, as a number in base 3 (0 empty,
-1 goat, 2 tiger). Each pattern of each window has a row, and so has each set of counts (goats in hand, goats
-captured, side to move). A row is one block of units for each symmetry of the board. Patterns that are images of
-each other share a row, and read its blocks in different orders.
+A *window* is a set of up to nine points. Its *pattern* is what stands on them, as a number in base 3 (0
+empty, 1 goat, 2 tiger). Each pattern of each window has a row, and so has each set of counts (goats in hand,
+goats captured, side to move). A row is one block of units for each symmetry of the board. Patterns that are
+images of each other share a row, and read its blocks in different orders.
 
 Stored weights depend on all of this, so a change here needs a new version of the input features.
 """
@@ -113,7 +113,11 @@ def pattern_shapes(rules: Rules, settings: NetworkSettings) -> dict[str, tuple[i
     return {
         "trunk.value_table": (rows, width),
         "trunk.policy_table": (rows, width),
-        "trunk.top_weights": (tops, width + (layers - 1) * TOP_WIDTH, TOP_WIDTH),  # the layers' inputs in turn
+        "trunk.top_weights": (
+            tops,
+            width + (layers - 1) * TOP_WIDTH,
+            TOP_WIDTH,
+        ),  # the layers' inputs in turn
         "trunk.top_biases": (tops, layers * TOP_WIDTH),
         **{f"{name}.weight": shape for name, shape in heads.items()},
         **{f"{name}.bias": shape[:1] for name, shape in heads.items()},

@@ -13,8 +13,9 @@ from .layout import SYMMETRY_BITS, TOP_WIDTH, pattern_layout, pattern_shapes, pl
 class PatternTrunk(nn.Module):
     """Maps inputs to the policy's `width` features, followed by the value's TOP_WIDTH.
 
-    Each half begins with the ReLU of a sum of rows from a table of its own (as in NNUE and Rapfi). The value's
-    goes on through a *top* of small layers, one for each side, stage of placement and count of captures.
+    Each half begins with the ReLU of a sum of rows from a table of its own (as in NNUE and Rapfi). The
+    value's goes on through a *top* of small layers, one for each side, stage of placement and count of
+    captures.
     """
 
     place_values: Tensor
@@ -29,7 +30,9 @@ class PatternTrunk(nn.Module):
         rules, layout = inputs.rules, pattern_layout(inputs.rules, width)
         self._points, self._plane_bits = rules.board.points, inputs.plane_bits
         self._policy_entries = layout.policy_entries
-        lookups = {name: getattr(layout, name) for name in ("first_patterns", "entries", "count_entries", "tops")}
+        lookups = {
+            name: getattr(layout, name) for name in ("first_patterns", "entries", "count_entries", "tops")
+        }
         lookups["place_values"] = place_values(windows_of(rules.board), self._points)
         lookups["unit_orders"] = (layout.orders[:, :, None] + np.arange(BLOCK)).reshape(-1, width)
         for name, array in lookups.items():
@@ -62,12 +65,16 @@ class PatternTrunk(nn.Module):
             matrices = self.top_weights[:, first : first + size][top]
             units = ((units[:, None] @ matrices)[:, 0] + bias[top]).relu()
             first += size
-        return torch.cat([self._add_rows(self.policy_table, entries[:, : self._policy_entries]), units], dim=1)
+        return torch.cat(
+            [self._add_rows(self.policy_table, entries[:, : self._policy_entries]), units], dim=1
+        )
 
     def _counts(self, one_hot: Tensor) -> Tensor:
         """Goats in hand, captures and side to move as one index."""
         hands, captures, sides = self.tops.shape
-        side, in_hand, captured = one_hot[:, : sides + hands + captures].split([sides, hands, captures], dim=1)
+        side, in_hand, captured = one_hot[:, : sides + hands + captures].split(
+            [sides, hands, captures], dim=1
+        )
         return (in_hand.argmax(dim=1) * captures + captured.argmax(dim=1)) * sides + side.argmax(dim=1)
 
     def _add_rows(self, table: Tensor, entries: Tensor) -> Tensor:

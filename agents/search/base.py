@@ -45,7 +45,7 @@ class Evaluator(ABC):
 class Search(ABC):
     """A search of many games side by side, each with a graph of its own."""
 
-    _forest: Forest
+    forest: Forest
 
     def __init__(self, rules: Rules, settings: SearchSettings, evaluator: Evaluator) -> None:
         self.rules = rules
@@ -55,7 +55,7 @@ class Search(ABC):
     @property
     def counts(self) -> dict[str, int]:
         """The simulations so far, and the positions that the network was asked about."""
-        return {name: int(self._forest.control[0][name]) for name in ("simulations", "evaluations")}
+        return {name: int(self.forest.control[0][name]) for name in ("simulations", "evaluations")}
 
     @abstractmethod
     def run(
@@ -70,9 +70,9 @@ class Search(ABC):
     ) -> Nodes:
         """Search the unfinished games in these `rows`, and describe their roots.
 
-        Each row has its own graph, which a `continued` game goes on with. `noise` is from `draw_noise`. `sims`
-        lowers the budget, and a `time.perf_counter` deadline cuts it short. The games' history beyond the
-        current ply is used as scratch space.
+        Each row has its own graph, which a `continued` game goes on with. `noise` is from `draw_noise`.
+        `sims` lowers the budget, and a `time.perf_counter` deadline cuts it short. The games' history beyond
+        the current ply is used as scratch space.
         """
 
     def draw_noise(self, rng: np.random.Generator, games: int) -> np.ndarray | None:
@@ -86,16 +86,16 @@ class Search(ABC):
     def best_line(self, game: int, move: int) -> list[int]:
         """After `run`: the actions from a root's move on, always by the best-known reply."""
         line, seen = np.empty((2, _MAX_LINE), np.int64)
-        return line[: trace_line(self._forest, game, move, line, seen)].tolist()
+        return line[: trace_line(self.forest, game, move, line, seen)].tolist()
 
     def _simulate(self, until_paused: Callable[[], None], sims: int, deadline: float) -> None:
         for pause in [*range(_SIMULATIONS_A_PAUSE, sims, _SIMULATIONS_A_PAUSE), sims]:
-            self._forest.control["pause_at"] = pause
+            self.forest.control["pause_at"] = pause
             until_paused()
             if time.perf_counter() > deadline:
                 break
 
     def _roots(self, count: int) -> tuple[np.ndarray, Nodes]:
         """The numbers of the roots that were just searched, and room to describe them."""
-        roots = self._forest.graphs["root"][self._forest.slots[:count]]
-        return roots, Nodes.allocate(count, self._forest.nodes["edge_count"][roots].sum())
+        roots = self.forest.graphs["root"][self.forest.slots[:count]]
+        return roots, Nodes.allocate(count, self.forest.nodes["edge_count"][roots].sum())

@@ -22,11 +22,11 @@ class BestFirstSearch(Search):
         super().__init__(rules, settings, evaluator)
         moves = max_moves(rules)
         nodes = searches * settings.sims
-        self._forest = Forest.allocate(rules, settings, games, nodes, nodes * moves)
-        self._leaves = Leaves.allocate(min(games, evaluator.games_at_once) * moves, moves)
-        self._forest.graphs["next_node"][0] = ENDLESS + 1
+        self.forest = Forest.allocate(rules, settings, games, nodes, nodes * moves)
+        self.leaves = Leaves.allocate(min(games, evaluator.games_at_once) * moves, moves)
+        self.forest.graphs["next_node"][0] = ENDLESS + 1
         self._reuses_pools = searches == 1
-        self._is_inner = np.ones(len(self._forest.nodes), bool)
+        self.is_inner = np.ones(len(self.forest.nodes), bool)
 
     def run(
         self,
@@ -38,23 +38,25 @@ class BestFirstSearch(Search):
         sims: int | None = None,
         deadline: float = math.inf,
     ) -> Nodes:
-        forest, count = self._forest, len(rows)
+        forest, count = self.forest, len(rows)
         sims = self.settings.sims if sims is None else min(sims, self.settings.sims)
         forest.slots[:count] = rows
         if self._reuses_pools:
             forest.graphs["next_node"][0], forest.graphs["next_edge"][0] = ENDLESS + 1, 0
         find_roots(games, forest, np.full(count, continued))
-        self._simulate(lambda: self.evaluator.run_best_first(games, forest, self._leaves, count), sims, deadline)
+        self._simulate(
+            lambda: self.evaluator.run_best_first(games, forest, self.leaves, count), sims, deadline
+        )
         roots, found = self._roots(count)
         describe(forest, roots, found)
-        self._is_inner[roots] = False
+        self.is_inner[roots] = False
         return found
 
     def inner_nodes(self) -> Nodes:
-        """Every expanded node that was never a root, with its backed-up value: Cohen-Solal's tree learning."""
-        used = slice(ENDLESS + 1, self._forest.graphs[0]["next_node"])
-        move_counts = self._forest.nodes["edge_count"][used] * self._is_inner[used]
+        """Every expanded node that was never a root, with its backed-up value (tree learning)."""
+        used = slice(ENDLESS + 1, self.forest.graphs[0]["next_node"])
+        move_counts = self.forest.nodes["edge_count"][used] * self.is_inner[used]
         numbers = used.start + np.flatnonzero(move_counts)
         found = Nodes.allocate(len(numbers), move_counts.sum())
-        describe(self._forest, numbers, found)
+        describe(self.forest, numbers, found)
         return found

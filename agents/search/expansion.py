@@ -1,11 +1,11 @@
 """The kernels of the best-first search.
 
 A simulation walks down by each move's value plus a bonus for exploration, expands one node, and backs up the
-value of each node's best move. Expanding a node asks the network for its policy, and then for the value after each
-move that the policy finds likely. The unlikely moves are valued when the node is visited again.
+value of each node's best move. Expanding a node asks the network for its policy, and then for the value after
+each move that the policy finds likely. The unlikely moves are valued when the node is visited again.
 
-All the games of a search take their nodes and edges from the front of the pools, through the counters of graph 0,
-so that what was written lately lies together in the processor's cache.
+All the games of a search take their nodes and edges from the front of the pools, through the counters of
+graph 0, so that what was written lately lies together in the processor's cache.
 """
 
 import math
@@ -26,7 +26,7 @@ from ...env.kernels import (
     store,
 )
 from ...env.tables import Tables
-from ...support.compiled import kernel, lowest_point, part
+from ...support.compiled import inline, kernel, lowest_point, part
 from .graph import NEAR_THE_LIMIT, add_node, comes_round, edges_of, find_place, is_shared, position_of
 from .memory import ENDLESS, NO_NODE, WON, Forest, Leaves, Record
 from .nodes import Nodes
@@ -144,24 +144,33 @@ def _has_lost(tables: Tables, position: Position, scratch: np.ndarray) -> bool:
     if position.captured >= tables.captures_to_win:
         return True
     empty = empty_points(tables, position)
-    if position.turn == TIGER and tables.neighbours[lowest_point(position.tigers)] & empty:
-        return False
     if position.turn != TIGER and position.in_hand > 0:
         return empty == 0
-    return board_actions(tables, position, scratch) == 0
+    # A step joins a piece and an empty point. Look for one from whichever of those are few.
+    few, others = (position.tigers, empty) if position.turn == TIGER else (empty, position.goats)
+    beside_few = 0
+    while few:
+        beside_few |= tables.neighbours[np.uint64(lowest_point(few))]
+        few &= few - 1
+    return beside_few & others == 0 and board_actions(tables, position, scratch) == 0
 
 
 @part
 def _ask_for_values(forest: Forest, node: Record, leaves: Leaves, row: int) -> int:
-    """List the positions after the node's moves that are now due to be valued. Returns the next free row."""
+    """List the positions after the node's moves that are now due to be valued. Returns the next free row.
+
+    If there are none, the node's own value is up to date.
+    """
     tables, control = forest.tables[0], forest.control[0]
+    if node.untried_prior < 1:
+        _take_best_move(node, edges_of(forest, node))
     least_prior = control.prune / np.float32((1 + node.visits) ** 2)
     all_valued_moves_lose = node.value == _UNVALUED and node.untried_prior < 1
-    if node.parent == NO_NODE or node.visits > _VISITS_TO_VALUE_ALL or all_valued_moves_lose:
+    if node.visits > _VISITS_TO_VALUE_ALL or all_valued_moves_lose:
         least_prior = np.float32(0)
     if node.untried_prior < least_prior:
         return row
-    position = position_of(node)
+    position, first_row = position_of(node), row
     node.untried_prior = -1
     for index, edge in enumerate(edges_of(forest, node)):
         if edge.value != _UNVALUED:
@@ -177,12 +186,14 @@ def _ask_for_values(forest: Forest, node: Record, leaves: Leaves, row: int) -> i
             leaves.wants_outcome[row] = True
             leaves.owners[row] = node.first_edge + index
             row += 1
+    if row == first_row:
+        _take_best_move(node, edges_of(forest, node))
     return row
 
 
-@kernel
+@inline
 def find_roots(games: GameBatch, forest: Forest, continued: np.ndarray) -> None:
-    """Make each game's position the root of its graph, which is begun afresh unless the game is `continued`."""
+    """Make each game's position the root of its graph, which is kept if the game is `continued`."""
     for game, slot in enumerate(forest.slots[: len(continued)]):
         graph = forest.graphs[slot]
         graph.ply = games.ply[slot]
@@ -195,7 +206,7 @@ def find_roots(games: GameBatch, forest: Forest, continued: np.ndarray) -> None:
         forest.nodes[graph.root].parent = NO_NODE
 
 
-@kernel
+@inline
 def select(games: GameBatch, forest: Forest, leaves: Leaves, first: int, end: int) -> int:
     """Search some games until each needs the network. Returns the count of leaves; 0 ends the search."""
     control = forest.control[0]
@@ -208,13 +219,10 @@ def select(games: GameBatch, forest: Forest, leaves: Leaves, first: int, end: in
                 waiting += 1
                 break
             if node.edge_count > 0:
-                if node.untried_prior >= 0:
-                    _take_best_move(node, edges_of(forest, node))
-                    asked = _ask_for_values(forest, node, leaves, waiting)
-                    if asked > waiting:
-                        waiting = asked
-                        break
-                _take_best_move(node, edges_of(forest, node))
+                asked = _ask_for_values(forest, node, leaves, waiting)
+                if asked > waiting:
+                    waiting = asked
+                    break
                 if node.visits > 0 and node.proof == 0:
                     _step_down(games, forest, slot, node)
                     continue
@@ -226,7 +234,7 @@ def select(games: GameBatch, forest: Forest, leaves: Leaves, first: int, end: in
     return waiting
 
 
-@kernel
+@inline
 def take_evaluations(forest: Forest, leaves: Leaves, waiting: int) -> None:
     """Store the network's answers. Priors are kept as shares of their node's highest."""
     control = forest.control[0]
@@ -245,33 +253,41 @@ def take_evaluations(forest: Forest, leaves: Leaves, waiting: int) -> None:
             node.network_value = expected_value(leaves.outcomes[row])
 
 
+@inline
+def describe_node(forest: Forest, number: int, found: Nodes, row: int, first: int) -> int:
+    """Write what is known of a node in `row`, and of its moves from `first` on. Returns where those end.
+
+    The policy is a softmax of the moves' values.
+    """
+    control = forest.control[0]
+    node = forest.nodes[number]
+    edges = edges_of(forest, node)
+    store(found.positions[row], position_of(node))
+    found.value[row], found.network_value[row] = max(node.value, -_ONE), node.network_value
+    found.move_counts[row] = len(edges)
+    best_score = np.float32(-np.inf)
+    priors = weights = np.float32(0)
+    for index, edge in enumerate(edges):
+        doubt = control.caution / math.sqrt(np.float32(1 + edge.visits)) * np.float32(edge.proof == 0)
+        score = _rank(edge) - doubt
+        if score > best_score:
+            found.choice[row], best_score = index, score
+        found.policy[first + index] = score
+        priors += edge.prior
+    for index in range(first, first + len(edges)):
+        shortfall = (found.policy[index] - best_score) / control.softness
+        found.policy[index] = math.exp(shortfall) if shortfall > -16 else 0
+        weights += found.policy[index]
+    for index, edge in enumerate(edges):
+        found.actions[first + index], found.visits[first + index] = edge.action, edge.visits
+        found.move_values[first + index] = np.nan if edge.value == _UNVALUED else edge.value
+        found.priors[first + index] = edge.prior / priors
+        found.policy[first + index] /= weights
+    return first + len(edges)
+
+
 @kernel
 def describe(forest: Forest, numbers: np.ndarray, found: Nodes) -> None:
-    """Write what is known of the nodes with these `numbers`. The policy is a softmax of the moves' values."""
-    control = forest.control[0]
     first = 0
     for row, number in enumerate(numbers):
-        node = forest.nodes[number]
-        edges = edges_of(forest, node)
-        store(found.positions[row], position_of(node))
-        found.value[row], found.network_value[row] = max(node.value, -_ONE), node.network_value
-        found.move_counts[row] = len(edges)
-        best_score = np.float32(-np.inf)
-        priors = weights = np.float32(0)
-        for index, edge in enumerate(edges):
-            doubt = control.caution / math.sqrt(np.float32(1 + edge.visits)) * np.float32(edge.proof == 0)
-            score = _rank(edge) - doubt
-            if score > best_score:
-                found.choice[row], best_score = index, score
-            found.policy[first + index] = score
-            priors += edge.prior
-        for index in range(first, first + len(edges)):
-            shortfall = (found.policy[index] - best_score) / control.softness
-            found.policy[index] = math.exp(shortfall) if shortfall > -16 else 0
-            weights += found.policy[index]
-        for index, edge in enumerate(edges):
-            found.actions[first + index], found.visits[first + index] = edge.action, edge.visits
-            found.move_values[first + index] = np.nan if edge.value == _UNVALUED else edge.value
-            found.priors[first + index] = edge.prior / priors
-            found.policy[first + index] /= weights
-        first += len(edges)
+        first = describe_node(forest, number, found, row, first)

@@ -1,8 +1,9 @@
 """Which paths of a search share a node, and what a game's graph keeps from one move to the next.
 
 A shared node must be worth the same however it is reached. While goats are in hand nothing can recur, so in
-MCTS a node stands for a whole symmetry class. After that a repetition tells a position from its images, so each
-has its own node. Where the rest of the history matters, nothing is shared, and the search is a plain tree.
+MCTS a node stands for a whole symmetry class. After that a repetition tells a position from its images, so
+each has its own node. Where the rest of the history matters, nothing is shared, and the search is a plain
+tree.
 """
 
 import numba

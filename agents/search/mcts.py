@@ -25,8 +25,8 @@ class MonteCarloSearch(Search):
         new = settings.sims + 1
         kept = new * settings.keep * settings.graph
         edges = new * self._moves + kept * _USUAL_MOVES
-        self._forest = Forest.allocate(rules, settings, games, new + kept, edges)
-        self._leaves = Leaves.allocate(games, self._moves)
+        self.forest = Forest.allocate(rules, settings, games, new + kept, edges)
+        self.leaves = Leaves.allocate(games, self._moves)
 
     def draw_noise(self, rng: np.random.Generator, games: int) -> np.ndarray:
         if self.settings.algorithm == "gumbel":
@@ -47,12 +47,12 @@ class MonteCarloSearch(Search):
         games = GameBatch(*(array[rows] for array in games))
         sims = self.settings.sims if sims is None else min(sims, self.settings.sims)
         schedule = halving_schedule(min(self.settings.considered, self._moves), sims)
-        forest = self._forest._replace(schedule=schedule)
+        forest = self.forest._replace(schedule=schedule)
         forest.control["sims"] = sims
         forest.slots[:count] = rows
         forest.noise[:count] = 0 if noise is None else noise
         plant_roots(games, forest, np.full(count, continued))
-        self._simulate(lambda: self.evaluator.run_mcts(games, forest, self._leaves), sims, deadline)
+        self._simulate(lambda: self.evaluator.run_mcts(games, forest, self.leaves), sims, deadline)
         roots, found = self._roots(count)
         summarise(forest, roots, found)
         return found

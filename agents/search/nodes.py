@@ -9,8 +9,9 @@ import numpy as np
 class Nodes(NamedTuple):
     """Searched positions, as arrays. Values are for the side to move, from -1 to 1, and discounted.
 
-    The first five arrays have a row for each position. The others have an entry for each legal move: all those
-    of the first position in rising order, then those of the second, and so on. `padded` makes rows of them.
+    The first five arrays have a row for each position. The others have an entry for each legal move: all
+    those of the first position in rising order, then those of the second, and so on. `padded` makes rows of
+    them.
     """
 
     positions: np.ndarray  # (n, 5) int64: see Position
@@ -33,15 +34,13 @@ class Nodes(NamedTuple):
         """One of the arrays of moves with a row for each position, filled up with `fill`."""
         return pad(getattr(self, name), self.move_counts, fill)
 
-    def sample(self, temperature: float, rng: np.random.Generator) -> np.ndarray:
-        """A `choice` for each position, drawn from its policy raised to 1 / temperature."""
-        first = self.first_moves
-        shares = self.policy / np.repeat(np.maximum.reduceat(self.policy, first), self.move_counts)
-        ends = np.cumsum(shares ** np.float32(1 / max(temperature, 1e-6)), dtype=float)
-        last = first + self.move_counts - 1
-        starts = np.append(0, ends[last[:-1]])
-        drawn = np.searchsorted(ends, starts + rng.random(len(first)) * (ends[last] - starts), side="right")
-        return np.minimum(drawn, last) - first
+    def take(self, rows: np.ndarray) -> "Nodes":
+        moves = entries_of(self.move_counts, rows)
+        return Nodes(*(array[rows] for array in self[:5]), *(array[moves] for array in self[5:]))
+
+    def first(self, count: int) -> "Nodes":
+        moves = self.move_counts[:count].sum()
+        return Nodes(*(array[:count] for array in self[:5]), *(array[:moves] for array in self[5:]))
 
     @staticmethod
     def allocate(positions: int, moves: int) -> "Nodes":
@@ -55,6 +54,17 @@ class Nodes(NamedTuple):
     @staticmethod
     def join(parts: Sequence["Nodes"]) -> "Nodes":
         return Nodes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def entries_of(counts: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    """Where the entries of some `rows` are, among lists that stand end to end.
+
+    >>> entries_of(np.array([2, 1, 2]), np.array([2, 0])).tolist()
+    [3, 4, 0, 1]
+    """
+    counts = counts.astype(np.int64)
+    shifts = np.cumsum(counts)[rows] - np.cumsum(counts[rows])
+    return np.arange(counts[rows].sum()) + np.repeat(shifts, counts[rows])
 
 
 def pad(entries: np.ndarray, counts: np.ndarray, fill: float) -> np.ndarray:

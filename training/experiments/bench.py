@@ -25,7 +25,7 @@ from ..config_file import load_config
 from ..context import Context
 from ..loop import play_shard, run_loop
 from ..preflight import require_memory
-from ..selfplay.play import play_games
+from ..selfplay.play import play_side_by_side
 from ..selfplay.targets import default_targets
 from ..session import torch_settings
 from ..state import RunState
@@ -58,7 +58,11 @@ def _rate(work: Callable[[], float], seconds: float) -> float:
 
 
 def bench(
-    checkpoint: str | Path | None = None, sims: int = 32, batch: int = 256, seconds: float = 4, device: str = "cpu"
+    checkpoint: str | Path | None = None,
+    sims: int = 32,
+    batch: int = 256,
+    seconds: float = 4,
+    device: str = "cpu",
 ) -> dict[str, Any]:
     """The default preset's rates on one core; then a Gumbel search's, with one network and batch size."""
     config, loaded = bench_setup(checkpoint, sims, batch, resolve_device(device))
@@ -97,7 +101,9 @@ def _default_rates(seconds: float) -> dict[str, float]:
 
     def note(iteration: Any) -> None:
         rows.append(iteration.metrics)
-        if len(rows) > 1 and rows[-1]["seconds"] - rows[0]["seconds"] >= seconds:  # the first iteration compiles
+        if (
+            len(rows) > 1 and rows[-1]["seconds"] - rows[0]["seconds"] >= seconds
+        ):  # the first iteration compiles
             iteration.stop()
 
     run_loop(run, actors, [note])
@@ -122,7 +128,9 @@ def bench_setup(
         loaded = Checkpoint(CheckpointInfo(STANDARD, YARDSTICK, TrainConfig().play, 0), network.weights())
     else:
         loaded = load_checkpoint(checkpoint)
-    selfplay = {"games": batch, "device": device} | dict.fromkeys(("max_plies", "quiet_plies"), loaded.info.rules.move_limit)
+    selfplay = {"games": batch, "device": device} | dict.fromkeys(
+        ("max_plies", "quiet_plies"), loaded.info.rules.move_limit
+    )
     changes = {"network": loaded.info.network.model_dump(), "selfplay": selfplay, "search.sims": sims}
     return load_config("gumbel", changes), loaded
 
@@ -131,17 +139,21 @@ def selfplay_shard(config: TrainConfig, loaded: Checkpoint, number: int) -> Coun
     """Play one shard of games from the start, and return its totals."""
     rules = loaded.info.rules
     starts = np.tile(rules.start, (config.selfplay.games, 1))
-    return play_shard(Players(loaded.weights, None), starts, default_targets, Context(rules, config, number)).counts
+    return play_shard(
+        Players(loaded.weights, None), starts, default_targets, Context(rules, config, number)
+    ).counts
 
 
 def _network_rates(config: TrainConfig, loaded: Checkpoint, seconds: float) -> dict[str, float]:
     """The network alone, on leaves from real searches: as self-play runs it, and as torch on the CPU."""
     rules, games = loaded.info.rules, config.selfplay.games
-    timed = _Timed(make_evaluator(rules, config.network, loaded.weights, config.selfplay.device, config.search.precision))
+    timed = _Timed(
+        make_evaluator(rules, config.network, loaded.weights, config.selfplay.device, config.search.precision)
+    )
     for plies in (1, config.selfplay.max_plies):  # the first compiles
         context = Context(rules, load_config(config, {"selfplay.max_plies": plies}))
         started, timed.seconds = time.perf_counter(), 0.0
-        play_games(make_search(rules, config.search, timed, games), np.tile(rules.start, (games, 1)), context)
+        play_side_by_side(make_search(rules, config.search, timed, games), np.tile(rules.start, (games, 1)), context)
     share = timed.seconds / (time.perf_counter() - started)
 
     network = build_network(rules, config.network, loaded.weights).eval()
@@ -153,7 +165,11 @@ def _network_rates(config: TrainConfig, loaded: Checkpoint, seconds: float) -> d
 
     with torch.inference_mode():
         dense = _rate(lambda: len(network(inputs)[0]), seconds / 2)
-    return {"network_evals_per_s": _rate(ours, seconds / 2), "torch_evals_per_s": dense, "network_share": share}
+    return {
+        "network_evals_per_s": _rate(ours, seconds / 2),
+        "torch_evals_per_s": dense,
+        "network_share": share,
+    }
 
 
 def _worker_rate(config: TrainConfig, loaded: Checkpoint, workers: int, shards: int) -> float:

@@ -137,7 +137,9 @@ class Comparison:
         return "\n".join([aligned(table), "", note, *self.notes])
 
 
-def compare(folders: Sequence[str | Path], metrics: Sequence[str] = (), pool_code: bool = False) -> Comparison:
+def compare(
+    folders: Sequence[str | Path], metrics: Sequence[str] = (), pool_code: bool = False
+) -> Comparison:
     """Group the runs in `folders`: run folders, folders of them, or glob patterns.
 
     Runs of different code, the package's or the user's own, are different groups unless `pool_code` is set.

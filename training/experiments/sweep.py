@@ -71,7 +71,14 @@ def sweep(
             if not quiet:
                 print(f"Run {number} of {len(runs)}: {path.name}{' is finished' * finished}", file=sys.stderr)
             if not finished:
-                train(settings, run_dir=path, resume=run.config.exists(), scheduler=scheduler, quiet=quiet, **parts)
+                train(
+                    settings,
+                    run_dir=path,
+                    resume=run.config.exists(),
+                    scheduler=scheduler,
+                    quiet=quiet,
+                    **parts,
+                )
             result.finished.append(path)
         except InputError as error:
             result.failed[path] = str(error)
@@ -144,7 +151,11 @@ def _require_same(run: RunFolder, settings: TrainConfig, rules: Rules) -> None:
         (settings.evaluation.opponent, experiment.opponent, opponent_identity(settings)),
         (settings.selfplay.opponent, experiment.trained_against, rival and rival.identity),
         (settings.learner.data, experiment.data, file_checksum(settings.learner.data)),
-        (settings.selfplay.start_positions, experiment.start_positions, file_checksum(settings.selfplay.start_positions)),
+        (
+            settings.selfplay.start_positions,
+            experiment.start_positions,
+            file_checksum(settings.selfplay.start_positions),
+        ),
     ):
         if then not in (None, now):
             raise InputError(f"{name} has changed since {run.path} was trained. Give another --out.")

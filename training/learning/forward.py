@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ...agents.network import MlpTrunk, Network
 from ...env.kernels import GOAT, TIGER, TURN
+from ..context import Context
 from ..selfplay.samples import Batch
 
 Outputs = dict[str, Tensor]
@@ -25,7 +26,7 @@ class TorchForward:
             for layer in network.trunk.layers:
                 layer.register_forward_pre_hook(lambda _, inputs: self._hidden.append(*inputs))
 
-    def __call__(self, batch: Batch) -> Outputs:
+    def __call__(self, batch: Batch, _context: Context) -> Outputs:
         network = self._network
         inputs = torch.from_numpy(network.layout.encode(batch.positions)).to(self._device)
         actions = torch.from_numpy(batch.actions).to(self._device).long()
@@ -35,7 +36,9 @@ class TorchForward:
             features = network.trunk(inputs).float()
 
         def legal_logits(side: int, rows: np.ndarray) -> Outputs:
-            head, first = (network.goat_policy, 0) if side == GOAT else (network.tiger_policy, network.placements)
+            head, first = (
+                (network.goat_policy, 0) if side == GOAT else (network.tiger_policy, network.placements)
+            )
             chosen = torch.from_numpy(rows).to(self._device)
             logits = head(features.index_select(0, chosen))
             return {"policy": logits.gather(1, (actions[chosen] - first).clamp(min=0))}
@@ -50,7 +53,9 @@ class TorchForward:
         """
         if not self._hidden:
             return 0.0
-        units = torch.stack([layer[::2].transpose(0, 1) for layer in self._hidden]).float()  # layer, part, row, unit
+        units = torch.stack(
+            [layer[::2].transpose(0, 1) for layer in self._hidden]
+        ).float()  # layer, part, row, unit
         return (units.mean(dim=(1, 3)).square() / (units.square().mean(dim=(1, 3)) + 1e-8)).mean()
 
 
@@ -61,7 +66,7 @@ def value_heads(network: Network, features: Tensor) -> Outputs:
 
 
 def by_side(batch: Batch, outputs_of: Callable[[int, np.ndarray], Outputs]) -> Outputs:
-    """Call `outputs_of(side, rows)` for the rows of each side to move, and put the answers in the batch's order."""
+    """Call `outputs_of(side, rows)` for each side to move, and put the answers in the batch's order."""
     rows = {side: np.flatnonzero(batch.positions[:, TURN] == side) for side in (GOAT, TIGER)}
     parts = [outputs_of(side, own) for side, own in rows.items() if len(own)]
     order = torch.from_numpy(np.concatenate(list(rows.values())).argsort()).to(parts[0]["policy"].device)

@@ -16,7 +16,7 @@ from ..parts import Arrays, Loss, under, within
 from ..selfplay.samples import Batch, turn_samples
 from .forward import Outputs, TorchForward, by_side
 from .heads import auxiliary_heads
-from .losses import targets_of
+from .losses import default_loss, targets_of
 from .optimizers import StoredOptimizer, scheduled_share
 from .patterns import PatternForward
 from .shared_layers import share_weights
@@ -38,8 +38,14 @@ class Learner:
             self._prepare(network, frozen=prefix != "" and config.selfplay.side not in ("both", prefix[:-1]))
             for prefix, network in model.networks().items()
         ]
-        self._tables = {str(side): own for side, own in enumerate(self._forwards) if isinstance(own, PatternForward)}
-        dense = {name: tensor for name, tensor in model.named_parameters() if not name.endswith("_table") or not self._tables}
+        self._tables = {
+            str(side): own for side, own in enumerate(self._forwards) if isinstance(own, PatternForward)
+        }
+        dense = {
+            name: tensor
+            for name, tensor in model.named_parameters()
+            if not name.endswith("_table") or not self._tables
+        }
         self._optimizer = StoredOptimizer(dense, config.learner)
         self._dense = list(dense.values())
         self._steps = 0
@@ -58,12 +64,32 @@ class Learner:
             return PatternForward(network)
         return TorchForward(network, self.device)
 
-    def step(self, batch: Batch, loss: Loss, context: Context) -> np.ndarray:
-        """Take a gradient step. Returns how far the network's value was from each sample's target."""
+    def step(self, batch: Batch, loss: Loss | None, context: Context) -> np.ndarray:
+        """Take a gradient step on `loss`, or else the default. Returns each sample's error in the value."""
         if not self._equivariant:
             symmetries = context.rng.integers(len(context.rules.board.symmetries), size=len(batch.rows))
             turn_samples(context.rules.tables, symmetries, batch.positions, batch.actions)
-        outputs = self._predict(batch)
+        for parameter in self._dense:
+            parameter.grad = None
+        if loss is None and not context.heads and len(self._forwards) == len(self._tables) == 1:
+            errors = self._tables["0"].learn(batch, context)  # all compiled
+        else:
+            errors = self._backpropagate(batch, loss or default_loss, context)
+
+        if not math.isfinite(torch.nn.utils.clip_grad_norm_(self._dense, _MAX_GRADIENT_NORM, foreach=True)):
+            raise FloatingPointError("the loss is no longer finite")
+        share = scheduled_share(self._settings.schedule, context.progress)
+        context.log("learner/learning_rate", share * self._settings.learning_rate)
+        self._steps += 1
+        self._optimizer.step(share * min(1, self._steps / _WARM_UP_STEPS))
+        self._weights = None
+        return errors
+
+    def _backpropagate(self, batch: Batch, loss: Loss, context: Context) -> np.ndarray:
+        def of_side(side: int, rows: np.ndarray) -> Outputs:
+            return self._forwards[side](Batch(*(array[rows] for array in batch)), context)
+
+        outputs = by_side(batch, of_side) if len(self._forwards) > 1 else self._forwards[0](batch, context)
         total = loss(outputs, targets_of(batch, context, self.device), context)
         if not isinstance(total, Tensor) or total.dim():
             raise InputError(f"The part `loss` must return a tensor of one number, not {total!r:.60}.")
@@ -71,35 +97,15 @@ class Learner:
             densities = [own.density() for own in self._forwards if isinstance(own, TorchForward)]
             total = total + _STEPS_A_PENALTY * self._settings.sparsity * sum(densities) / len(self._forwards)
         if total.requires_grad:  # all of a batch's samples may be the frozen side's
-            self._descend(total, len(batch.rows), context)
-        chances = outputs["value"].detach().T.softmax(dim=0).cpu().numpy()
-        return np.abs(chances[0] - chances[2] - batch.value)
-
-    def _predict(self, batch: Batch) -> Outputs:
-        if len(self._forwards) == 1:
-            return self._forwards[0](batch)
-        return by_side(batch, lambda side, rows: self._forwards[side](Batch(*(array[rows] for array in batch))))
-
-    def _descend(self, loss: Tensor, batch_size: int, context: Context) -> None:
-        settings = self._settings
-        for parameter in self._dense:
-            parameter.grad = None
-        loss.backward()
-        if not math.isfinite(torch.nn.utils.clip_grad_norm_(self._dense, _MAX_GRADIENT_NORM, foreach=True)):
-            raise FloatingPointError("the loss is no longer finite")
-        share = scheduled_share(settings.schedule, context.progress)
-        context.log("learner/learning_rate", share * settings.learning_rate)
-        self._steps += 1
-        self._optimizer.step(share * min(1, self._steps / _WARM_UP_STEPS))
-        for tables in self._tables.values():
-            tables.update_tables(share * settings.table_rate, settings.table_memory, batch_size)
-        self._weights = None
+            total.backward()
+        chances = outputs["value"].detach().softmax(dim=1).cpu().numpy()
+        return np.abs(chances[:, 0] - chances[:, 2] - batch.value)
 
     def end_iteration(self) -> None:
         self._optimizer.pack()
 
     def weights(self) -> Weights:
-        """A copy of the weights, not to be changed. An equivariant `mlp`'s are folded: see `spread_weights`."""
+        """A read-only copy of the weights. An equivariant `mlp`'s are folded: see `spread_weights`."""
         self._weights = self._weights or self.model.weights()
         return self._weights
 

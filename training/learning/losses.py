@@ -9,12 +9,12 @@ from ..context import Context
 from ..selfplay.samples import UNKNOWN_DELAY, Batch
 from .heads import auxiliary_heads
 
-_DELAY_WEIGHT = 4.0
+DELAY_WEIGHT = 4.0
 _ENTROPY_ROWS = 32  # a few rows of each batch are enough for a curve
 
 
 def default_loss(outputs: dict[str, Tensor], targets: dict[str, Tensor], context: Context) -> Tensor:
-    """Cross-entropy for the policy and the outcome, squared error for the delay, and the auxiliary heads' own.
+    """Cross-entropy for the policy and the outcome, squared error for the delay, and users' own losses.
 
     `policy` has a column for each legal move, and padding. `value` has one each for a win, a draw and a loss.
     For both, the outputs are logits and the targets probabilities. `targets` also has the samples' `weights`.
@@ -27,13 +27,19 @@ def default_loss(outputs: dict[str, Tensor], targets: dict[str, Tensor], context
         "value": -(shares @ (targets["value"] * outputs["value"].log_softmax(dim=1))).sum(),
         "delay": shares @ delay_errors.square(),
     }
-    total = losses["policy"] + context.config.learner.value_weight * losses["value"] + _DELAY_WEIGHT * losses["delay"]
+    total = (
+        losses["policy"]
+        + context.config.learner.value_weight * losses["value"]
+        + DELAY_WEIGHT * losses["delay"]
+    )
 
     for name, head in auxiliary_heads(context.config.network).items():
         if (known := ~targets[name].isnan().any(dim=1)).any():
             losses[name] = head.loss(outputs[name][known], targets[name][known])
             if losses[name].dim():
-                raise InputError(f"The loss of the head {name!r} must be one number for the batch. Take its mean.")
+                raise InputError(
+                    f"The loss of the head {name!r} must be one number for the batch. Take its mean."
+                )
             total = total + head.weight * losses[name]
 
     losses["policy_entropy"] = _entropy(log_policy[:_ENTROPY_ROWS].detach().exp())
@@ -45,10 +51,9 @@ def default_loss(outputs: dict[str, Tensor], targets: dict[str, Tensor], context
 
 def targets_of(batch: Batch, context: Context, device: str) -> dict[str, Tensor]:
     """A batch's targets as tensors, by head, with its `weights` and `positions`."""
-    decisive = np.maximum(1 - batch.draw, np.abs(batch.value))
     arrays = {
         "policy": batch.policy,
-        "value": np.stack([(decisive + batch.value) / 2, 1 - decisive, (decisive - batch.value) / 2], axis=1),
+        "value": outcome_targets(batch),
         "delay": batch.delay,
         "weights": batch.weights,
     }
@@ -58,6 +63,12 @@ def targets_of(batch: Batch, context: Context, device: str) -> dict[str, Tensor]
         first += head.outputs
     targets = {name: torch.from_numpy(array).to(device, torch.float32) for name, array in arrays.items()}
     return targets | {"positions": torch.from_numpy(batch.positions).to(device)}
+
+
+def outcome_targets(batch: Batch) -> np.ndarray:
+    """(n, 3): the chances of a win, a draw and a loss."""
+    decisive = np.maximum(1 - batch.draw, np.abs(batch.value))
+    return np.stack([(decisive + batch.value) / 2, 1 - decisive, (decisive - batch.value) / 2], axis=1)
 
 
 def _entropy(policies: Tensor) -> Tensor:

@@ -62,7 +62,9 @@ def scheduled_share(schedule: str, progress: float) -> float:
     with suppress(TypeError, ValueError):
         if 0 <= float(share) < math.inf:
             return float(share)
-    raise InputError(f"The schedule {schedule!r} gives {share!r:.60} at {progress:.0%}. Give a number from 0 up.")
+    raise InputError(
+        f"The schedule {schedule!r} gives {share!r:.60} at {progress:.0%}. Give a number from 0 up."
+    )
 
 
 class StoredOptimizer:

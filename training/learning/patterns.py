@@ -1,4 +1,4 @@
-"""Training a pattern network: compiled kernels below its value's heads, and row-wise Adagrad for its tables."""
+"""Training a pattern network through its kernels."""
 
 from typing import Any
 
@@ -7,17 +7,23 @@ import torch
 from torch import Tensor
 
 from ...agents.network import Network
-from ...agents.patterns.backward import adagrad_rows, backward_batch, forward_batch
+from ...agents.patterns.backward import Adagrad
 from ...agents.patterns.forward import WEIGHT_NAMES, Activations, PatternWeights, find_entries
 from ...agents.patterns.layout import TOP_WIDTH, pattern_layout
+from ...env.board import MAX_MOVES
+from ...support.lanes import aligned
+from ..context import Context
 from ..selfplay.samples import Batch
 from .forward import ILLEGAL_LOGIT, Outputs, value_heads
+from .losses import DELAY_WEIGHT, outcome_targets
+from .optimizers import scheduled_share
+from .pattern_kernels import CURVES, CompiledLoss, Step, backward_batch, forward_batch, learn_batch
 
 _EPSILON = 1e-4  # beside the squared gradient of one sample's own loss
 
 
 class PatternForward:
-    """Runs a pattern network on a batch. After the backward pass, `update_tables` takes the tables' step.
+    """Takes batches through a pattern network. The backward pass also updates the tables, by Adagrad.
 
     A batch touches few of a table's rows, so the tables get no dense gradient, and no torch optimiser.
     """
@@ -25,60 +31,60 @@ class PatternForward:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._layout = pattern_layout(network.layout.rules, network.settings.width)
-        self._parameters = [network.get_parameter(name) for name in WEIGHT_NAMES]
-        self._weights = PatternWeights(*(parameter.detach().numpy() for parameter in self._parameters))
-        for table in self._parameters[:2]:
-            table.requires_grad_(False)
+        parameters = [network.get_parameter(name) for name in WEIGHT_NAMES]
+        for table in parameters[:2]:
+            table.requires_grad_(False).data = torch.from_numpy(aligned(table.detach().numpy()))
+        self._dense = parameters[2:]
+        self._weights = PatternWeights(*(parameter.detach().numpy() for parameter in parameters))
         self.squares = np.zeros((2, len(self._weights.value_table)), np.float32)
         """Adagrad's accumulator for each row of each table."""
-        self._found = self._deltas = Activations.allocate(self._layout, self._weights, 0)
-        self._rows = 0  # of the last batch whose gradients are still to be applied
+        self._buffers = [Activations.allocate(self._layout, self._weights, 0)] * 2
 
-    def __call__(self, batch: Batch) -> Outputs:
-        logits, features = _Kernels.apply(self, batch, *self._parameters[2:])
+    def __call__(self, batch: Batch, context: Context) -> Outputs:
+        """The outputs, as part of torch's graph."""
+        logits, features = _Kernels.apply(self._begin(batch, context), batch, *self._dense[:-4])
         return {"policy": logits, **value_heads(self._network, features)}
 
-    def update_tables(self, rate: float, memory: float, batch_size: int) -> None:
-        """One Adagrad step for each sample of the last batch, on each row that it read."""
-        layout, weights, deltas = self._layout, self._weights, self._deltas
-        entries, self._rows = self._found.entries[: self._rows], 0
-        epsilon = _EPSILON / batch_size**2  # the loss is a mean
-        for table, squares, count, units in (
-            (weights.value_table, self.squares[0], entries.shape[1], deltas.value_units),
-            (weights.policy_table, self.squares[1], layout.policy_entries, deltas.policy_units),
-        ):
-            adagrad_rows(table, squares, layout.inverse_orders, entries, count, units, rate, 1 - 1 / memory, epsilon)
+    def learn(self, batch: Batch, context: Context) -> np.ndarray:
+        """Do what `default_loss` and its backward pass would. Returns the value's errors."""
+        step = self._begin(batch, context)
+        weights = np.float32(context.config.learner.value_weight), np.float32(DELAY_WEIGHT)
+        sums, errors = np.zeros(len(CURVES) + 1), np.empty(len(batch.rows), np.float32)
+        scratch = np.empty(MAX_MOVES, np.float32)
+        learn_batch(step, batch, CompiledLoss(outcome_targets(batch), *weights, scratch, sums, errors))
+        for parameter, gradient in zip(self._dense, step.gradients[2:], strict=True):
+            parameter.grad = torch.from_numpy(gradient)
+        sums[3:] /= max(sums[-1], 1)  # the entropies are over so many rows
+        for name, value in zip(CURVES, sums, strict=False):
+            context.log(f"loss/{name}", value)
+        return errors
 
-    def _forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        layout, count = self._layout, len(batch.positions)
-        if len(self._found.tops) < count:
-            self._found, self._deltas = (Activations.allocate(layout, self._weights, count) for _ in range(2))
-        find_entries(layout, batch.positions, self._found, count)
-        # Positions that share a top go through it together, while its weights are in the cache.
-        self._order = np.argsort(self._found.tops[:count].astype(np.uint8), kind="stable")
-        logits = np.full(batch.actions.shape, ILLEGAL_LOGIT, np.float32)
-        forward_batch(layout, self._weights, self._found, self._order, batch.actions, batch.move_counts, logits)
-        return torch.from_numpy(logits), torch.from_numpy(self._found.value_units[:count, -TOP_WIDTH:].copy())
-
-    def _backward(self, batch: Batch, logit_gradients: Tensor, feature_gradients: Tensor) -> list[Tensor]:
-        self._rows, deltas = len(batch.positions), self._deltas
-        deltas.value_units[:] = deltas.policy_units[:] = 0
-        deltas.value_units[: self._rows, -TOP_WIDTH:] = feature_gradients.numpy()
-        dense = [torch.zeros_like(parameter) for parameter in self._parameters[2:]]
-        gradients = PatternWeights(*self._weights[:2], *(gradient.numpy() for gradient in dense))
-        moves = batch.actions, batch.move_counts, logit_gradients.contiguous().numpy()
-        backward_batch(self._layout, self._weights, gradients, self._found, deltas, self._order, *moves)
-        return dense
+    def _begin(self, batch: Batch, context: Context) -> Step:
+        layout, weights, settings, count = self._layout, self._weights, context.config.learner, len(batch.rows)
+        if len(self._buffers[0].tops) < count:
+            self._buffers = [Activations.allocate(layout, weights, count) for _ in range(2)]
+        found, deltas = self._buffers
+        find_entries(layout, batch.positions, found, count)
+        order = np.argsort(found.tops[:count].astype(np.uint8), kind="stable")
+        rate = settings.table_rate * scheduled_share(settings.schedule, context.progress)
+        numbers = np.array([rate, 1 - 1 / settings.table_memory, _EPSILON / settings.batch_size**2], np.float32)
+        optimizers = (Adagrad(table, squares, *numbers) for table, squares in zip(weights, self.squares, strict=False))
+        gradients = PatternWeights(*weights[:2], *(torch.zeros_like(dense).numpy() for dense in self._dense))
+        return Step(layout, weights, gradients, *optimizers, found, deltas, order)
 
 
 class _Kernels(torch.autograd.Function):
-    """Makes the compiled passes one node of torch's graph, from the weights to the logits and the features."""
+    """Makes the compiled passes one node of torch's graph, from weights to logits and features."""
 
     @staticmethod
-    def forward(node: Any, owner: PatternForward, batch: Batch, *_weights: Tensor) -> tuple[Tensor, Tensor]:
-        node.owner, node.batch = owner, batch
-        return owner._forward(batch)
+    def forward(node: Any, step: Step, batch: Batch, *_weights: Tensor) -> tuple[Tensor, Tensor]:
+        node.step, node.batch = step, batch
+        logits = np.full(batch.actions.shape, ILLEGAL_LOGIT, np.float32)
+        forward_batch(step, batch, logits)
+        return torch.from_numpy(logits), torch.tensor(step.found.value_units[: len(logits), -TOP_WIDTH:])
 
     @staticmethod
-    def backward(node: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, *node.owner._backward(node.batch, *gradients)
+    def backward(node: Any, logit_gradients: Tensor, feature_gradients: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        node.step.deltas.value_units[: len(feature_gradients), -TOP_WIDTH:] = feature_gradients.numpy()
+        backward_batch(node.step, node.batch, logit_gradients.contiguous().numpy())
+        return None, None, *map(torch.from_numpy, node.step.gradients[2:-4])

@@ -101,11 +101,21 @@ class Evaluation:
         names = filter(None, {history.best, max(history.ratings, default=None)})
         earlier = sorted(path for path in map(checkpoint.with_name, names) if path.exists())
         # Each iteration has other openings, so that `best` is not the best at a dozen of them.
-        play = partial(play_match, self._agent(checkpoint), rules=self._run.rules, seed=history.iteration, executor=self._executor)
+        play = partial(
+            play_match,
+            self._agent(checkpoint),
+            rules=self._run.rules,
+            seed=history.iteration,
+            executor=self._executor,
+        )
         matches = [play(self._settings.opponent, games=games)]
-        matches += [play(self._agent(path), games=2 * max(1, games // (2 * len(earlier)))) for path in earlier]
+        matches += [
+            play(self._agent(path), games=2 * max(1, games // (2 * len(earlier)))) for path in earlier
+        ]
         ratings = [0, *(history.ratings[path.name] for path in earlier)]
-        results = [(rating, match.score, len(match.played)) for rating, match in zip(ratings, matches, strict=True)]
+        results = [
+            (rating, match.score, len(match.played)) for rating, match in zip(ratings, matches, strict=True)
+        ]
         metrics = {"match/score": matches[0].score, "match/rating": performance_rating(results)}
         return metrics | _by_side("match", matches[:1]) | _by_side("ladder", matches)
 
@@ -117,7 +127,9 @@ class Evaluation:
         metrics, mistakes = {}, []
         for opponent in ("hunter", "perfect"):
             try:
-                losses, lines = losses_to(opponent, self._agent(checkpoint), games, self._run.rules, self._executor)
+                losses, lines = losses_to(
+                    opponent, self._agent(checkpoint), games, self._run.rules, self._executor
+                )
             except InputError as error:  # the table is damaged, or missing on a cluster: no reason to stop
                 losses, lines = {}, [str(error)]
             metrics |= losses

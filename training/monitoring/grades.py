@@ -63,7 +63,9 @@ class BarePolicyGrader:
     def metrics(self, checkpoint: Checkpoint) -> dict[str, float]:
         evaluator = make_evaluator(self._rules, checkpoint.info.network, checkpoint.weights)
         found = ask_network(self._rules, evaluator, self._games).nodes
-        moves = [self._rules.board.moves[action] for action in found.actions[found.first_moves + found.choice]]
+        moves = [
+            self._rules.board.moves[action] for action in found.actions[found.first_moves + found.choice]
+        ]
         optimal = optimal_rate([Answer(*pair, None) for pair in zip(self._problems, moves, strict=True)])
         spacing = moves_per_error(optimal, len(moves))
         return with_bounds("grade/bare_policy", optimal) | with_bounds("grade/bare_moves_per_error", spacing)

@@ -58,7 +58,7 @@ class ProgressDisplay:
             self.say(f"{spent} ({left})  iteration {metrics['iteration']}: {_figures(metrics)}")
         if "grade/full_search" in metrics:
             self.say(
-                f"Optimal on {metrics['grade/full_search']:.1%} of all critical positions, with the full search."
+                f"Optimal on {metrics['grade/full_search']:.1%} of the default suite, with the full search."
             )
 
     def close(self) -> None:

@@ -1,19 +1,21 @@
-"""Playing a shard's games side by side, with one search for each ply."""
+"""Playing a shard's games."""
 
 from collections import Counter
+from contextlib import closing, nullcontext
 
 import numpy as np
 
 from ...agents.inference.evaluators import make_evaluator, make_search, resolve_device
+from ...agents.inference.patterns import PatternEvaluator
 from ...agents.mlp_weights import Weights
-from ...agents.search.base import Search
+from ...agents.search.base import Evaluator, Search
+from ...agents.search.best_first import BestFirstSearch
 from ...agents.search.nodes import Nodes
 from ...arena.match.entrant import PortableAgent
-from ...env.game import action_buffer
-from ...env.kernels import CAPTURED, IN_HAND, MOVE_LIMIT, ONGOING, TURN, GameBatch, advance, final_value
-from ...env.tables import Tables
-from ...support.compiled import kernel
+from ...env.kernels import ONGOING, GameBatch
 from ..context import Context
+from .compiled_play import play_one_by_one
+from .moves import Course, draw_moves, make_moves
 from .opponents import AgentOpponent, LeagueOpponent, Opponent
 from .trajectories import Trajectories
 
@@ -21,44 +23,54 @@ from .trajectories import Trajectories
 def play(
     weights: Weights, opponent: PortableAgent | Weights | None, positions: np.ndarray, context: Context
 ) -> tuple[Trajectories, Counter[str]]:
-    """Play a game from each position with a network's `weights`. Also returns totals of the work and results."""
+    """Play a game from each position with a network's `weights`. Also returns the games' totals."""
     config, rules, count = context.config, context.rules, len(positions)
+    plies = min(config.selfplay.max_plies, rules.move_limit)
 
-    def search_with(weights: Weights) -> Search:
+    def evaluator_of(weights: Weights) -> Evaluator:
         device = resolve_device(config.selfplay.device)
-        evaluator = make_evaluator(rules, config.network, weights, device, config.search.precision)
-        return make_search(rules, config.search, evaluator, count, min(config.selfplay.max_plies, rules.move_limit))
+        return make_evaluator(rules, config.network, weights, device, config.search.precision)
 
-    search = search_with(weights)
+    evaluator = evaluator_of(weights)
+    if isinstance(evaluator, PatternEvaluator) and config.search.algorithm == "best-first" and not opponent:
+        alone = BestFirstSearch(rules, config.search, evaluator, 1, plies)
+        trajectories = play_one_by_one(alone, evaluator.network, positions, context)
+        return trajectories, Counter(alone.counts | trajectories.counts())
+
+    search = make_search(rules, config.search, evaluator, count, plies)
     other: Opponent | None = None
     if isinstance(opponent, PortableAgent):
         other = AgentOpponent(opponent, positions, context)
     elif opponent:
-        other = LeagueOpponent(search_with(opponent), count, context)
-    try:
-        trajectories = play_games(search, positions, context, other)
-    finally:
-        if other:
-            other.close()
+        other = LeagueOpponent(make_search(rules, config.search, evaluator_of(opponent), count, plies), count, context)
+    with closing(other) if other else nullcontext():
+        trajectories = play_side_by_side(search, positions, context, other)
     return trajectories, Counter(search.counts | trajectories.counts())
 
 
-def play_games(
+def play_side_by_side(
     search: Search, positions: np.ndarray, context: Context, opponent: Opponent | None = None
 ) -> Trajectories:
-    """Play every game to its end, or until it is cut off.
+    """Play every game to its end or its cut-off, with one search of them all for each ply.
 
     An opponent's turns are searched too, since the network must value them in its own searches.
     """
-    settings, tables, count = context.config.selfplay, context.rules.tables, len(positions)
-    history = np.zeros((count, context.rules.move_limit + 1), np.int64)
-    games = GameBatch(positions.astype(np.int64), history, np.zeros(count, np.int64))
-    endings, results, quiet_plies = np.zeros((3, count), np.int64)
-    live, scratch = np.arange(count), action_buffer()
-    _advance(tables, games, live, np.full(count, -1, np.int16), endings, results, quiet_plies, scratch)
-    roots, plies = [], []
-    for ply in range(settings.max_plies):
-        found, move, is_random = _choose_moves(search, games, live, ply, context)
+    tables, count = context.rules.tables, len(positions)
+    course = Course.of(count, context)
+    games = GameBatch.allocate(count, context.rules.move_limit)
+    games.positions[:] = positions
+    live = np.arange(count)
+    make_moves(tables, course, games, live, np.full(count, -1, np.int16))
+    roots: list[Nodes] = []
+    plies = []
+    while len(live):
+        ply = len(roots)
+        # Gumbel's noise is what samples its move. PUCT's only widens the search, so it stays on throughout.
+        is_noisy = ply < course.sampled_plies or search.settings.algorithm == "puct"
+        noise = search.draw_noise(context.rng, len(live)) if is_noisy else None
+        found = search.run(games, live, continued=ply > 0, noise=noise)
+        move, is_random = np.empty_like(found.choice), np.empty(len(live), bool)
+        draw_moves(course, live, ply, found, move, is_random)
         actions = found.actions[found.first_moves + move]
         by_opponent = np.zeros(len(live), bool)
         if opponent:
@@ -66,72 +78,19 @@ def play_games(
             move = (found.padded("actions", -1) == actions[:, None]).argmax(axis=1)
         roots.append(found)
         plies.append((live, move, is_random & ~by_opponent, by_opponent))
+        make_moves(tables, course, games, live, actions)
+        live = live[course.endings[live] == ONGOING]
 
-        _advance(tables, games, live, actions, endings, results, quiet_plies, scratch)
-        live = live[(endings[live] == ONGOING) & (quiet_plies[live] < settings.quiet_plies)]
-        if len(live) == 0:
-            break
-    endings[endings == ONGOING] = MOVE_LIMIT
     game, move, is_random, by_opponent = map(np.concatenate, zip(*plies, strict=True))
+    by_game = np.argsort(game, kind="stable")
     return Trajectories(
-        played=Nodes.join(roots),
-        game=game,
-        following=_following_rows([live for live, *_ in plies]),
-        move=move,
-        is_random=is_random,
-        by_opponent=by_opponent,
+        played=Nodes.join(roots).take(by_game),
+        lengths=games.ply,
+        move=move[by_game],
+        is_random=is_random[by_game],
+        by_opponent=by_opponent[by_game],
         inner=search.inner_nodes(),
         last_positions=games.positions,
-        results=results,
-        endings=endings,
+        results=course.results,
+        endings=course.endings,
     )
-
-
-def _choose_moves(
-    search: Search, games: GameBatch, live: np.ndarray, ply: int, context: Context
-) -> tuple[Nodes, np.ndarray, np.ndarray]:
-    """Search the live games. Returns what was found, each one's move, and whether that is a random one."""
-    settings, rng = context.config.selfplay, context.rng
-    explores = settings.sampled_plies is None or ply < settings.sampled_plies
-    # Gumbel's noise is what samples its move. PUCT's only widens the search, so it stays on throughout.
-    is_gumbel = search.settings.algorithm == "gumbel"
-    noise = search.draw_noise(rng, len(live)) if explores or not is_gumbel else None
-    found = search.run(games, live, continued=ply > 0, noise=noise)
-    move = found.sample(settings.temperature, rng) if explores and not is_gumbel else found.choice
-    is_random = rng.random(len(live)) < settings.epsilon * explores
-    return found, np.where(is_random, rng.integers(found.move_counts), move), is_random
-
-
-def _following_rows(live_by_ply: list[np.ndarray]) -> np.ndarray:
-    """For each row, the row of the same game at the next ply, or -1."""
-    next_rows = np.full(len(live_by_ply[0]), -1)
-    end = sum(map(len, live_by_ply))
-    following = np.empty(end, np.int64)
-    for live in reversed(live_by_ply):
-        start = end - len(live)
-        following[start:end] = next_rows[live]
-        next_rows[live] = np.arange(start, end)
-        end = start
-    return following
-
-
-@kernel
-def _advance(
-    tables: Tables,
-    games: GameBatch,
-    live: np.ndarray,
-    actions: np.ndarray,
-    endings: np.ndarray,
-    results: np.ndarray,
-    quiet_plies: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    """Play an action in each live game, or with -1 just begin it. A quiet ply neither places nor captures."""
-    for index, game in enumerate(live):
-        position, has_moved = games.positions[game], actions[index] >= 0
-        before = position[IN_HAND], position[CAPTURED]
-        games.ply[game] += has_moved
-        endings[game] = advance(tables, position, games.history[game], games.ply[game], int(actions[index]), scratch)[0]
-        results[game] = -final_value(endings[game], position[TURN])
-        is_quiet = has_moved and before == (position[IN_HAND], position[CAPTURED])
-        quiet_plies[game] = quiet_plies[game] + 1 if is_quiet else 0

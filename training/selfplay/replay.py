@@ -21,7 +21,7 @@ class Replay:
     """How many samples were ever added."""
 
     def add(self, samples: Samples, context: Context) -> None:
-        """Take in an iteration's samples. They are all kept, whatever `learner.window` and `learner.buffer` say."""
+        """Take in an iteration's samples. They are all kept, however small the window is."""
         if samples.size:
             settings = context.config.learner
             self.total += samples.size
@@ -29,10 +29,13 @@ class Replay:
             self.samples = Samples.join([self.samples.newest(max(window - samples.size, 0)), samples])
 
     def batches(self, count: int, context: Context) -> Iterator[Batch]:
-        """So many batches of `learner.batch_size`. No sample comes twice before every sample has come once."""
+        """So many batches of `learner.batch_size`. No sample comes twice before all have come once."""
         draws = count * context.config.learner.batch_size
         if draws:
-            passes = [context.rng.permutation(self.samples.size) for _ in range(math.ceil(draws / self.samples.size))]
+            passes = [
+                context.rng.permutation(self.samples.size)
+                for _ in range(math.ceil(draws / self.samples.size))
+            ]
             for rows in np.concatenate(passes)[:draws].reshape(count, -1):
                 yield self.samples.batch(rows)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...agents.search.nodes import entries_of
 from ...env.kernels import GOATS, TIGERS, transform
 from ...env.tables import Tables
 from ...support.compiled import kernel
@@ -35,8 +36,8 @@ class Batch(NamedTuple):
 class Samples:
     """Positions with their targets. Treat the arrays as read-only: `dataclasses.replace` changes a column.
 
-    `actions` and `policy` have an entry for each legal move: all those of the first position, then those of the
-    second, and so on. The others have a row for each position.
+    `actions` and `policy` have an entry for each legal move: all those of the first position, then those of
+    the second, and so on. The others have a row for each position.
     """
 
     positions: np.ndarray  # (n, 5) int64: see Position
@@ -58,7 +59,7 @@ class Samples:
         policy: np.ndarray,
         **others: np.ndarray,
     ) -> "Samples":
-        """Samples in which the `others` that are left out have their defaults. Arrays are given their types."""
+        """Samples from arrays of any type. The `others` that are left out have defaults."""
         count = len(positions)
         floats = {
             "value": value,
@@ -99,9 +100,10 @@ class Samples:
 
     def take(self, rows: np.ndarray | slice) -> "Samples":
         """Those in some `rows`, which are numbers, a mask or a slice."""
-        counts = self.move_counts[rows].astype(np.int64)
-        moves = np.arange(counts.sum()) + np.repeat(self._first_moves[rows] - (np.cumsum(counts) - counts), counts)
-        return Samples(*(array[moves if name in _FOR_EACH_MOVE else rows] for name, array in self.columns().items()))
+        moves = entries_of(self.move_counts, rows)
+        return Samples(
+            *(array[moves if name in _FOR_EACH_MOVE else rows] for name, array in self.columns().items())
+        )
 
     def newest(self, count: int) -> "Samples":
         """The last `count`, without copying them."""
@@ -109,7 +111,12 @@ class Samples:
             return self
         first = self.size - count
         first_move = self.move_counts[:first].sum(dtype=np.int64)
-        return Samples(*(array[first_move if name in _FOR_EACH_MOVE else first :] for name, array in self.columns().items()))
+        return Samples(
+            *(
+                array[first_move if name in _FOR_EACH_MOVE else first :]
+                for name, array in self.columns().items()
+            )
+        )
 
     def batch(self, rows: np.ndarray, weights: np.ndarray | float = 1.0) -> Batch:
         """Those in these `rows`, for a gradient step."""
@@ -117,7 +124,9 @@ class Samples:
         columns = {name: getattr(self, name).take(rows, axis=0) for name in names}
         actions = np.full((len(rows), columns["move_counts"].max(initial=1)), -1, np.int16)
         policy = np.zeros(actions.shape, np.float32)
-        _copy_moves(self.actions, self.policy, self._first_moves.take(rows), columns["move_counts"], actions, policy)
+        _copy_moves(
+            self.actions, self.policy, self._first_moves.take(rows), columns["move_counts"], actions, policy
+        )
         return Batch(rows, np.full(len(rows), weights, np.float32), **columns, actions=actions, policy=policy)
 
     def check(self, source: str) -> None:
@@ -125,7 +134,9 @@ class Samples:
         moves = self.move_counts.sum(dtype=np.int64)
         for name, array in self.columns().items():
             if len(array) != (expected := moves if name in _FOR_EACH_MOVE else self.size):
-                raise InputError(f"{source} gave {len(array)} entries of `{name}`, where {expected} are needed.")
+                raise InputError(
+                    f"{source} gave {len(array)} entries of `{name}`, where {expected} are needed."
+                )
         if len(wrong := self.value[~(np.abs(self.value) <= 1.001)]):
             raise InputError(f"{source} gave a value of {wrong[0]}. Values are from -1 to 1.")
 
@@ -141,7 +152,10 @@ def _copy_moves(
 ) -> None:
     for row, first in enumerate(first_moves):
         for column in range(counts[row]):
-            action_rows[row, column], policy_rows[row, column] = actions[first + column], policy[first + column]
+            action_rows[row, column], policy_rows[row, column] = (
+                actions[first + column],
+                policy[first + column],
+            )
 
 
 @kernel

@@ -45,9 +45,9 @@ def default_starts(samples: Samples, count: int, context: Context) -> np.ndarray
 def restart_rows(samples: Samples, count: int, context: Context) -> np.ndarray:
     """The rows of the samples to restart from.
 
-    Games drift into long draws with many goats gone, and restarts would follow them there. So each restart first
-    draws a phase and a limit on the captures. It then takes the first of some random samples that fits those and
-    is not yet decided, by preference one that is not level. If none fits, it takes any.
+    Games drift into long draws with many goats gone, and restarts would follow them there. So each restart
+    first draws a phase and a limit on the captures. It then takes the first of some random samples that fits
+    those and is not yet decided, by preference one that is not level. If none fits, it takes any.
     """
     rng = context.rng
     sliding = rng.random(count) < context.config.selfplay.sliding_starts
@@ -57,7 +57,9 @@ def restart_rows(samples: Samples, count: int, context: Context) -> np.ndarray:
     for _ in range(_ATTEMPTS):
         rows[wanted] = tried = rng.integers(samples.size, size=len(wanted))
         positions, lead = samples.positions[tried], np.abs(samples.value[tried])
-        fits = ((positions[:, IN_HAND] == 0) == sliding[wanted]) & (positions[:, CAPTURED] <= max_captured[wanted])
+        fits = ((positions[:, IN_HAND] == 0) == sliding[wanted]) & (
+            positions[:, CAPTURED] <= max_captured[wanted]
+        )
         chance = (lead < _DECIDED) * (0.2 + 0.8 * np.minimum(lead / _OPEN, 1))
         wanted = wanted[~fits | (rng.random(len(wanted)) >= chance)]
     return rows
@@ -93,12 +95,19 @@ def _read_positions(path: str, _modified: int, rules: Rules) -> np.ndarray:
 def checked_starts(given: np.ndarray, rules: Rules) -> np.ndarray:
     """What the part `starts` returned, if a game can start from each row. Kernels check no bounds."""
     positions = np.array(given)
-    if positions.ndim != 2 or positions.shape[1] != 5 or not len(positions) or positions.dtype.kind not in "iu":
+    if (
+        positions.ndim != 2
+        or positions.shape[1] != 5
+        or not len(positions)
+        or positions.dtype.kind not in "iu"
+    ):
         raise InputError(f"The part `starts` must return a (games, 5) array of integers, not {given!r:.60}.")
     positions = positions.astype(np.int64)
     wrong = ~are_possible(rules, positions)
     if wrong.any() or (wrong := _is_over(rules, positions)).any():
-        raise InputError(f"The part `starts` returned {positions[wrong][0].tolist()}, from which no game can start.")
+        raise InputError(
+            f"The part `starts` returned {positions[wrong][0].tolist()}, from which no game can start."
+        )
     return positions
 
 
@@ -129,7 +138,9 @@ def _count_moves(tables: Tables, positions: np.ndarray, counts: np.ndarray, lega
 
 
 @kernel
-def _wander(tables: Tables, positions: np.ndarray, moves: np.ndarray, luck: np.ndarray, legal: np.ndarray) -> None:
+def _wander(
+    tables: Tables, positions: np.ndarray, moves: np.ndarray, luck: np.ndarray, legal: np.ndarray
+) -> None:
     """Make so many random `moves` in each position, but none that would end the game."""
     for game, row in enumerate(positions):
         for move in range(moves[game]):

@@ -22,7 +22,7 @@ def default_targets(trajectories: Trajectories, context: Context) -> Samples:
 def value_targets(trajectories: Trajectories, context: Context) -> np.ndarray:
     """For each ply, a λ-return with hindsight:
 
-        G = (1 - λ) * the search's value + λ * max(-discount * the next ply's G, another move's value - margin)
+        G = (1 - λ) * search value + λ * max(-discount * the next ply's G, another move's value - margin)
 
     The max keeps a blunder that was made to explore out of the targets before it. The other move was only
     searched, never played out, so it pays a margin; else the search's errors would always favour the mover.
@@ -38,16 +38,17 @@ def value_targets(trajectories: Trajectories, context: Context) -> np.ndarray:
         alternatives[trajectories.by_opponent] = -np.inf
 
     targets = played.value.copy()
-    last = np.flatnonzero(trajectories.following < 0)
-    cut_off = last[trajectories.cut_off[trajectories.game[last]] & settings.bootstrap]
+    last = np.cumsum(trajectories.lengths) - 1
+    cut_off = last[trajectories.cut_off & settings.bootstrap]
     by_captures = played.positions[cut_off, CAPTURED] / context.rules.captures_to_win
     by_captures *= np.where(played.positions[cut_off, TURN] == TIGER, 1, -1)
     targets[cut_off] += settings.capture_credit * (by_captures - targets[cut_off])
 
     lambdas = np.full(len(targets), settings.td_lambda, np.float32)
     lambdas[cut_off] = 0
-    results = trajectories.results[trajectories.game]
-    _lambda_returns(targets, trajectories.following, results, alternatives, lambdas, context.config.search.discount)
+    _lambda_returns(
+        targets, last, trajectories.results, alternatives, lambdas, context.config.search.discount
+    )
     return targets
 
 
@@ -69,16 +70,18 @@ def _best_other_values(played: Nodes, moves: np.ndarray, least_share: float, bes
 @kernel
 def _lambda_returns(
     values: np.ndarray,
-    following: np.ndarray,
+    last_rows: np.ndarray,
     results: np.ndarray,
     alternatives: np.ndarray,
     lambdas: np.ndarray,
     discount: float,
 ) -> None:
-    """Turn the search's `values` into returns, from the last ply back."""
-    for row in range(len(values) - 1, -1, -1):
-        later = results[row] if following[row] < 0 else -values[following[row]]
-        values[row] += lambdas[row] * (max(discount * later, alternatives[row]) - values[row])
+    """Turn the search's `values` into returns, from each game's last ply back."""
+    for game, last in enumerate(last_rows):
+        later = float(results[game])
+        for row in range(last, last_rows[game - 1] if game else -1, -1):
+            values[row] += lambdas[row] * (max(discount * later, alternatives[row]) - values[row])
+            later = -values[row]
 
 
 def make_samples(trajectories: Trajectories, values: np.ndarray, context: Context) -> Samples:
@@ -88,30 +91,36 @@ def make_samples(trajectories: Trajectories, values: np.ndarray, context: Contex
     """
     played, inner = trajectories.played, trajectories.inner
     if np.shape(values) != played.value.shape:
-        raise InputError(f"make_samples needs a value for each of {len(played.value)} plies, not {np.shape(values)}.")
-    auxiliary = np.empty((len(values), sum(head.outputs for head in context.heads.values())), np.float32)
+        raise InputError(
+            f"make_samples needs a value for each of {len(played.value)} plies, not {np.shape(values)}."
+        )
+    auxiliary = np.zeros((len(values), 0))
     if context.heads:
-        for rows in trajectories.rows_by_game():
-            auxiliary[rows] = head_targets(trajectories.positions_of(rows), context)
+        auxiliary = np.vstack([head_targets(game, context) for game in trajectories.games()])
     delay = _delay_targets(trajectories, context.config.search.discount)
+    import os
+    if os.environ.get('NOINNERPOL'):
+        inner = inner._replace(move_counts=0 * inner.move_counts, actions=inner.actions[:0], policy=inner.policy[:0])
     unknown = np.full((len(inner.value), auxiliary.shape[1]), np.nan)
     return Samples.join(
-        [_samples_of(played, values, delay=delay, auxiliary=auxiliary), _samples_of(inner, inner.value, auxiliary=unknown)]
+        [
+            _samples_of(played, values, delay=delay, auxiliary=auxiliary),
+            _samples_of(inner, inner.value, auxiliary=unknown),
+        ]
     )
 
 
 def _samples_of(nodes: Nodes, values: np.ndarray, **others: np.ndarray) -> Samples:
     surprise = np.abs(values - nodes.network_value)
-    return Samples.of(nodes.positions, values, nodes.move_counts, nodes.actions, nodes.policy, surprise=surprise, **others)
+    return Samples.of(
+        nodes.positions, values, nodes.move_counts, nodes.actions, nodes.policy, surprise=surprise, **others
+    )
 
 
 def _delay_targets(trajectories: Trajectories, discount: float) -> np.ndarray:
     """For each ply, the share of its game's result that the discount takes. Only a won game shows that."""
-    game, lengths = trajectories.game, np.bincount(trajectories.game)
-    live_games = np.bincount(lengths)[:0:-1].cumsum()[::-1]  # at each ply
-    ply = np.repeat(np.arange(len(live_games)), live_games)
-    shares = 1 - discount ** np.arange(lengths.max() + 1)
-    return np.where(trajectories.results[game] != 0, shares[lengths[game] - ply], UNKNOWN_DELAY)
+    shares = 1 - discount ** np.arange(1, trajectories.lengths.max() + 1)
+    return np.where(trajectories.results[trajectories.game] != 0, shares[trajectories.plies_left], UNKNOWN_DELAY)
 
 
 def head_targets(positions: Sequence[Position], context: Context) -> np.ndarray:
@@ -125,5 +134,7 @@ def head_targets(positions: Sequence[Position], context: Context) -> np.ndarray:
             with suppress(TypeError, ValueError), np.errstate(over="ignore"):
                 row[:] = np.reshape(answer, outputs)
             if not np.isfinite(row).all():
-                raise InputError(f"The head {name!r} needs {outputs} finite numbers or None, not {answer!r:.60}.")
+                raise InputError(
+                    f"The head {name!r} needs {outputs} finite numbers or None, not {answer!r:.60}."
+                )
     return np.hstack(columns)

@@ -1,5 +1,6 @@
 """A shard's games, as arrays."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,14 @@ from ...env.kernels import CAPTURED, MOVE_LIMIT, TIGER, TURN, Position
 class Trajectories(NamedTuple):
     """The games that a worker played, with what their searches found.
 
-    A row is a *ply*: a position that was played, and its move. Games are played side by side, so every game's
-    first ply comes first, then every second ply, and so on. `following` leads from a ply to its game's next.
+    A row is a *ply*: a position that was played, and its move. The first game's plies come first, in
+    order, then the second game's, and so on.
     """
 
     played: Nodes
     """The position of each ply, with its moves' priors, visits and values."""
-    game: np.ndarray
-    """(plies,): the game's number."""
-    following: np.ndarray
-    """(plies,): the row of the game's next ply, which is a later row, or -1 after its last."""
+    lengths: np.ndarray
+    """(games,): the plies of each game."""
     move: np.ndarray
     """(plies,): which of the position's moves was played, counting from 0."""
     is_random: np.ndarray
@@ -37,6 +36,16 @@ class Trajectories(NamedTuple):
     """(games,): how each game ended, as `env.kernels` numbers it."""
 
     @property
+    def game(self) -> np.ndarray:
+        """(plies,): the game's number."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    @property
+    def plies_left(self) -> np.ndarray:
+        """(plies,): how many more its game has, which is 0 at a game's last."""
+        return np.repeat(np.cumsum(self.lengths) - 1, self.lengths) - np.arange(len(self.move))
+
+    @property
     def cut_off(self) -> np.ndarray:
         """(games,): whether the game was stopped before it had a result."""
         return self.endings == MOVE_LIMIT
@@ -46,25 +55,21 @@ class Trajectories(NamedTuple):
         """(plies,): the action that was played."""
         return self.played.actions[self.played.first_moves + self.move]
 
-    def rows_by_game(self) -> list[np.ndarray]:
-        """For each game, the rows of its plies in order."""
-        return np.split(np.argsort(self.game, kind="stable"), np.bincount(self.game).cumsum()[:-1])
-
-    def positions_of(self, rows: np.ndarray) -> tuple[Position, ...]:
-        """The positions of one game's `rows`, followed by its last."""
-        listed = [*self.played.positions[rows].tolist(), self.last_positions[self.game[rows[0]]].tolist()]
-        return tuple(map(Position._make, listed))
+    def games(self) -> Iterator[tuple[Position, ...]]:
+        """Each game's positions, from its first to its last."""
+        for played, last in zip(np.split(self.played.positions, np.cumsum(self.lengths)), self.last_positions, strict=False):
+            yield tuple(map(Position._make, [*played.tolist(), last.tolist()]))
 
     def counts(self) -> dict[str, int]:
         """How many games ended in each way, and their plies and captures in all."""
-        games = len(self.results)
+        first_positions = self.played.positions[np.cumsum(self.lengths) - self.lengths]
         for_tigers = np.where(self.last_positions[:, TURN] == TIGER, -self.results, self.results)
         return {
-            "games": games,
-            "plies": len(self.game),
+            "games": len(self.lengths),
+            "plies": len(self.move),
             "tiger_wins": int((for_tigers > 0).sum()),
             "goat_wins": int((for_tigers < 0).sum()),
             "draws": int(((self.results == 0) & ~self.cut_off).sum()),
             "cut_off": int(self.cut_off.sum()),
-            "captures": int((self.last_positions - self.played.positions[:games])[:, CAPTURED].sum()),
+            "captures": int((self.last_positions - first_positions)[:, CAPTURED].sum()),
         }
