@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -19,7 +18,6 @@ from .ladder import Rung
 from .session import Player
 
 MAX_FOLDER_DEPTH = 5
-MAX_IMPORTED_RULE_SETS = 256
 
 
 class Budget(NamedTuple):
@@ -103,7 +101,6 @@ class Catalog:
         self.folders = [folder.resolve() for folder in folders]
         self.default_rules = default_rules
         self._imported: dict[str, Rules] = {}
-        self._lock = threading.Lock()
 
     def rule_sets(self, agents: Sequence[Entry]) -> dict[str, Rules]:
         """Those on offer: the named ones, the server's own, and those that only a checkpoint knows."""
@@ -116,11 +113,7 @@ class Catalog:
     def admit(self, rules: Rules) -> str:
         """An id for any rules, such as an imported game's."""
         key = rules_id(rules)
-        with self._lock:
-            self._imported.pop(key, None)
-            self._imported[key] = rules
-            if len(self._imported) > MAX_IMPORTED_RULE_SETS:
-                del self._imported[next(iter(self._imported))]
+        self._imported[key] = rules
         return key
 
     def rules(self, key: str) -> Rules:
@@ -135,8 +128,7 @@ class Catalog:
             if rules := _rules_of(path):
                 entries.append(replace(BUILT_IN[name], rules=(rules,)))
         checkpoints = list(self._checkpoints())
-        with self._lock:
-            imported = list(self._imported.values())
+        imported = self._imported.copy().values()  # another request may be adding to it
         known = dict.fromkeys([*self.rule_sets(checkpoints).values(), *imported])
         if solved := tuple(filter(find_table, known)):
             entries += [replace(BUILT_IN[key], rules=solved) for key in _NEED_A_TABLE]

@@ -4,25 +4,24 @@ import json
 import os
 import re
 import threading
-from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from ..arena.records import GameRecord, format_games, parse_games
 from ..env.game import Side
-from ..support.errors import IllegalMoveError, InputError, MissingError, NotationError
+from ..support.errors import InputError, MissingError
 from ..support.files import read_text
-from ..support.versions import Format
+from ..support.versions import Format, read_json
 from .catalog import BUILT_IN, digest
 from .profiles import ProfileStore
 from .session import Owner, Player, Session
 from .wording import explain
 
 FORMAT = Format("saved game", 1)
-MAX_GAMES_IN_MEMORY = 256
+_ID = re.compile(r"[0-9a-f]{1,64}")  # so that it is safe as a file's name
 SideName = Literal["goat", "tiger"]
 
 
@@ -64,83 +63,68 @@ _PLAIN_FIELDS = ("seed", "sides", "setup", "revision", "reward", "assisted", "mo
 
 
 class SavedGames:
-    """Games by id, each saved at every change, and imported records by the digest of their text."""
+    """Games by id, each saved at every change, and imported records by the digest of their text.
+
+    What cannot be written stays in memory, as a full disk must not stop a game.
+    """
 
     def __init__(self, profiles: ProfileStore) -> None:
         self._profiles = profiles
-        self._recent: OrderedDict[str, Session] = OrderedDict()
-        self._unwritten: dict[Path, str] = {}
+        self._games_folder = profiles.folder / "games"
+        self._imports_folder = profiles.folder / "imports"
+        self._sessions: dict[str, Session] = {}
+        self._unsaved_imports: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def add(self, session: Session) -> Session:
+        session.save = self._save
         session.unsaved = self._save(session)
-        with self._lock:
-            return self._hold(session)
+        self._sessions[session.id] = session
+        return session
 
     def __getitem__(self, key: str) -> Session:
         with self._lock:
-            if key in self._recent:
-                return self._hold(self._recent[key])
-            path = self._game_file(key)
-            if not _is_id(key) or (text := self._read(path)) is None:
-                raise MissingError("The server no longer has this game. Start a new one.")
-            return self._hold(self._restore(text, path))
+            if key not in self._sessions:
+                path = self._games_folder / f"{key}.json"
+                if not _ID.fullmatch(key) or not path.is_file():
+                    raise MissingError("The server no longer has this game. Start a new one.")
+                self._sessions[key] = self._restore(path)
+            return self._sessions[key]
 
-    def add_import(self, text: str) -> str:
+    def add_import(self, text: str) -> tuple[str, str]:
+        """Keep a record. Returns its id, and a warning if it could not be written."""
         key = digest(text)
-        self._write(self._import_file(key), text)
-        return key
+        if warning := self._write(self._imports_folder / f"{key}.pgn", text):
+            self._unsaved_imports[key] = text
+        return key, warning
 
     def find_import(self, key: str) -> str | None:
-        return self._read(self._import_file(key)) if _is_id(key) else None
+        path = self._imports_folder / f"{key}.pgn"
+        return read_text(path) if _ID.fullmatch(key) and path.is_file() else self._unsaved_imports.get(key)
 
     def delete_games_of(self, profile: str) -> None:
         """Delete a profile's saved games, and the copies of its finished games that were analysed."""
-        paths = []
         for game in self._profiles.load(profile).games:
             with suppress(InputError):
-                paths.append(self._import_file(digest(format_games(parse_games(game.record)))))
+                key = digest(format_games(parse_games(game.record)))
+                (self._imports_folder / f"{key}.pgn").unlink(missing_ok=True)
         with self._lock:
-            for session in list(self._recent.values()):
+            for session in list(self._sessions.values()):
                 if session.profile and session.profile.key == profile:
-                    del self._recent[session.id]
+                    del self._sessions[session.id]
                     with session.lock:
                         session.save = lambda _: ""  # an agent that is thinking would write it again
-                    paths.append(self._game_file(session.id))
             field = f'"profile": {json.dumps(profile)}'.encode()  # found in a damaged file too
-            paths += [
-                path for path in self._profiles.folder.glob("games/*.json") if field in path.read_bytes()
-            ]
-            for path in paths:
-                self._unwritten.pop(path, None)
-                path.unlink(missing_ok=True)
-
-    def _game_file(self, key: str) -> Path:
-        return self._profiles.folder / "games" / f"{key}.json"
-
-    def _import_file(self, key: str) -> Path:
-        return self._profiles.folder / "imports" / f"{key}.pgn"
-
-    def _read(self, path: Path) -> str | None:
-        return self._unwritten.get(path) or (read_text(path) if path.is_file() else None)
+            for path in self._games_folder.glob("*.json"):
+                if field in path.read_bytes():
+                    path.unlink()
 
     def _write(self, path: Path, text: str) -> str:
-        """Write a file, or else keep its text in memory and return why: a full disk must not stop a game."""
         try:
             self._profiles.write(path, text)
         except OSError as error:
-            self._unwritten[path] = text
             return f"Stopping the server will lose this game. {explain(error)}"
-        self._unwritten.pop(path, None)
         return ""
-
-    def _hold(self, session: Session) -> Session:
-        session.save = self._save
-        self._recent[session.id] = session
-        self._recent.move_to_end(session.id)
-        if len(self._recent) > MAX_GAMES_IN_MEMORY:
-            self._recent.popitem(last=False)
-        return session
 
     def _save(self, session: Session) -> str:
         saved = _SavedGame.model_validate(
@@ -153,25 +137,13 @@ class SavedGames:
                 **{name: getattr(session, name) for name in _PLAIN_FIELDS},
             }
         )
-        return self._write(
-            self._game_file(session.id), json.dumps(saved.model_dump(mode="json"), indent=1) + "\n"
-        )
+        text = json.dumps(saved.model_dump(mode="json"), indent=1) + "\n"
+        return self._write(self._games_folder / f"{session.id}.json", text)
 
-    def _restore(self, text: str, path: Path) -> Session:
-        try:
-            data = json.loads(text)
-            saved = _SavedGame.model_validate(FORMAT.upgrade(data, data["version"], path))
+    def _restore(self, path: Path) -> Session:
+        with read_json(path, FORMAT) as stored:
+            saved = _SavedGame.model_validate(stored)
             game = parse_games(saved.record)[0].game
-        except (
-            json.JSONDecodeError,
-            ValidationError,
-            NotationError,
-            IllegalMoveError,
-            KeyError,
-            TypeError,
-            RecursionError,
-        ):
-            raise InputError(f"{path} is not a saved game, or is damaged. Start a new game.") from None
         seats = {Side.GOAT: saved.goat, Side.TIGER: saved.tiger}
         return Session(
             game,
@@ -180,10 +152,6 @@ class SavedGames:
             first_side=Side[saved.first_side.upper()],
             resigned=Side[saved.resigned.upper()] if saved.resigned else None,
             profile=Owner(self._profiles, saved.profile) if saved.profile else None,
+            save=self._save,
             **{name: getattr(saved, name) for name in _PLAIN_FIELDS},
         )
-
-
-def _is_id(key: str) -> bool:
-    """Whether the page's `key` is safe as a file's name."""
-    return bool(re.fullmatch(r"[0-9a-f]{1,64}", key))

@@ -78,10 +78,7 @@ def check_format(headers: dict[str, str]) -> None:
     match = re.fullmatch(r"baghzero\s+([1-9][0-9]{0,5})", headers["Format"].strip().lower())
     if not match:
         raise NotationError(f"Unknown format {quoted(headers['Format'])}: expected {_WRITTEN!r}.")
-    try:
-        FORMAT.check(int(match[1]), "The game")
-    except InputError as error:
-        raise NotationError(str(error)) from None
+    FORMAT.check(int(match[1]), "The game")
     if "Rules" not in headers:
         raise NotationError('The Rules header is missing. Add one, such as [Rules "standard"].')
 

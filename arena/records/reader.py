@@ -93,8 +93,12 @@ class Reader:
         if self._source == "pgn":
             return False
         # A dash would have joined libbaghchal's lines.
-        if self._is_book or token.kind == "position" or draft.spelling == "libbaghchal":
+        if self._is_book or draft.spelling == "libbaghchal":
             return True
+        if token.kind == "position":
+            position = parse_position(token.match["board"], draft.rules)
+            if position != draft.game.position and not draft.move_to(position):
+                return True
         # Whether the line is also legal here decides nothing: a typo would then split a game in two.
         raise NotationError(
             "This line could begin a game, and the one above is unfinished. "
@@ -102,7 +106,7 @@ class Reader:
         )
 
     def _is_a_game_by_itself(self, token: Token) -> bool:
-        """Whether the line that `token` begins is."""
+        """Whether the line that `token` begins would be a legal game if it stood alone."""
         if token.kind == "position":
             return True
         line = _REST_OF_LINE.match(token.match.string, token.match.start())

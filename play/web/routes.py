@@ -159,7 +159,8 @@ def record_routes(catalog: Catalog, saved: SavedGames, thinkers: CapacityLimiter
     def keep(request: Import) -> View:
         """Import games, and give them an id by which an address can name them."""
         reading = Reading.of(request.text, catalog.rules(request.rules), request.notation)
-        return {"id": saved.add_import(format_games(reading.games.values())), "notes": reading.notes}
+        key, warning = saved.add_import(format_games(reading.games.values()))
+        return {"id": key, "notes": [*reading.notes, warning] if warning else reading.notes}
 
     @router.get("/records/{key}")
     def record_file(key: str) -> list[View]:

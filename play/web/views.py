@@ -211,8 +211,6 @@ def _rung_view(rung: Rung) -> View:
     return {
         "rank": rung.rank,
         "meaning": rung.meaning,
-        "depth": rung.budget if rung.kind == "minimax" else None,
-        "rating": rung.rating,
         "opponent": {"id": rung.kind, "budget": rung.budget},
         "label": rung_player(rung).name,
         "draw_suffices": rung.least_score < 1,

@@ -152,6 +152,14 @@ def test_a_typo_in_a_wrapped_game_does_not_make_two_games(between):
     assert moves_of(text, "moves") == moves_of(text.replace("B1", "B1 *")) == ["C3 A1B1", "C3 E5E4"]
 
 
+def test_a_position_begins_a_game_unless_the_moves_above_lead_to_it():
+    assert moves_of(f"B1 A1C1\n{SLIDING} A3A4") == ["B1 A1C1", "A3A4"]
+    text = "B1 A1C1\nXXTXT/XXXXX/XXXXX/XXXXX/TXXXT g @19 c1"
+    with pytest.raises(NotationError, match="line 2"):
+        parse_games(text)
+    assert moves_of(text, "pgn") == ["B1 A1C1"]
+
+
 def test_finished_games_need_no_mark_between_their_lines():
     five_captures = "B1 A1C1 B1 C1A1 B1 A1C1 B1 C1A1 B1 A1C1"
     assert moves_of(f"{five_captures}\n{five_captures}\nC3") == [five_captures, five_captures, "C3"]

@@ -104,7 +104,7 @@ def test_the_ladder_goes_on_to_pretrained_and_without_the_table_no_further(site)
     assert top["opponent"] == {"id": "pretrained", "budget": 400}
     key = site.post("profiles", name="a")["id"]
     site.post(site.new_game(opponent=top["opponent"], side="goat", profile=key) + "/resign")
-    expected = 1000 - 40 / (1 + 10 ** ((top["rating"] - 1000) / 400))
+    expected = 1000 - 40 / (1 + 10 ** ((LADDER[6].rating - 1000) / 400))
     assert site.get(f"profiles/{key}")["rating"] == pytest.approx(expected)
 
 

@@ -125,6 +125,7 @@ def test_a_game_that_cannot_be_saved_goes_on_and_says_so(site):
         (site.store.folder / name).write_text("a file in the folder's place")
     game = site.new_game()
     assert site.post(f"{game}/move", move="C3")["unsaved"]
-    assert site.get("records/" + site.post("records", text="C3", rules="standard")["id"])
+    imported = site.post("records", text="C3", rules="standard")
+    assert site.get(f"records/{imported['id']}") and "lose this game" in imported["notes"][0]
     (site.store.folder / "games").unlink()
     assert not site.post(f"{game}/move", move="A1B1")["unsaved"]
