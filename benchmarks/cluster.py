@@ -1,4 +1,4 @@
-"""Self-play on Dask beside local workers, and what a sample costs, with the default training settings.
+"""What sending work to other processes costs, and what a training sample costs.
 
 python benchmarks/cluster.py throughput
 python benchmarks/cluster.py costs
@@ -8,57 +8,58 @@ import argparse
 import pickle
 import time
 from collections import deque
-from functools import partial
 
 import numpy as np
 
 from baghzero.env import Rules
 from baghzero.execution.executor import Executor
 from baghzero.execution.workers import open_executor
-from baghzero.support.machine import core_count
-from baghzero.training.config import SelfPlaySettings, TrainConfig
-from baghzero.training.selfplay.shard import play_shard
 
-RULES = Rules()
-CONFIG = TrainConfig(selfplay=SelfPlaySettings(shards=1))
-NO_REPLAY = np.zeros((0, 5), np.int64)
+# A unit of work like a shard of self-play.
+WEIGHT_BYTES = 11_000_000
+RESULT_BYTES = 20_000_000
+UNIT_SECONDS = 0.7
 
 
-def samples_a_second(scheduler: str | None, weights: dict[str, np.ndarray], iterations: int) -> float:
-    """The same games each time, ordered as training orders them: new weights for every iteration."""
-    with open_executor(core_count(), scheduler) as executor:
+def work(weights: np.ndarray, shard: int) -> np.ndarray:
+    samples = np.empty(RESULT_BYTES, np.uint8)
+    end = time.thread_time() + UNIT_SECONDS
+    while time.thread_time() < end:
+        samples.fill(shard)  # releases the GIL, as the search does
+    return samples
 
-        def play(iterations: int) -> float:
-            started, samples, ordered = time.perf_counter(), 0, deque()
-            for iteration in range(iterations):
-                shards = [(number, NO_REPLAY) for number in range(executor.workers)]
-                ordered += executor.submit_all(partial(play_shard, CONFIG, RULES, iteration), weights, shards)
-                while len(ordered) > CONFIG.selfplay.lag * executor.workers:
-                    samples += ordered.popleft().result().samples.size
-            samples += sum(unit.result().samples.size for unit in ordered)
-            elapsed = time.perf_counter() - started
-            print(f"  {scheduler or 'no'} scheduler: {iterations} iterations in {elapsed:.1f} s")
-            return samples / elapsed
 
-        play(2)  # every worker starts and loads its kernels
-        return play(iterations)
+def seconds_an_iteration(executor: Executor, iterations: int) -> float:
+    """Each iteration has a unit for each worker. As in training, the next one's are queued meanwhile."""
+    weights = np.ones(WEIGHT_BYTES, np.uint8)
+    started, queued = time.perf_counter(), deque()
+    for _ in range(iterations):
+        queued += executor.submit_all(work, weights, range(executor.workers))
+        while len(queued) > executor.workers:
+            queued.popleft().result()
+    for unit in queued:
+        unit.result()
+    return (time.perf_counter() - started) / iterations
 
 
 def throughput(iterations: int) -> None:
-    from baghzero.training.trainer import Trainer
-
-    weights = Trainer(CONFIG, RULES).checkpoint().weights
-    local, dask = (samples_a_second(scheduler, weights, iterations) for scheduler in (None, "local"))
-    print(f"samples/s: local {local:,.0f}, Dask {dask:,.0f}: {dask / local:.1%} (target: 85%)")
+    for name, scheduler in (("local workers", None), ("Dask on loopback", "local")):
+        with open_executor(scheduler=scheduler) as executor:
+            seconds_an_iteration(executor, 1)  # starts the workers
+            seconds = seconds_an_iteration(executor, iterations)
+        print(f"{name}: {seconds:.3f} s an iteration, {UNIT_SECONDS / seconds:.0%} of it spent working")
 
 
 def costs(iterations: int) -> None:
     import torch
 
+    from baghzero.training.config import SelfPlaySettings, TrainConfig
+    from baghzero.training.selfplay.shard import play_shard
     from baghzero.training.trainer import Trainer
 
+    config, rules = TrainConfig(selfplay=SelfPlaySettings(shards=1)), Rules()
     torch.set_num_threads(1)
-    trainer, executor = Trainer(CONFIG, RULES), Executor()
+    trainer, executor = Trainer(config, rules), Executor()
     trainer.step(executor, 0)  # loads the kernels
     started, samples, playing = time.process_time(), 0, 0.0
     for _ in range(iterations):
@@ -67,7 +68,7 @@ def costs(iterations: int) -> None:
         playing += played.counts["microseconds"] / 1e6
     learning = time.process_time() - started - playing
     weights = trainer.checkpoint().weights
-    shard = play_shard(CONFIG, RULES, 0, weights, (0, NO_REPLAY))
+    shard = play_shard(config, rules, 0, weights, (0, np.zeros((0, 5), np.int64)))
     print(f"a shard: {samples / iterations:,.0f} samples")
     print(f"weights: {len(pickle.dumps(weights)):,} bytes a version")
     print(f"a sample: {len(pickle.dumps(shard)) / shard.samples.size:.1f} bytes")

@@ -30,8 +30,7 @@ class GatedTrunk(nn.Module):
         return features.relu()
 
 
-# At the top level, where worker processes run it too. A checkpoint holds this name and no code, so any
-# program that loads one must register the name first.
+# A checkpoint holds this name and no code, so any program that loads one must register the name first.
 register_architecture("gated", GatedTrunk)
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from baghzero.training import train
 
 RULES = "aadu-puli"
 
-if __name__ == "__main__":  # worker processes import this file, and must not start runs of their own
+if __name__ == "__main__":
     run = train(sys.argv[1] if len(sys.argv) > 1 else "smoke", overrides={"rules": RULES, "seed": 1})
 
     agent, game = load_agent(f"{run}:sims=50"), Game(rules=RULES)

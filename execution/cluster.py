@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def open_cluster(address: str, local_workers: int) -> Iterator["ClusterExecutor"]:
-    """Connect to the scheduler at `address`, and wait for a worker. `local` starts both on loopback."""
+    """Connect to the scheduler at `address`, and wait for workers. `local` starts both on loopback."""
     address = address.strip()
     import_plugins()  # so that their architectures reach workers that lack the modules
     with _dask_configured(), ExitStack() as stack:
@@ -49,14 +49,17 @@ def open_cluster(address: str, local_workers: int) -> Iterator["ClusterExecutor"
             processes = stack.enter_context(closing(LocalExecutor(local_workers, _MAX_LOCAL_RESTARTS)))
             own_workers = [processes.submit(_run_dask_worker, address) for _ in range(local_workers)]
         executor = ClusterExecutor(stack.enter_context(closing(_connect(address))), own_workers)
-        while not executor.accepted:
+        while len(executor.accepted) < max(len(own_workers), 1):
             executor.raise_if_broken()
             time.sleep(0.05)
         yield executor
 
 
 class ClusterExecutor(PicklingExecutor):
-    """Submits units to a Dask client. Its coroutines run on the client's event loop, in another thread."""
+    """Submits units to a Dask client. Its coroutines run on the client's event loop, in another thread.
+
+    `own_workers` are the calls that run a local cluster's workers. They end only if they fail.
+    """
 
     def __init__(self, client: Client, own_workers: list[Future[None]]) -> None:
         self._client = client
@@ -71,6 +74,7 @@ class ClusterExecutor(PicklingExecutor):
         self._watching = asyncio.run_coroutine_threadsafe(self._watch_workers(), self._loop)
 
     def raise_if_broken(self) -> None:
+        """Raise an error if the scheduler is lost, or if one of our own workers cannot start."""
         if self._watching.done() or self._client.status != "running":
             raise self._lost
         for worker in filter(Future.done, self._own_workers):
@@ -90,20 +94,20 @@ class ClusterExecutor(PicklingExecutor):
         raise WorkersDiedError
 
     async def _run_on(self, workers: set[str], pickles: tuple[bytes, ...]) -> bytes | None:
-        """Let Dask run a unit on any of `workers`. None means that all have left, and Dask would wait."""
+        """Let Dask run a unit on any of `workers`. Give up with None if they all leave: Dask would wait."""
         task = self._client.submit(run_unit, *pickles, workers=workers, pure=False, fifo_timeout=0)
         reply = asyncio.ensure_future(task)
-        while workers & self.accepted and not reply.done():
-            await asyncio.wait([reply], timeout=_POLL_SECONDS)
-            self.raise_if_broken()
-        if reply.cancel():
-            return None
         try:
-            return reply.result()
+            while workers & self.accepted and not reply.done():
+                self.raise_if_broken()
+                await asyncio.wait([reply], timeout=_POLL_SECONDS)
+            return reply.result() if reply.done() else None
         except KilledWorker:
             raise WorkersDiedError from None
         except (CancelledError, OSError):
             raise self._lost from None
+        finally:
+            reply.cancel()
 
     async def _watch_workers(self) -> None:
         """Keep `accepted` and `workers` up to date, until the scheduler stops answering."""
@@ -131,9 +135,9 @@ class ClusterExecutor(PicklingExecutor):
         versions = {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
         for worker, version in versions.items():
             if version != __version__:
-                its = version if isinstance(version, str) else "missing"
+                found = version if isinstance(version, str) else "missing"
                 _log.warning(
-                    f"Refused the worker {worker}: its baghzero is {its}. Install {__version__} there."
+                    f"Refused the worker {worker}: its baghzero is {found}. Install {__version__} there."
                 )
         return versions
 

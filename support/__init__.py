@@ -1,1 +1,1 @@
-"""Errors, files, format versions, locks, options and the machine. Nothing here knows the game."""
+"""Errors, files, format versions, locks, options, plugins and the machine. Nothing here knows the game."""

@@ -17,11 +17,11 @@ class IllegalMoveError(InputError):
 
 
 class DamagedError(InputError):
-    """Content that was read, and fails its check. A file that could not be read is not damaged."""
+    """A file whose content is corrupt. One that merely cannot be opened or read is a plain `InputError`."""
 
 
 class MissingError(InputError):
-    """An id that names nothing, or no longer does."""
+    """An id of something that does not exist, or no longer does."""
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -20,21 +20,22 @@ _PLAIN_PUNCTUATION = str.maketrans("\u00a0\u202f\u2009“”‘’", "   \"\"''"
 
 
 def cache_folder() -> Path:
-    """Where compiled code and the solver's table live. BAGHZERO_CACHE moves it."""
+    """The folder for compiled code and the solver's table. BAGHZERO_CACHE moves it."""
     return Path(os.environ.get("BAGHZERO_CACHE") or user_cache_path("baghzero", appauthor=False))
 
 
 def user_path(path: str | Path) -> Path:
-    """`path` with a leading ~ expanded. Unlike `Path.expanduser`, it takes ~nobody for a plain name."""
+    """`path` with a leading ~ expanded. Unlike `Path.expanduser`, it leaves an unknown ~user as it is."""
     return Path(os.path.expanduser(path))
 
 
 def read_text(path: str | Path) -> str:
-    """A user's text file ("-" is standard input), without its byte-order mark and with plain newlines."""
+    """Read a user's text file ("-" is standard input). See `decode_text`."""
     return decode_text(read_bytes(path), path)
 
 
 def read_bytes(path: str | Path) -> bytes:
+    """Read a user's file ("-" is standard input), unless it is too large to be meant as text."""
     try:
         if str(path) == "-":
             data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
@@ -49,7 +50,7 @@ def read_bytes(path: str | Path) -> bytes:
 
 
 def decode_text(data: bytes, path: str | Path) -> str:
-    """The text in the bytes of the file `path`: UTF-8, UTF-16 or Windows-1252."""
+    """Decode the bytes of `path` (UTF-8, UTF-16 or Windows-1252), with plain newlines and no BOM."""
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:

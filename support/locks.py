@@ -11,7 +11,7 @@ from .errors import InputError
 
 @contextmanager
 def locked(path: Path, refusal: str, wait_seconds: float = 0) -> Iterator[None]:
-    """Hold the lock file `path`, or raise `refusal`. The system frees it however this process ends."""
+    """Hold the lock file `path`, or raise InputError(`refusal`). Even a killed process frees its lock."""
     try:
         held = FileLock(path).acquire(timeout=wait_seconds)
     except Timeout:

@@ -7,7 +7,9 @@ from .errors import InputError
 
 
 def parse_options(items: Iterable[str], example: str, *, last_wins: bool = False) -> dict[str, str]:
-    """Values by lower-case key. Blank items are passed over.
+    """Parse `key=value` items into a dict with lower-case keys. Blank items are skipped.
+
+    `example` is shown in errors. A repeated key is an error, unless `last_wins`.
 
     >>> parse_options(" Depth = 6,,ms=50".split(","), "depth=4")
     {'depth': '6', 'ms': '50'}
@@ -24,6 +26,7 @@ def parse_options(items: Iterable[str], example: str, *, last_wins: bool = False
 
 
 def number_or_text(value: str) -> int | float | str:
+    """`value` as an int, or else as a float, or else unchanged."""
     for number in (int, float):
         with suppress(ValueError):
             return number(value)

@@ -26,7 +26,7 @@ def _checksum(arrays: Mapping[str, np.ndarray], description: Mapping[str, Any]) 
 
 
 class TensorFormat(Format):
-    """Its migrations take and return the description."""
+    """A stored format of named arrays with a JSON description. Migrations change only the description."""
 
     def write(self, path: Path, arrays: Mapping[str, np.ndarray], description: Mapping[str, Any]) -> None:
         arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
@@ -35,11 +35,12 @@ class TensorFormat(Format):
         write_atomically(path, save(arrays, {_KEY: text}))
 
     def describe(self, path: Path) -> dict[str, Any]:
-        """The description alone, without reading or checking the arrays."""
+        """Read a file's description, without reading or checking its arrays."""
         with self._open(path) as (_, description):
             return self.upgrade(description, description["format_version"], path)
 
     def read(self, path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Read a file's arrays and description, and verify their checksum."""
         with self._open(path) as (file, description):
             names = file.keys()
             arrays = {name: file.get_tensor(name) for name in names}
@@ -50,7 +51,7 @@ class TensorFormat(Format):
     @contextmanager
     def _open(self, path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
         try:
-            # safetensors calls every file that it cannot open missing, so Python tries first.
+            # safetensors reports any file that it cannot open as missing. `open` gives the real cause.
             with open(path, "rb"), safe_open(path, "numpy") as file:
                 description = json.loads((file.metadata() or {}).get(_KEY, "{}"))
                 if not isinstance(description, dict) or description.get("format") != self.name:

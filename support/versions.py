@@ -1,4 +1,4 @@
-"""The one way in which stored formats are versioned: older versions open, and newer ones are refused."""
+"""Versions of stored formats: older versions open, and newer ones are refused."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -14,19 +14,21 @@ Content = TypeVar("Content")
 
 
 class NewerFormatError(InputError):
-    """A file from a later release. It is sound, so it must never be treated as damaged."""
+    """A file written by a later release. It is intact, so it must never be treated as damaged."""
 
 
 @dataclass(frozen=True)
 class Format:
+    """A kind of stored file, with its current version and the migrations from older ones."""
+
     name: str
     version: int
-    """The one that is written. Every version from 1 to this one is read."""
+    """The version that is written. Every version from 1 to this one is read."""
     migrations: Mapping[int, Callable[[Any], Any]] = field(default_factory=dict)
-    """By version: turns its content into the next version's. A version without one is read as it is."""
+    """`migrations[n]` converts content from version n to n + 1. Without one, the content is unchanged."""
 
     def check(self, found: object, source: object) -> int:
-        """The version `found` in `source`, if this release reads it."""
+        """Return the version that was `found` in `source`, or raise an error if it cannot be read."""
         if type(found) is not int or found < 1:
             raise DamagedError(f"{source} has a {self.name} of version {found!r}: it is mistyped or damaged.")
         if found > self.version:
@@ -37,7 +39,7 @@ class Format:
         return found
 
     def upgrade(self, content: Content, found: object, source: object) -> Content:
-        """`content` of version `found`, as today's version would hold it."""
+        """Migrate `content` from version `found` to the current version. Errors name `source`."""
         for version in range(self.check(found, source), self.version):
             if version in self.migrations:
                 content = self.migrations[version](content)
@@ -46,7 +48,10 @@ class Format:
 
 @contextmanager
 def read_json(path: Path, kind: Format) -> Iterator[dict[str, Any]]:
-    """A JSON object with a `version`, upgraded. If the block cannot make sense of it, it is damaged."""
+    """Read a JSON object with a `version`, and migrate it to the current one.
+
+    A KeyError, TypeError or the like within the `with` block is reported as damage to the file.
+    """
     text = read_text(path)
     try:
         stored = json.loads(text)
