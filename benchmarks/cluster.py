@@ -10,6 +10,7 @@ import time
 from collections import deque
 
 import numpy as np
+import psutil
 
 from baghzero.env import Rules
 from baghzero.execution.executor import Executor
@@ -42,12 +43,20 @@ def seconds_an_iteration(executor: Executor, iterations: int) -> float:
     return (time.perf_counter() - started) / iterations
 
 
+def processor_seconds() -> float:
+    """The processor time used so far by this process and its workers."""
+    family = [psutil.Process(), *psutil.Process().children()]
+    return sum(times.user + times.system for times in map(psutil.Process.cpu_times, family))
+
+
 def throughput(iterations: int) -> None:
     for name, scheduler in (("local workers", None), ("Dask on loopback", "local")):
         with open_executor(scheduler=scheduler) as executor:
             seconds_an_iteration(executor, 1)  # starts the workers
+            before = processor_seconds()
             seconds = seconds_an_iteration(executor, iterations)
-        print(f"{name}: {seconds:.3f} s an iteration, {UNIT_SECONDS / seconds:.0%} of it spent working")
+            overhead = (processor_seconds() - before) / (iterations * executor.workers) - UNIT_SECONDS
+        print(f"{name}: {seconds:.2f} s an iteration; {1000 * overhead:.0f} ms of overhead a unit")
 
 
 def costs(iterations: int) -> None:

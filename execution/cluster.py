@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+from typing import Any, cast
 
 import dask.config
 from distributed import Client, KilledWorker, LocalCluster, Worker
@@ -64,7 +64,7 @@ class ClusterExecutor(PicklingExecutor):
     def __init__(self, client: Client, own_workers: list[Future[None]]) -> None:
         self._client = client
         self._own_workers = own_workers
-        self._loop = client.loop.asyncio_loop
+        self._loop = cast(Any, client.loop).asyncio_loop
         self._address = client.scheduler.address
         self._lost = ConnectionError(
             f"Lost the Dask scheduler at {self._address}. Start it again, then resume: finished work is kept."
