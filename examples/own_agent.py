@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from baghzero.agents import Decision
-from baghzero.arena.match import play_match
+from baghzero.arena import play_match
 from baghzero.env import Game, Move, Side
 
 
