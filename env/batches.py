@@ -8,21 +8,16 @@ import numpy as np
 from ..support.compiled import kernel, popcount
 from ..support.errors import InputError
 from .game import Termination, action_buffer
-from .kernels import CAPTURED, TURN, Position, board_actions, load, play, store
+from .kernels import BLOCKED, CAPTURES, ONGOING, TURN, Position, board_actions, load, play, store
 from .rules import STANDARD, Rules
 from .rules_spec import load_rules
 from .tables import Tables
 
 Positions = Sequence[Position] | np.ndarray
-_BLOCKED = np.array([Termination.GOATS_BLOCKED, Termination.TIGERS_BLOCKED], object)  # by side to move
-
-
-class Children(NamedTuple):
-    """The first three fields of `Successors`, which cost less to find than the rest."""
-
-    parents: np.ndarray
-    actions: np.ndarray
-    positions: np.ndarray
+_TERMINATIONS = np.array(  # by ending and side to move
+    [[None, None], [Termination.CAPTURES] * 2, [Termination.GOATS_BLOCKED, Termination.TIGERS_BLOCKED]],
+    object,
+)
 
 
 class Successors(NamedTuple):
@@ -49,14 +44,7 @@ def successors(positions: Positions, rules: Rules | str = STANDARD) -> Successor
     ((42, 5), 1, False)
     """
     rules = load_rules(rules)
-    children = expand(rules, position_rows(positions, rules))
-    blocked = np.empty(len(children.positions), bool)
-    _find_blocked(rules.tables, children.positions, action_buffer(), blocked)
-    captured = children.positions[:, CAPTURED] >= rules.captures_to_win
-    terminations = np.empty(len(blocked), object)  # filled with None
-    terminations[blocked] = _BLOCKED[children.positions[blocked, TURN]]
-    terminations[captured] = np.array(Termination.CAPTURES, object)
-    return Successors(*children, blocked | captured, terminations)
+    return expand(rules, position_rows(positions, rules))
 
 
 def position_rows(positions: Positions, rules: Rules) -> np.ndarray:
@@ -71,36 +59,43 @@ def position_rows(positions: Positions, rules: Rules) -> np.ndarray:
     return rows
 
 
-def expand(rules: Rules, rows: np.ndarray) -> Children:
-    """Every move that the board allows in each unfinished position, whatever the history."""
-
-    def room(count: int) -> Children:
-        return Children(np.empty(count, np.int64), np.empty(count, np.int64), np.empty((count, 5), np.int64))
-
-    children = room(_expand(rules.tables, rows, room(0), action_buffer()))
-    _expand(rules.tables, rows, children, action_buffer())
-    return children
+def expand(rules: Rules, rows: np.ndarray) -> Successors:
+    """`successors` of rows that need no check."""
+    count = _expand(rules.tables, rows, *action_buffer(2), np.empty((3, 0), np.int64), rows[:0])
+    columns = np.empty((3, count), np.int64)
+    children = np.empty((count, 5), np.int64)
+    _expand(rules.tables, rows, *action_buffer(2), columns, children)
+    parents, actions, endings = columns
+    return Successors(
+        parents, actions, children, endings != ONGOING, _TERMINATIONS[endings, children[:, TURN]]
+    )
 
 
 @kernel
-def _expand(tables: Tables, rows: np.ndarray, children: Children, actions: np.ndarray) -> int:
-    """Count the children, and write those for which there is room."""
+def _expand(
+    tables: Tables,
+    rows: np.ndarray,
+    actions: np.ndarray,
+    replies: np.ndarray,
+    columns: np.ndarray,
+    children: np.ndarray,
+) -> int:
+    """Count the moves. While there is room, write each one's child, and its parent, action and ending."""
     count = 0
     for parent in range(len(rows)):
         position = load(rows[parent])
-        if position.captured < tables.captures_to_win:
-            for index in range(board_actions(tables, position, actions)):
-                if count < len(children.parents):
-                    children.parents[count], children.actions[count] = parent, actions[index]
-                    store(children.positions[count], play(tables, position, actions[index]))
-                count += 1
+        if position.captured >= tables.captures_to_win:
+            continue
+        for index in range(board_actions(tables, position, actions)):
+            if count < len(children):
+                child = play(tables, position, actions[index])
+                ending = ONGOING if board_actions(tables, child, replies) else BLOCKED
+                if child.captured >= tables.captures_to_win:
+                    ending = CAPTURES
+                store(children[count], child)
+                columns[0, count], columns[1, count], columns[2, count] = parent, actions[index], ending
+            count += 1
     return count
-
-
-@kernel
-def _find_blocked(tables: Tables, rows: np.ndarray, actions: np.ndarray, blocked: np.ndarray) -> None:
-    for index in range(len(rows)):
-        blocked[index] = board_actions(tables, load(rows[index]), actions) == 0
 
 
 @kernel
