@@ -9,4 +9,8 @@ from .torch_modules import load_network, save_network
 __all__ = ["Agent", "Decision", "load_agent", "load_network", "save_network"]
 
 if "BaghChalVersus-v0" not in gymnasium.registry:
-    gymnasium.register("BaghChalVersus-v0", entry_point="baghzero.agents.versus:BaghChalVersusEnv")
+    gymnasium.register(
+        "BaghChalVersus-v0",
+        entry_point="baghzero.agents.versus:BaghChalVersusEnv",
+        vector_entry_point="baghzero.agents.versus:BaghChalVersusVectorEnv",
+    )

@@ -1,4 +1,4 @@
-"""Perfect play from the solver's table. It is a yardstick: its choices must stay as they are."""
+"""Perfect play from the solver's table. Grades are measured against it, so its choices must not change."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -37,6 +37,8 @@ class PerfectAgent:
 
 
 class BestMoves(NamedTuple):
+    """A position's exact value, and its equally good best moves."""
+
     value: int
     moves: list[Move]
 
@@ -50,6 +52,7 @@ def best_moves(table: Table, games: Sequence[Game]) -> list[BestMoves]:
 
 
 def require_solved(table: Table, rules: Rules) -> None:
+    """Raise `InputError` unless the table's values are right under these rules."""
     if not values_hold(rules, table.rules):
         require_solvable(rules)
         raise InputError("This agent's table is for other rules. Load the agent with the rules of the game.")
@@ -68,10 +71,10 @@ def _merit(solution: Solution) -> tuple[int, int]:
 
 
 def _with_history(game: Game, move: Move, solution: Solution) -> Solution:
-    """A move is only a draw if it repeats a position for the third time, or lets the loser do so.
+    """A move's solution, changed to a draw if it repeats a position a third time or lets the loser do so.
 
-    A win that it has played from the outset never repeats, as the distance falls with each move. This is
-    for games taken over from another player, and for lost ones in which the winner has dawdled.
+    The shortest win never repeats, as its distance falls with each move. So this matters only in games taken
+    over from another player, and in lost ones in which the winner has wasted moves.
     """
     if solution.value == 0:
         return solution

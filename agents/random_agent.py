@@ -1,4 +1,4 @@
-"""The weakest yardstick."""
+"""An agent that moves at random: the weakest baseline."""
 
 import random
 from collections.abc import Sequence

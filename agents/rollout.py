@@ -4,6 +4,7 @@ Wins and losses that the tree proves are passed up as certain (Winands and other
 """
 
 import math
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,9 +15,10 @@ from ..env.kernels import ONGOING, Position, final_value, judge, load, play, rep
 from ..env.tables import Tables
 from ..support.compiled import inline, kernel
 from .base import Decision, require_unfinished
+from .settings import MAX_SIMULATIONS
 
 EXPLORATION = math.sqrt(2)
-_SIMULATIONS_BETWEEN_CHECKS = 2048  # for Ctrl-C
+_SIMULATIONS_BETWEEN_CHECKS = 128  # of the clock, and for Ctrl-C
 
 # Node 0 is the root, so 0 in a link means none. Results are for the side that moved into the node.
 _NODE = np.dtype(
@@ -45,17 +47,24 @@ class RolloutAgent:
         self._simulations = sims
         self._random_state = np.random.default_rng(seed).integers(2**63, size=1)
 
-    def decide(self, games: Sequence[Game]) -> list[Decision]:
+    def decide(
+        self, games: Sequence[Game], *, sims: int | None = None, ms: int | None = None
+    ) -> list[Decision]:
+        """If `sims` or `ms` is given, the two replace the agent's own limit for this call."""
         require_unfinished(games)
-        return [self._choose(game) for game in games]
+        sims = sims or (MAX_SIMULATIONS if ms else self._simulations)
+        return [self._choose(game, sims, ms) for game in games]
 
-    def _choose(self, game: Game) -> Decision:
+    def _choose(self, game: Game, sims: int, ms: int | None) -> Decision:
+        deadline = time.perf_counter() + ms / 1000 if ms else math.inf
         batch, moves = batch_games([game]), game.rules.board.moves
-        nodes = np.zeros(self._simulations + 1, _NODE)
+        nodes = np.zeros(sims + 1, _NODE)
         tree = Tree(nodes, batch.history[0], action_buffer(), self._random_state)
         for first in range(1, len(nodes), _SIMULATIONS_BETWEEN_CHECKS):
             stop = min(first + _SIMULATIONS_BETWEEN_CHECKS, len(nodes))
             _simulate(game.rules.tables, tree, batch.positions[0], game.ply, first, stop)
+            if time.perf_counter() > deadline:
+                break
 
         path = [0]
         while children := _children(nodes, path[-1]):

@@ -5,6 +5,7 @@ import inspect
 import os
 import pkgutil
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,12 +18,12 @@ from ..support.options import number_or_text, parse_options
 from .base import Agent, AgentLike
 from .checkpoint import SHIPPED, read_info
 from .outside.python_agent import PythonAgent, is_player, source_digest
-from .outside.python_host import load_python
+from .outside.python_host import HostedAgent
 from .outside.referee import timeout_for
 from .outside.ugi_agent import UgiAgent
 from .run_layout import find_checkpoint
 
-MOST_MS = 3_600_000
+MAX_MS = 3_600_000
 
 
 @dataclass(frozen=True)
@@ -40,21 +41,23 @@ class BuiltIn:
 
 BUILT_IN = {
     "random": BuiltIn("random_agent:RandomAgent"),
-    "minimax": BuiltIn("minimax.agent:MinimaxAgent", {"depth": 64, "ms": MOST_MS}, {"depth": 4}),
+    "minimax": BuiltIn("minimax.agent:MinimaxAgent", {"depth": 64, "ms": MAX_MS}, {"depth": 4}),
     "mcts": BuiltIn("rollout:RolloutAgent", {"sims": 1_000_000}, {"sims": 800}),
     "perfect": BuiltIn("perfect:PerfectAgent", needs_rules=True),
     "hunter": BuiltIn("hunter:HunterAgent", needs_rules=True),
 }
 _NAMES = (*BUILT_IN, *SHIPPED, "python", "ugi")
 _PYTHON_LIMITS = {"timeout": 1_000_000}
-_UGI_LIMITS = {"ms": MOST_MS, "depth": 1000, "nodes": 10**15, **_PYTHON_LIMITS}
+_UGI_LIMITS = {"ms": MAX_MS, "depth": 1000, "nodes": 10**15, **_PYTHON_LIMITS}
 _SELF_PLAY_ONLY = {"noise_alpha", "noise_share"}
 
 
 @dataclass(frozen=True)
 class AgentSpec:
+    """An AGENT, taken apart but not loaded."""
+
     kind: str
-    """A name in BUILT_IN or SHIPPED, or checkpoint, python, ugi or object."""
+    """A name in BUILT_IN or SHIPPED, or else "checkpoint", "python", "ugi" or "object"."""
     path: Path | None = None
     """For `checkpoint`: the file or run folder, as it was given."""
     options: dict[str, Any] = field(default_factory=dict)
@@ -110,13 +113,13 @@ def parse_spec(agent: AgentLike | AgentSpec, *, defaults: bool = True) -> AgentS
 
 
 def on_the_clock(agent: AgentLike | AgentSpec, ms: int) -> AgentSpec:
-    """With `ms` milliseconds a move, if it can use a clock and names no time of its own.
+    """The agent with `ms` milliseconds a move, if it can use a clock and names no time of its own.
 
     >>> [str(on_the_clock(agent, 50)) for agent in ("minimax", "minimax:depth=9", "minimax:ms=5", "mcts")]
     ['minimax:ms=50', 'minimax:depth=9,ms=50', 'minimax:ms=5', 'mcts:sims=800']
     """
-    if type(ms) is not int or not 1 <= ms <= MOST_MS:
-        raise InputError(f"The time for a move must be a whole number of ms from 1 to {MOST_MS}, not {ms!r}.")
+    if type(ms) is not int or not 1 <= ms <= MAX_MS:
+        raise InputError(f"The time for a move must be a whole number of ms from 1 to {MAX_MS}, not {ms!r}.")
     spec = parse_spec(agent, defaults=False)
     added = {"ms": ms} if spec.has_clock else {"timeout": timeout_for(ms)} if spec.kind == "python" else {}
     return parse_spec(replace(spec, options=added | spec.options))
@@ -167,7 +170,11 @@ def load_agent(spec: AgentLike | AgentSpec, rules: Rules | str | None = None, se
         given_rules = {"rules": rules or STANDARD} if built_in.needs_rules else {}
         return factory(**parsed.options, **given_rules, seed=seed)
     if parsed.kind == "python":
-        return load_python(parsed.source, seed, parsed.options.get("timeout"))
+        options = dict(parsed.options)
+        timeout = options.pop("timeout", timeout_for(None))
+        if parsed.source.partition(":")[0] in sys.modules:  # it may hold state that no other process has
+            return PythonAgent.imported(parsed.source, seed, options)
+        return HostedAgent(parsed.source, seed, options, timeout)
     if parsed.kind == "ugi":
         return UgiAgent(parsed.source, parsed.options, seed)
     if parsed.kind == "object":
@@ -202,7 +209,7 @@ def resolve_rules(specs: Sequence[AgentLike | AgentSpec], rules: str | Rules | N
 
 
 def agent_name(agent: AgentLike) -> str:
-    """What reports call it."""
+    """The name that reports give an agent."""
     return agent if isinstance(agent, str) else str(parse_spec(agent))
 
 
@@ -211,7 +218,7 @@ def agent_identity(spec: AgentLike | AgentSpec) -> str:
     parsed = parse_spec(spec)
     name, options = parsed.kind, parsed.options
     if name == "python":
-        return f"{parsed}@{source_digest(parsed.source.partition(':')[0])[:16]}"
+        return f"{parsed}@{source_digest(parsed.source)[:16]}"
     if parsed.is_outside:
         return f"object:{parsed}" if name == "object" else str(parsed)
     if parsed.is_network:
@@ -229,12 +236,12 @@ def _with_options(name: str, options: dict[str, Any]) -> str:
 
 
 def checkpoint_of(spec: AgentSpec) -> Path:
-    """The file behind a network."""
+    """The checkpoint file of an agent that is a network."""
     return find_checkpoint(spec.path or SHIPPED[spec.kind])
 
 
 def _parse_path(text: str, is_path: bool = False) -> AgentSpec:
-    """Paths may hold colons and equals signs, so a path that exists is never split."""
+    """Read PATH[:OPTIONS]. Paths may hold colons and equals signs, so one that exists is never split."""
     place, options = text, ""
     head, _, tail = text.rpartition(":")
     if head and not _exists(text) and (_exists(head) or re.fullmatch(r"\s*[\w.-]+\s*=[^/\\]*", tail)):
@@ -259,13 +266,13 @@ def _parse_python(rest: str) -> AgentSpec:
             f"Cannot read {f'python:{rest}'!r}. Write python:module:callable, "
             "as in python:my_agent:choose for `choose` in my_agent.py."
         )
-    options = _parse_options(listed)
-    _check_options("python", options, _PYTHON_LIMITS)
+    given = parse_options(listed.split(","), "weights=net.pt,timeout=60")
+    options = _with_our_limits("python", given, _PYTHON_LIMITS)
     return AgentSpec("python", options=options, source=f"{module}:{attribute}")
 
 
 def _parse_ugi(rest: str) -> AgentSpec:
-    """Options come first, since a command may itself end in another agent's."""
+    """Read [OPTIONS:]COMMAND. The options come first, since a command may end in another agent's options."""
     listed, command = "", rest
     if re.match(r"\s*[\w-]+\s*=", rest):
         listed, _, command = rest.partition(":")
@@ -275,9 +282,14 @@ def _parse_ugi(rest: str) -> AgentSpec:
         raise InputError("The engine's command is missing. Write ugi:COMMAND, or ugi:ms=50:COMMAND.")
     given = parse_options(" ".join(listed.split()).split(","), "ugi:ms=50,hash=64:COMMAND")
     options = {re.sub(r"\W", "_", key): value for key, value in given.items()}
-    ours = {key: number_or_text(options[key]) for key in _UGI_LIMITS if key in options}
-    _check_options("ugi", ours, _UGI_LIMITS)
-    return AgentSpec("ugi", options=options | ours, source=command.strip())
+    return AgentSpec("ugi", options=_with_our_limits("ugi", options, _UGI_LIMITS), source=command.strip())
+
+
+def _with_our_limits(kind: str, options: dict[str, str], limits: dict[str, int]) -> dict[str, Any]:
+    """An outside agent's options: ours as checked numbers, and its own as the text that was typed."""
+    ours = {key: number_or_text(options[key]) for key in limits if key in options}
+    _check_options(kind, ours, limits)
+    return options | ours
 
 
 def _parse_options(listed: str) -> dict[str, Any]:

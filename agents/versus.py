@@ -1,6 +1,12 @@
 """`BaghChalVersus-v0`: one side of the game, against an agent."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from ..env.episodes import Observation
 from ..env.game import Side
@@ -8,11 +14,13 @@ from ..env.gym_env import BaghChalEnv, Step
 from ..env.rules import Rules
 from ..support.errors import InputError, suggestion
 from .base import AgentLike
-from .outside.python_host import end_idle_hosts
+from .outside.python_host import idle_hosts
 from .outside.referee import OutsideAgent
-from .spec import load_agent, resolve_rules
+from .spec import load_agent, parse_spec, resolve_rules
 
 SIDES = ("goat", "tiger", "random")
+NETWORK_TEMPERATURE = 0.5
+"""A network makes no random choices of its own, so at 0 every seed would give the same game."""
 
 
 class BaghChalVersusEnv(BaghChalEnv):
@@ -20,7 +28,8 @@ class BaghChalVersusEnv(BaghChalEnv):
 
     `side` is "goat", "tiger" or "random" (drawn at each reset; `info["side"]` tells which). `opponent` is
     an AGENT as the command line takes it, whose random choices follow `reset(seed=...)`, or an `Agent`
-    object, which is used as it is. `rules` defaults to a checkpoint opponent's own, or else the standard.
+    object, which is used as it is. A network samples its moves, unless its name sets `temperature=0`.
+    `rules` defaults to a checkpoint opponent's own, or else the standard.
 
     The reward is 1 for a win, -1 for a loss or an illegal action, and 0 otherwise. Spaces, `info` and the
     other arguments are those of `BaghChalEnv`.
@@ -43,8 +52,11 @@ class BaghChalVersusEnv(BaghChalEnv):
         if self._sides not in SIDES:
             raise InputError(f"Unknown side {side!r}. {suggestion(self._sides, SIDES)}")
         super().__init__(rules=resolve_rules([opponent], rules), **options)
-        self._opponent = load_agent(opponent, self.rules)
-        self._spec = None if self._opponent is opponent else opponent
+        spec = parse_spec(opponent)
+        if spec.is_network:
+            spec = replace(spec, options={"temperature": NETWORK_TEMPERATURE} | spec.options)
+        self._opponent = load_agent(spec, self.rules)
+        self._spec = None if self._opponent is opponent else spec
         self._seeded = False
 
     def reset(
@@ -71,7 +83,7 @@ class BaghChalVersusEnv(BaghChalEnv):
 
     def close(self) -> None:
         self._release_opponent()
-        end_idle_hosts()
+        idle_hosts.clear()
         super().close()
 
     def _release_opponent(self) -> None:
@@ -82,3 +94,20 @@ class BaghChalVersusEnv(BaghChalEnv):
         (decision,) = self._opponent.decide([self.game])
         move = self.game.play(decision.move)  # a faulty opponent raises, and does not hand over a win
         return super().step(move.action)
+
+
+class BaghChalVersusVectorEnv(SyncVectorEnv):
+    """`num_envs` of `BaghChalVersusEnv`, each made with `options`, and their masks in one array."""
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        make = partial(gymnasium.make, "BaghChalVersus-v0", **options)
+        super().__init__([make] * num_envs, autoreset_mode=autoreset_mode)
+
+    def action_masks(self) -> np.ndarray:
+        return np.stack(self.call("action_masks"))

@@ -1,4 +1,4 @@
-"""Minimax, the classical baseline. It is a yardstick: its choices must stay as they are."""
+"""Minimax, the classical baseline. Ratings are measured against it, so its choices must not change."""
 
 import math
 import random
@@ -27,7 +27,7 @@ class MinimaxAgent:
 
     def __init__(self, depth: int | None = None, ms: int | None = None, seed: int = 0) -> None:
         self._depth = depth or (MAX_DEPTH if ms else 4)
-        self._seconds = ms / 1000 if ms else math.inf
+        self._ms = ms
         self._random = random.Random(int(seed))
         self._space = new_workspace(self._depth)
 
@@ -36,16 +36,26 @@ class MinimaxAgent:
         """Positions visited since this agent was made."""
         return int(self._space.progress["nodes"][0])
 
-    def decide(self, games: Sequence[Game]) -> list[Decision]:
+    def decide(
+        self, games: Sequence[Game], *, depth: int | None = None, ms: int | None = None
+    ) -> list[Decision]:
+        """If `depth` or `ms` is given, the two replace the agent's own limits for this call."""
+        if depth or ms:
+            return [self._deepen(game, None, depth or MAX_DEPTH, ms) for game in games]
         return [self.choose(game) for game in games]
 
     def choose(self, game: Game, among: Sequence[Move] | None = None) -> Decision:
         """The best of the legal moves, or of just those in `among`."""
+        return self._deepen(game, among, self._depth, self._ms)
+
+    def _deepen(self, game: Game, among: Sequence[Move] | None, max_depth: int, ms: int | None) -> Decision:
         require_unfinished([game])
+        if max_depth >= len(self._space.frames):
+            self._space = new_workspace(MAX_DEPTH)._replace(progress=self._space.progress)
         moves, space, batch = game.rules.board.moves, self._space, batch_games([game])
         actions = self._ranked_actions(game, among)
         deadline = math.inf  # depth 1 always finishes, and compiling is not on the clock
-        for depth in range(1, self._depth + 1):
+        for depth in range(1, max_depth + 1):
             begin_iteration(space, batch.positions[0], actions, depth)
             finished = False
             while not finished and time.perf_counter() < deadline:
@@ -57,8 +67,8 @@ class MinimaxAgent:
             forced = abs(score) >= WIN - MAX_DEPTH
             if forced:
                 break
-            if depth == 1:
-                deadline = time.perf_counter() + self._seconds
+            if depth == 1 and ms:
+                deadline = time.perf_counter() + ms / 1000
         value = math.copysign(1, score) if forced else math.tanh(score / VALUE_SCALE)
         return Decision(moves[line[0]], value=value, line=tuple(moves[action] for action in line))
 

@@ -1,4 +1,4 @@
-"""What minimax thinks of a position at its horizon. Minimax is a yardstick: these weights must not change."""
+"""Minimax's evaluation function. Ratings are measured against minimax, so these weights must not change."""
 
 from ...env.kernels import TIGER, Position, can_jump, empty_points
 from ...env.tables import Tables

@@ -3,28 +3,28 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from ... import __version__
 from ...env.game import Game, Side
 from ...env.notation import quoted
 from ...support.errors import InputError
 from ...support.reporting import printable
-from ..base import Agent, Decision
+from ..base import Decision
 from ..minimax.agent import VALUE_SCALE
 from ..spec import AgentSpec, checkpoint_of, load_agent, parse_spec, resolve_rules
-from .thinking import Limits, Options, Thinking, budgets
+from .thinking import NO_MOVE, Limits, Thinking, plan_searches
 from .ugi_agent import rules_text
 
-NO_MOVE = "0000"
 _MOVES_TO_PLAN_FOR = 20
-_KEPT_AGENTS = 8
+_LATENCY_MS = 2
 _GO_NUMBERS = ("movetime", "depth", "nodes", "p1time", "p2time", "p1inc", "p2inc")
 
 
 class Engine:
+    """Reads commands in `run`, and gives each line of its answers to `say`."""
+
     def __init__(self, agent: str, rules: str | None, seed: int, say: Callable[[str], None]) -> None:
         self._name = agent
         self._spec = parse_spec(agent, defaults=False)
@@ -33,11 +33,10 @@ class Engine:
         self._write = say
         self._one_line_at_a_time = threading.Lock()
         self._thinking: Thinking | None = None
-        self._deadline: threading.Timer | None = None
         self._configure(rules, seed)
 
     def run(self, lines: Iterable[str]) -> None:
-        """Until `quit`, or until the input ends and the last search with it."""
+        """Obey commands until `quit`, or until the input has ended and the last search has too."""
         commands: dict[str, Callable[[list[str]], None]] = {
             "ugi": self._greet,
             "isready": self._get_ready,
@@ -66,15 +65,12 @@ class Engine:
 
     def _configure(self, rules: str | None, seed: int) -> None:
         chosen = resolve_rules([self._spec], rules)
-        agent = load_agent(self._spec, chosen, seed)  # a bad one is refused before anything changes
-        self._agents = {str(self._spec.options): agent}
+        self._agent: Any = load_agent(self._spec, chosen, seed)  # a bad one is refused before any change
         self._given_rules = rules
         self._seed = seed
         self._rules = chosen
         self._game: Game | None = Game(rules=chosen)
         self._is_warm = self._spec.is_outside
-        self._loading_ms = 0
-        self._to_load: list[Options] = []
 
     def _greet(self, _: list[str]) -> None:
         self._say(f"id name baghzero {__version__} {self._name}")
@@ -85,21 +81,13 @@ class Engine:
 
     def _get_ready(self, _: list[str]) -> None:
         self._warm_up()
-        if not (self._thinking and self._thinking.is_busy):
-            while self._to_load:
-                options = self._to_load.pop()
-                self._agents[str(options)] = self._take_agent(options)
         self._say("readyok")
 
     def _warm_up(self) -> None:
-        """Kernels load or compile at their first use, which must not be on the clock."""
+        """Search once, so that kernels load or compile before the clock runs."""
         game = Game(rules=self._rules)
         if not (self._is_warm or game.outcome):
-            quick = replace(self._spec, options=budgets(self._spec, Limits(ms=10, depth=2))[0])
-            began = time.monotonic()
-            agent = load_agent(quick, self._rules)
-            self._loading_ms = round(1000 * (time.monotonic() - began))
-            agent.decide([game])
+            self._agent.decide([game], **plan_searches(self._spec, {"ms": 10, "depth": 2})[0])
         self._is_warm = True
 
     def _set_option(self, words: list[str]) -> None:
@@ -147,79 +135,52 @@ class Engine:
             limits = read_limits(words, self._game.turn)
         except InputError as error:
             self._say(f"info string {error}")
-            self._answer(None)
+            self._say(f"bestmove {NO_MOVE}")
             return
         self._warm_up()
-        plan = self._plan(limits)
-        report = partial(self._report, time.monotonic())
-        search = partial(self._search, self._game)
-        self._thinking = Thinking(plan, search, report, self._answer, until_stopped=limits.infinite)
-        if limits.ms and "ms" not in plan[-1]:  # the agent has no clock of its own
-            self._deadline = threading.Timer(limits.ms / 1000, self._thinking.stop)
-            self._deadline.daemon = True
-            self._deadline.start()
+        infinite = "infinite" in map(str.lower, words)
+        searches = self._search(self._game, plan_searches(self._spec, limits, infinite))
+        self._thinking = Thinking(searches, self._say, infinite)
+        self._thinking.start()
 
-    def _plan(self, limits: Limits) -> list[Options]:
-        """A new time needs new agents. This once, their loading is deducted; `isready` then loads ahead."""
-        plan = budgets(self._spec, limits)
-        missing = [options for options in plan if "ms" in options and str(options) not in self._agents]
-        if limits.ms and missing and missing != self._to_load:
-            self._to_load = missing
-            return budgets(
-                self._spec, replace(limits, ms=max(1, limits.ms - self._loading_ms * len(missing)))
-            )
-        return plan
-
-    def _take_agent(self, options: Options) -> Agent:
-        spec = replace(self._spec, options=options)
-        return self._agents.pop(str(options), None) or load_agent(spec, self._rules, self._seed)
-
-    def _search(self, game: Game, options: Options) -> Decision:
-        """An agent is kept only when its search has finished, since one cut short may be in any state."""
-        agent = self._take_agent(options)
-        [decision] = agent.decide([game])
-        self._agents[str(options)] = agent
-        if len(self._agents) > _KEPT_AGENTS:
-            del self._agents[next(iter(self._agents))]
-        return decision
+    def _search(self, game: Game, plan: list[Limits]) -> Iterator[tuple[Decision, str]]:
+        began = time.monotonic()
+        for limits in plan:
+            agent = self._agent or load_agent(self._spec, self._rules, self._seed)
+            self._agent = None  # a search that is interrupted may leave it in any state
+            [decision] = agent.decide([game], **limits)
+            self._agent = agent
+            yield decision, _info_line(decision, limits, time.monotonic() - began)
 
     def _stop(self, _: list[str]) -> None:
         if self._thinking:
             self._thinking.stop()
 
     def _end_search(self) -> None:
-        if self._thinking:
-            if self._thinking.until_stopped:
-                self._thinking.stop()
-            self._thinking.wait()
-        if self._deadline:
-            self._deadline.cancel()
+        if self._thinking and self._thinking.infinite:
+            self._thinking.stop()
+        while self._thinking and self._thinking.is_alive():
+            self._thinking.join(0.25)  # on Windows, Ctrl-C cannot end a wait
 
-    def _report(self, began: float, options: Options, result: Decision | Exception) -> None:
-        if isinstance(result, Exception):
-            self._say(f"info string {result}")
-            return
-        fields = ["info"]
-        if "depth" in options and "ms" not in options:
-            fields.append(f"depth {options['depth']}")
-        if result.visits is not None:
-            fields.append(f"nodes {result.visits.sum()}")
-        if result.value is not None and math.isfinite(result.value):
-            fields.append(
-                f"score cp {round(VALUE_SCALE * math.atanh(max(-0.9999, min(result.value, 0.9999))))}"
-            )
-        fields.append(f"time {round(1000 * (time.monotonic() - began))}")
-        self._say(" ".join([*fields, "pv", *map(str, result.line or [result.move])]))
 
-    def _answer(self, decision: Decision | None) -> None:
-        self._say(f"bestmove {decision.move if decision else NO_MOVE}")
+def _info_line(decision: Decision, limits: Limits, seconds: float) -> str:
+    fields = ["info"]
+    if "depth" in limits and "ms" not in limits:
+        fields.append(f"depth {limits['depth']}")
+    if decision.visits is not None:
+        fields.append(f"nodes {decision.visits.sum()}")
+    if decision.value is not None and math.isfinite(decision.value):
+        value = max(-0.9999, min(decision.value, 0.9999))
+        fields.append(f"score cp {round(VALUE_SCALE * math.atanh(value))}")
+    fields.append(f"time {round(1000 * seconds)}")
+    return " ".join([*fields, "pv", *map(str, decision.line or [decision.move])])
 
 
 def read_limits(words: list[str], turn: Side) -> Limits:
-    """Of a `go` command. Words that it does not know are passed over.
+    """The limits that the words of a `go` command set. Unknown words are passed over.
 
-    >>> read_limits("p1time 60000 p2time 900 p1inc 100 p2inc 100".split(), Side.TIGER).ms
-    128
+    >>> read_limits("p1time 60000 p2time 900 p1inc 100 p2inc 100".split(), Side.TIGER)
+    {'ms': 143}
     """
     words = [word.lower() for word in words]
     numbers: dict[str, int] = {}
@@ -228,13 +189,14 @@ def read_limits(words: list[str], turn: Side) -> Limits:
             if (number := _whole_number(following)) is None:
                 raise InputError(f"{word} needs a whole number, not {quoted(following)}.")
             numbers[word] = max(1, number)
-    ms = numbers.get("movetime")
+    limits = {key: numbers[word] for key, word in (("depth", "depth"), ("sims", "nodes")) if word in numbers}
+    times = [numbers["movetime"]] if "movetime" in numbers else []
     player = "p1" if turn == Side.GOAT else "p2"
     if left := numbers.get(f"{player}time"):
-        share = max(1, min(left // _MOVES_TO_PLAN_FOR + numbers.get(f"{player}inc", 0), left // 2))
-        share = 1 << share.bit_length() - 1  # down to a power of two: each new time means loading the agent
-        ms = min(ms or share, share)
-    return Limits(ms, numbers.get("depth"), numbers.get("nodes"), "infinite" in words)
+        times += [left // _MOVES_TO_PLAN_FOR + numbers.get(f"{player}inc", 0), left // 2]
+    if times:
+        limits["ms"] = max(1, min(times) - _LATENCY_MS)
+    return limits
 
 
 def _whole_number(text: str) -> int | None:

@@ -1,47 +1,56 @@
 """Users' Python code as an agent, called in this process.
 
-A player is a function from one `Game` to a move, or a class with the `Agent` protocol's `decide`,
-which is built with no arguments, or with `seed=` if it takes that. An instance of such a class also does.
-A move is a `Move`, its name, its action number or a `Decision`.
+A player is a function from one `Game` to a move, a class with the `Agent` protocol's `decide`, or an
+instance of one. A move is a `Move`, its name, its action number or a `Decision`.
 """
 
 import hashlib
-import importlib
 import importlib.util
 import inspect
 import os
+import pkgutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from functools import reduce
+from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from ...env.game import Game
-from ...support.errors import InputError
+from ...support.errors import InputError, suggestion
+from ...support.options import number_or_text
 from ...support.reporting import printable
 from .referee import Answer, OutsideAgent
 
+_TEXT_TYPES = {"str": str, "Path": Path}
+_TRUTH_VALUES = {"true": True, "false": False}
+
 
 class PythonAgent(OutsideAgent):
-    def __init__(self, name: str, player: Any, seed: int = 0) -> None:
+    """Calls a player with `options` as keyword arguments. A class also gets `seed`, if it takes that."""
+
+    def __init__(self, name: str, player: Any, seed: int = 0, options: dict[str, str] | None = None) -> None:
         self.name = name
-        if inspect.isclass(player):
+        is_class = inspect.isclass(player)
+        arguments = _arguments(name, player, options) if options else {}
+        if is_class:
             with _users_code(f"Cannot load {name}:"):
-                takes_seed = "seed" in inspect.signature(player).parameters
-                player = player(**({"seed": seed} if takes_seed else {}))
+                if "seed" in inspect.signature(player).parameters:
+                    arguments.setdefault("seed", seed)
+                player = player(**arguments)
         if not is_player(player):
             raise InputError(f"{name} must be a function of a game, or a class with `decide(games)`.")
-        self._player = player
         self.takes_batches = hasattr(player, "decide")
+        self._player = partial(player, **arguments) if arguments and not is_class else player
 
     @staticmethod
-    def imported(module: str, attribute: str, seed: int) -> "PythonAgent":
-        name = f"python:{module}:{attribute}"
+    def imported(source: str, seed: int, options: dict[str, str]) -> "PythonAgent":
+        """The player that `source`, which is "module:callable", names."""
+        name = f"python:{source}"
         with _users_code(f"Cannot load {name}:"):
-            player = reduce(getattr, attribute.split("."), importlib.import_module(module))
-        return PythonAgent(name, player, seed)
+            player = pkgutil.resolve_name(source)
+        return PythonAgent(name, player, seed, options)
 
     def ask(self, games: Sequence[Game]) -> list[Answer]:
         copies = [game.copy() for game in games]
@@ -56,9 +65,27 @@ def is_player(thing: object) -> bool:
     return callable(thing) or hasattr(thing, "decide")
 
 
-def source_digest(module: str) -> str:
-    """A hash of the module's own file, so that an edited agent counts as a new one. It runs none of it."""
-    file = Path(_source_file(module) or "")
+def _arguments(name: str, player: Any, options: dict[str, str]) -> dict[str, Any]:
+    """Options as a player's keyword arguments: numbers and truth values, unless it asks for text."""
+    if not (inspect.isclass(player) or inspect.isroutine(player)):
+        raise InputError(f"{name} takes no options. Name a class or a function that does.")
+    parameters = inspect.signature(player).parameters
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+    arguments = {}
+    for key, text in options.items():
+        if key not in parameters and not takes_any:
+            raise InputError(f"{name} has no option {key!r}. {suggestion(key, [*parameters, 'timeout'])}")
+        annotation = getattr(parameters.get(key), "annotation", None)
+        if text_type := _TEXT_TYPES.get(getattr(annotation, "__name__", str(annotation))):
+            arguments[key] = text_type(text)
+        else:
+            arguments[key] = _TRUTH_VALUES.get(text.lower(), number_or_text(text))
+    return arguments
+
+
+def source_digest(source: str) -> str:
+    """A hash of the file of "module:callable", so that an edited agent counts as a new one. Nothing runs."""
+    file = Path(_source_file(source.partition(":")[0]) or "")
     return hashlib.sha256(file.read_bytes() if file.is_file() else b"").hexdigest()
 
 

@@ -1,153 +1,102 @@
-"""Users' Python code in a process of its own, its host. Both ends are here; a message is a line of base64."""
+"""Runs a `PythonAgent` in a process of its own, its host, so that a crash or a hang costs only a game."""
 
 import base64
 import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from ...env.game import Game
 from ...support.errors import InputError
-from ..base import Decision
-from .child import Child
+from .child_process import ChildProcess
 from .python_agent import PythonAgent, source_digest
-from .referee import LOADING_SECONDS, Answer, OutsideAgent, timeout_for
+from .referee import LOADING_SECONDS, Answer, OutsideAgent
 
+MAX_IDLE_HOSTS = 4
 _START = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import {__name__} as host; host.serve()"
-_MARK = "message:"
-_GAMES_A_TIMEOUT = 30  # a batch gets the time again for each so many games
-_MOST_IDLE = 4
-_idle: list[tuple[tuple[str, ...], Child]] = []
-"""An agent is loaded anew for each batch, and its module may be slow to import. So its host is kept."""
-
-
-def load_python(source: str, seed: int, timeout: float | None) -> OutsideAgent:
-    """A module that this program has imported is part of it, and may hold what no other process has."""
-    module, _, attribute = source.partition(":")
-    if module in sys.modules:
-        return PythonAgent.imported(module, attribute, seed)
-    return HostedAgent(module, attribute, seed, timeout or timeout_for(None))
+_PREFIX = "pickle:"
+_GAMES_PER_TIMEOUT = 30  # a batch gets the time again for each so many games
+idle_hosts: dict[str, ChildProcess] = {}
+"""Kept because agents are loaded for each batch, and imports are slow. Dropping a host ends it."""
 
 
 class HostedAgent(OutsideAgent):
-    _child: Child | None = None
+    """Passes each call on to the `PythonAgent.imported` with these arguments, in its host."""
 
-    def __init__(self, module: str, attribute: str, seed: int, timeout: float) -> None:
-        self.name = f"python:{module}:{attribute}"
-        self._player = (module, attribute, seed)
+    _child: ChildProcess | None = None
+
+    def __init__(self, source: str, seed: int, options: dict[str, str], timeout: float) -> None:
+        self.name = f"python:{source}"
+        self._loader = partial(PythonAgent.imported, source, seed, options)
         self._timeout = timeout
-        self._code = (module, source_digest(module), os.getcwd(), *map(str, sys.path))
+        self._host_key = repr((source, options, source_digest(source), os.getcwd(), sys.path))
         self.takes_batches = self._load()
 
     def ask(self, games: Sequence[Game]) -> list[Answer]:
         if not (self._child and self._child.is_open):
             self._load()
-        return self._call(list(games), self._timeout * (1 + (len(games) - 1) / _GAMES_A_TIMEOUT))
+        return self._call(list(games), self._timeout * (1 + (len(games) - 1) / _GAMES_PER_TIMEOUT))
 
     def close(self) -> None:
-        if self._child and self._child.is_open:
-            _idle.append((self._code, self._child))
-            end_idle_hosts(keep=_MOST_IDLE)
+        if self._child:
+            idle_hosts[self._host_key] = self._child
         self._child = None
+        for oldest in list(idle_hosts)[:-MAX_IDLE_HOSTS]:
+            idle_hosts.pop(oldest, None)
 
     __del__ = close
 
     def _load(self) -> bool:
-        self._child = _take_idle(self._code) or Child(
-            [sys.executable, "-u", "-c", _START, *map(str, sys.path)]
-        )
+        self._child = idle_hosts.pop(self._host_key, None)
+        if not (self._child and self._child.is_running):
+            self._child = ChildProcess([sys.executable, "-u", "-c", _START, *map(str, sys.path)])
         try:
-            return self._call(self._player, max(self._timeout, LOADING_SECONDS))
+            return self._call(self._loader, max(self._timeout, LOADING_SECONDS))
         except InputError:
             self._child.close()
             raise
 
-    def _call(self, request: Any, seconds: float) -> Any:
+    def _call(self, request: Callable[[], PythonAgent] | list[Game], seconds: float) -> Any:
         assert self._child
-        line = self._child.ask(self.name, [_encode(request)], seconds, lambda line: line.startswith(_MARK))
+        line = self._child.ask(self.name, [_encode(request)], seconds, lambda line: line.startswith(_PREFIX))
         if isinstance(reply := _decode(line), InputError):
             raise reply
         return reply
 
 
-def _take_idle(code: tuple[str, ...]) -> Child | None:
-    for its_code, child in list(_idle):
-        if its_code == code:
-            with suppress(ValueError):  # another thread was quicker
-                _idle.remove((code, child))
-                if child.is_running:
-                    return child
-    return None
-
-
-def end_idle_hosts(keep: int = 0) -> None:
-    with suppress(IndexError):  # another thread was quicker
-        while len(_idle) > keep:
-            _idle.pop(0)[1].close()
-
-
 @contextmanager
 def fresh_hosts() -> Iterator[None]:
-    """Within it, modules are imported anew. After it, no idle host is left."""
-    end_idle_hosts()
+    """Ends the idle hosts before and after, so that modules are imported anew and no process is left."""
+    idle_hosts.clear()
     try:
         yield
     finally:
-        end_idle_hosts()
+        idle_hosts.clear()
 
 
 def serve() -> None:
-    """The host. The user's code finds standard input empty, and standard output joined to standard error."""
-    with open(os.dup(0)) as requests, open(os.dup(1), "w") as replies:
-        with open(os.devnull) as nothing:
-            os.dup2(nothing.fileno(), 0)
+    """The host's main loop. The user's code finds standard input empty, and prints to standard error."""
+    with open(os.dup(0)) as requests, open(os.dup(1), "w") as replies, open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         for request in map(_decode, requests):
-            reply: Any
             try:
-                if isinstance(request, tuple):
-                    agent = PythonAgent.imported(*request)
+                if callable(request):
+                    agent = request()
                     reply = agent.takes_batches
                 else:
-                    reply = [
-                        _plain(game, answer) for game, answer in zip(request, agent.ask(request), strict=True)
-                    ]
+                    reply = agent.ask(request)
             except InputError as error:
                 reply = error
             print(_encode(reply), file=replies, flush=True)
 
 
-def _plain(game: Game, answer: Answer) -> Answer:
-    """Without the user's own types, which the other end could unpickle only by running their code."""
-    if isinstance(answer, InputError):
-        return answer
-    conversions: dict[str, Callable[[Any], Any]] = {
-        "policy": _numbers,
-        "value": float,
-        "visits": _numbers,
-        "line": lambda line: tuple(game.rules.board.moves_by_name[str(move).upper()] for move in line),
-        "wdl": lambda wdl: tuple(map(float, wdl)),
-    }
-    known: dict[str, Any] = {"line": (answer.move,)}
-    for field, convert in conversions.items():
-        if (given := getattr(answer, field)) is not None:
-            with suppress(Exception):  # the move stands, whatever comes with it
-                known[field] = convert(given)
-    return Decision(answer.move, **known)
-
-
-def _numbers(given: Any) -> np.ndarray | None:
-    array = np.asarray(given.tolist() if hasattr(given, "detach") else given)  # a tensor, wherever it is
-    return None if array.dtype.hasobject else array
-
-
 def _encode(message: Any) -> str:
-    return _MARK + base64.b64encode(pickle.dumps(message, pickle.HIGHEST_PROTOCOL)).decode()
+    return _PREFIX + base64.b64encode(pickle.dumps(message)).decode()
 
 
 def _decode(line: str) -> Any:
-    return pickle.loads(base64.b64decode(line.removeprefix(_MARK)))
+    return pickle.loads(base64.b64decode(line.removeprefix(_PREFIX)))

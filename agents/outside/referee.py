@@ -1,10 +1,12 @@
 """What all outside agents share: their answers are checked, and a fault costs only its own game."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from ...env.board import Move
 from ...env.game import Game
@@ -13,11 +15,11 @@ from ...support.reporting import printable
 from ..base import Decision, require_unfinished
 
 TIMEOUT_SECONDS = 30
-"""For an answer, when there is no clock."""
+"""The time for an answer, when there is no clock."""
 LOADING_SECONDS = 120
-"""For getting ready, which may take loading weights or compiling."""
+"""The time for getting ready, which may include loading weights or compiling."""
+MAX_HANGS = 3
 _CLOCK_MARGIN_SECONDS = 5
-_MOST_HANGS = 3
 _log = logging.getLogger(__name__)
 
 Answer = Decision | InputError
@@ -28,7 +30,7 @@ class ProcessFault(InputError):
 
 
 class Hang(ProcessFault):
-    pass
+    """An agent did not answer in time."""
 
 
 def timeout_for(ms: int | None) -> int:
@@ -37,7 +39,7 @@ def timeout_for(ms: int | None) -> int:
 
 
 class OutsideAgent:
-    """Whatever one gets wrong becomes an `InputError` that names it and gives the reason."""
+    """The base of other people's agents. Any fault becomes an `InputError` with the agent and the reason."""
 
     name: str
     takes_batches = False
@@ -55,7 +57,7 @@ class OutsideAgent:
         return list(self._answers(games))
 
     def close(self) -> None:
-        """Let go of its process, if it has one. It starts another if it is asked again."""
+        """Release the agent's process, if it has one. Another is started if it is asked again."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_child": None}  # a copy starts a process of its own
@@ -71,7 +73,7 @@ class OutsideAgent:
             return
         hangs = 0
         for game in games:
-            if hangs == _MOST_HANGS:
+            if hangs == MAX_HANGS:
                 yield Hang(f"{self.name} was not asked, having hung in the {hangs} games before.")
                 continue
             try:
@@ -82,7 +84,7 @@ class OutsideAgent:
             yield answer
 
     def _ask_together(self, games: Sequence[Game]) -> list[Answer] | None:
-        """None if the batch fails as a whole, which does not say which game did it."""
+        """The answers to one call for all the games, or None if it fails, since any game may be the cause."""
         try:
             return self.ask(games)
         except ProcessFault as fault:
@@ -100,4 +102,26 @@ class OutsideAgent:
             move = game.copy().play(decision.move)
         except InputError as error:
             return type(error)(f"{self.name}: {error}")
-        return replace(decision, move=move, line=decision.line or (move,))
+        return _with_plain_types(decision, move, game.rules.board.moves_by_name)
+
+
+def _with_plain_types(decision: Decision, move: Move, moves: dict[str, Move]) -> Decision:
+    """A copy without the user's own types, which another process could unpickle only by running user code."""
+    conversions: dict[str, Callable[[Any], Any]] = {
+        "policy": _number_array,
+        "value": float,
+        "visits": _number_array,
+        "line": lambda line: tuple(moves[str(each).upper()] for each in line) or (move,),
+        "wdl": lambda wdl: tuple(map(float, wdl)),
+    }
+    known: dict[str, Any] = {"line": (move,)}
+    for field, convert in conversions.items():
+        if (given := getattr(decision, field)) is not None:
+            with suppress(Exception):  # the move stands, whatever comes with it
+                known[field] = convert(given)
+    return Decision(move, **known)
+
+
+def _number_array(given: Any) -> np.ndarray | None:
+    array = np.asarray(given.tolist() if hasattr(given, "detach") else given)  # a tensor, on any device
+    return None if array.dtype.hasobject else array

@@ -1,150 +1,99 @@
-"""A search that can be stopped, with any agent: ever larger budgets in turn, and the last finished counts."""
+"""An engine's search, which can be stopped: the agent searches with ever larger limits, in a thread."""
 
 import ctypes
 import threading
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from ..base import Decision
+from ..minimax.alpha_beta import MAX_DEPTH
 from ..settings import MAX_SIMULATIONS
-from ..spec import BUILT_IN, MOST_MS, AgentSpec
+from ..spec import MAX_MS, AgentSpec
 
-Options = dict[str, Any]
+Limits = dict[str, int]
+"""Any of `ms`, `depth` and `sims`, as an agent's `decide` takes them."""
+
+NO_MOVE = "0000"
 _FIRST_MS = 200  # a search this short is not divided, and `stop` waits for it
 _FIRST_SIMULATIONS = 1000
 _TIME_GROWTH = 8
 _SIMULATIONS_GROWTH = 4
-_LATENCY_MS = 2
 
 
-@dataclass(frozen=True)
-class Limits:
-    ms: int | None = None
-    depth: int | None = None
-    nodes: int | None = None
-    infinite: bool = False
+def plan_searches(spec: AgentSpec, asked: Limits, infinite: bool = False) -> list[Limits]:
+    """The limits of each search in turn, within both those `asked` and those in the agent's own name.
 
-
-def budgets(spec: AgentSpec, limits: Limits) -> list[Options]:
-    """The agent's options for each search in turn. The limits in its own name hold too.
-
-    >>> budgets(AgentSpec("minimax"), Limits(depth=3))
+    >>> plan_searches(AgentSpec("minimax"), {"depth": 3})
     [{'depth': 1}, {'depth': 2}, {'depth': 3}]
-    >>> budgets(AgentSpec("minimax", options={"depth": 9}), Limits(ms=1002))
+    >>> plan_searches(AgentSpec("minimax", options={"depth": 9}), {"ms": 1000})
     [{'depth': 9, 'ms': 125}, {'depth': 9, 'ms': 875}]
     """
-    own = spec.options
-    if spec.kind == "minimax":
-        effort, asked, ceiling = "depth", limits.depth, BUILT_IN["minimax"].limits["depth"]
-    elif spec.is_network or spec.kind == "mcts":
-        effort, asked, ceiling = "sims", limits.nodes, MAX_SIMULATIONS
-    else:
-        return [own]
-    most = _least(own.get(effort), asked and min(asked, ceiling))
-    ms = _least(own.get("ms"), limits.ms and max(1, min(limits.ms - _LATENCY_MS, MOST_MS)))
-    if ms and spec.has_clock:
-        capped = own if most is None else own | {effort: most}
-        return [capped | {"ms": part} for part in _shares(ms)]
-    if most is None and not (ms or limits.infinite):
-        return [own]
-    most = ceiling if most is None else most
-    if effort == "depth":
-        return [own | {effort: depth} for depth in range(1, most + 1)]
-    steps = [most]
-    while steps[0] > (_SIMULATIONS_GROWTH if ms else _FIRST_SIMULATIONS):
-        steps.insert(0, steps[0] // _SIMULATIONS_GROWTH)
-    return [own | {effort: sims} for sims in steps]
+    if not (spec.is_network or spec.kind in ("minimax", "mcts")):
+        return [{}]
+    effort, ceiling = ("depth", MAX_DEPTH) if spec.kind == "minimax" else ("sims", MAX_SIMULATIONS)
+    limits = {effort: ceiling} if infinite else {}
+    for key, highest in ((effort, ceiling), ("ms", MAX_MS)):
+        if given := [source[key] for source in (spec.options, asked) if key in source]:
+            limits[key] = min(*given, spec.options.get(key, highest))
+    if "ms" in limits:
+        return [limits | {"ms": share} for share in _split_time(limits["ms"])]
+    if "depth" in limits:
+        return [{"depth": depth} for depth in range(1, limits["depth"] + 1)]
+    plan = [limits]
+    while plan[0].get("sims", 0) > _FIRST_SIMULATIONS:
+        plan.insert(0, {"sims": plan[0]["sims"] // _SIMULATIONS_GROWTH})
+    return plan
 
 
-def _least(*values: int | None) -> int | None:
-    return min((value for value in values if value is not None), default=None)
-
-
-def _shares(ms: int) -> list[int]:
-    """They add up to `ms`, and the last gets seven eighths."""
+def _split_time(ms: int) -> list[int]:
+    """Growing shares that add up to `ms`. The last is seven eighths of it."""
     if ms <= _FIRST_MS:
         return [ms]
-    return [*_shares(ms // _TIME_GROWTH), ms - ms // _TIME_GROWTH]
+    return [*_split_time(ms // _TIME_GROWTH), ms - ms // _TIME_GROWTH]
 
 
-class _Abandoned(BaseException):
-    pass
-
-
-class Thinking:
-    """Searches in a thread of its own. `report` hears of each result, and `answer` once, of the last."""
+class Thinking(threading.Thread):
+    """Runs `searches`, says each one's `info` line, and says the last one's `bestmove` exactly once."""
 
     def __init__(
-        self,
-        plan: list[Options],
-        search: Callable[[Options], Decision],
-        report: Callable[[Options, Decision | Exception], None],
-        answer: Callable[[Decision | None], None],
-        *,
-        until_stopped: bool,
+        self, searches: Iterator[tuple[Decision, str]], say: Callable[[str], None], infinite: bool
     ) -> None:
-        self.until_stopped = until_stopped
-        self._report = report
-        self._answer = answer
+        super().__init__(daemon=True)
+        self.infinite = infinite
+        self._searches = searches
+        self._say = say
         self._best: Decision | None = None
+        self._answered = False
+        self._stopping = threading.Event()
         self._lock = threading.Lock()
-        self._stopping = self._searching = self._answered = False
-        self._thread = threading.Thread(target=self._run, args=(plan, search), daemon=True)
-        self._thread.start()
 
-    @property
-    def is_busy(self) -> bool:
-        return not self._answered
+    def run(self) -> None:
+        try:
+            for decision, info in self._searches:
+                with self._lock:
+                    self._say(info)
+                    self._best = decision
+                if self._stopping.is_set():
+                    break
+            if self.infinite:
+                self._stopping.wait()
+        except SystemExit:  # from `stop`
+            pass
+        except Exception as error:  # the match runner must get an answer whatever happens
+            self._say(f"info string {error}")
+        with self._lock:
+            self._answer()
 
     def stop(self) -> None:
         """Answer now, or as soon as there is a move."""
         with self._lock:
-            self._stopping = True
-            self.until_stopped = False
-            if self._best and self._searching and not self._answered:
-                # Agents return from their kernels often, for Ctrl-C. This ends a thread's search likewise.
-                thread = ctypes.c_ulong(self._thread.ident or 0)
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Abandoned))
-            if self._best:
-                self._finish()
+            if self._best and not self._answered:
+                # Agents return from their kernels often, for Ctrl-C. This interrupts a thread likewise.
+                thread = ctypes.c_ulong(self.ident or 0)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
+                self._answer()
+            self._stopping.set()
 
-    def wait(self) -> None:
-        while self._thread.is_alive():
-            self._thread.join(0.25)  # on Windows, Ctrl-C cannot end a wait
-
-    def _run(self, plan: list[Options], search: Callable[[Options], Decision]) -> None:
-        with suppress(_Abandoned):
-            for options in plan:
-                with self._lock:
-                    if self._stopping and self._best:
-                        break
-                    self._searching = True
-                if not self._note(options, _result_of(search, options)):
-                    break
-            with self._lock:
-                if not (self.until_stopped and self._best):
-                    self._finish()
-
-    def _note(self, options: Options, result: Decision | Exception) -> bool:
-        """Whether the search succeeded."""
-        with self._lock:
-            self._searching = False
-            if not self._answered:
-                self._report(options, result)
-            if isinstance(result, Decision):
-                self._best = result
-        return isinstance(result, Decision)
-
-    def _finish(self) -> None:
+    def _answer(self) -> None:
         if not self._answered:
             self._answered = True
-            self._answer(self._best)
-
-
-def _result_of(search: Callable[[Options], Decision], options: Options) -> Decision | Exception:
-    try:
-        return search(options)
-    except Exception as error:  # the host must get an answer whatever happens
-        return error
+            self._say(f"bestmove {self._best.move if self._best else NO_MOVE}")

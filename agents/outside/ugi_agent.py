@@ -15,21 +15,21 @@ from ...env.rules import BOARDS, STANDARD, Rules
 from ...env.rules_spec import SETTINGS
 from ...support.errors import InputError
 from ...support.reporting import printable
-from .child import Child
+from .child_process import ChildProcess
 from .referee import LOADING_SECONDS, Answer, OutsideAgent, timeout_for
 
 GO_LIMITS = {"ms": "movetime", "depth": "depth", "nodes": "nodes"}
 """Our options that limit a search, with the protocol's words for them."""
 DEFAULT_MS = 100
 GREETING_SECONDS = 30
-_MOST_OUTPUT_BYTES = 8 << 20  # for one move
+MAX_OUTPUT_BYTES = 8 << 20  # for one move
 
 
 class UgiAgent(OutsideAgent):
-    """`options` are `GO_LIMITS`, `timeout`, and any that the engine itself lists."""
+    """Asks an engine for each move. `options` are `GO_LIMITS`, `timeout`, and any that the engine lists."""
 
     _positions: tuple[Position, ...]
-    """Of the game that it last moved in."""
+    """The positions of the game that it last moved in."""
 
     def __init__(self, command: str, options: dict[str, Any], seed: int = 0) -> None:
         self.name = f"ugi:{command}"
@@ -39,7 +39,7 @@ class UgiAgent(OutsideAgent):
         self._go = f"go {' '.join(limits) or f'movetime {DEFAULT_MS}'}"
         self._timeout = options.get("timeout") or timeout_for(options.get("ms"))
         self._settings = {key: value for key, value in options.items() if key not in (*GO_LIMITS, "timeout")}
-        self._child: Child | None = None
+        self._child: ChildProcess | None = None
         self._start()
 
     def ask(self, games: Sequence[Game]) -> list[Answer]:
@@ -59,7 +59,7 @@ class UgiAgent(OutsideAgent):
             self._child.close()
 
     def _start(self) -> None:
-        self._child = Child(self._command, farewell=["quit"], most_bytes=_MOST_OUTPUT_BYTES)
+        self._child = ChildProcess(self._command, last_lines=["quit"], max_bytes=MAX_OUTPUT_BYTES)
         self._offered: dict[str, str] = {}
         self._rules: Rules | None = None
         self._positions = ()
@@ -81,7 +81,7 @@ class UgiAgent(OutsideAgent):
         self._rules = rules
 
     def _set(self, settings: dict[str, Any]) -> None:
-        """Those that the engine does not offer are passed over."""
+        """Send those of the settings that the engine offers, and wait until it is ready."""
         known = [key for key in settings if key in self._offered]
         lines = [f"setoption name {self._offered[key]} value {settings[key]}" for key in known]
         self._ask([*lines, "isready"], "readyok", max(self._timeout, LOADING_SECONDS))
@@ -94,7 +94,7 @@ class UgiAgent(OutsideAgent):
 
 
 def position_command(game: Game) -> str:
-    """The whole game, since repetitions count.
+    """The `position` command for a game. It lists every move, since repetitions count.
 
     >>> position_command(Game(moves=["B1", "A1C1"]))
     'position startpos moves B1 A1C1'
@@ -105,7 +105,7 @@ def position_command(game: Game) -> str:
 
 
 def rules_text(rules: Rules) -> str | None:
-    """As `--rules` takes them, or None for a board that only a file describes.
+    """The rules as `--rules` takes them, or None for a board that only a file describes.
 
     >>> rules_text(Rules(move_limit=50))
     'standard:move_limit=50'
@@ -119,7 +119,7 @@ def rules_text(rules: Rules) -> str | None:
 
 
 def split_command(command: str) -> list[str]:
-    """Its words, quoted as for a shell, though none runs it. The program is also looked for beside Python."""
+    """Split a command as a shell would, and find its program on the PATH or beside Python."""
     try:
         words = [command] if os.path.isfile(command) else shlex.split(command, posix=sys.platform != "win32")
     except ValueError as error:

@@ -55,7 +55,7 @@ def enter(agent: AgentLike, earlier: Sequence[Entrant], move_time: int | None) -
 
 
 def _matches(text: AgentLike) -> list[AgentLike]:
-    if not isinstance(text, str) or text.strip().lower().startswith("ugi:"):
+    if not isinstance(text, str) or text.strip().lower().startswith(("ugi:", "python:")):
         return [text]
     pattern, options = text, ""
     if split := re.fullmatch(r"(.+)(:[^:/\\]*=[^:/\\]*)", text):

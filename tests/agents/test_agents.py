@@ -14,6 +14,7 @@ from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, save_checkpoi
 from baghzero.agents.mlp_weights import mlp_shapes
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.agents.spec import AgentSpec, agent_identity, parse_spec, resolve_rules
+from baghzero.arena.tournaments.entrants import gather_entrants
 from baghzero.env import Game, InputError, Side
 from baghzero.env.rules import RULE_SETS, STANDARD
 
@@ -48,6 +49,7 @@ def test_names_and_options(text, kind, options):
     [
         ("python:my.Bots:Best.choose", "my.Bots:Best.choose", {}),
         ("python:mine:choose:Timeout=90", "mine:choose", {"timeout": 90}),
+        (r"python:mine:Net:weights=C:\Runs\A.pt,t=07", "mine:Net", {"weights": r"C:\Runs\A.pt", "t": "07"}),
         ("UGI: baghzero engine minimax:depth=4", "baghzero engine minimax:depth=4", {}),
         (r"ugi:C:\My\engine.exe --level=3", r"C:\My\engine.exe --level=3", {}),
         ("ugi:MS=50, Book File=My.bin:./engine a:b=c", "./engine a:b=c", {"ms": 50, "book_file": "My.bin"}),
@@ -218,6 +220,7 @@ def test_rollout_search_accounts_for_every_simulation():
 
 USERS_MODULE = """
 import sys
+from pathlib import Path
 from baghzero.agents import Decision
 
 def by_move(game): return game.legal_moves()[0]
@@ -240,6 +243,15 @@ def silent(game): pass
 calls = iter(range(100))
 def now_and_then(game): return ["C3"][next(calls) == 1]
 
+def with_options(game, name: str, scale, greedy=True):
+    return Decision(name, value=scale * (1 if greedy else -1))
+
+class FromFile:
+    def __init__(self, weights: Path, seed): self.move = weights.read_text()
+    def decide(self, games): return [self.move for game in games]
+
+instance = Short()
+
 class Fussy:
     def decide(self, games): return [["C3"][game.ply] for game in games]
 """
@@ -255,6 +267,20 @@ def test_a_users_agent_is_found_in_the_current_folder(name, folder, capsys):
     assert game.ply == 0 and capsys.readouterr().out == ""
 
 
+@pytest.mark.parametrize("imported", [False, True])
+def test_a_users_agent_gets_its_options(imported, folder, monkeypatch):
+    (folder / "mine.py").write_text(USERS_MODULE)
+    if imported:
+        monkeypatch.syspath_prepend(folder)
+        __import__("mine")
+    [decision] = load_agent("python:mine:with_options:name=C3,scale=5e-1,greedy=False").decide([Game()])
+    assert (decision.move.name, decision.value) == ("C3", -0.5)
+    for weights, move in (("007", "B2"), ("Net [A].pt", "D4")):
+        (folder / weights).write_text(move)
+        [entrant] = gather_entrants([f"python:mine:FromFile:weights={weights},timeout=60"])
+        assert load_agent(str(entrant.spec)).decide([Game()])[0].move.name == move
+
+
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
@@ -263,11 +289,14 @@ def test_a_users_agent_is_found_in_the_current_folder(name, folder, capsys):
         ("illegal", "A1 is occupied"),
         ("silent", "None, which is not a move"),
         ("Short", "not 0 for 1"),
+        ("FromFile", "missing 1 required.*'weights'"),
+        ("FromFile:weigths=x", "Did you mean 'weights'"),
+        ("instance:weights=x", "takes no options"),
     ],
 )
 def test_a_users_agent_fails_with_the_reason(name, reason, folder):
     (folder / "mine.py").write_text(USERS_MODULE)
-    with pytest.raises(InputError, match=f"python:mine:{name}.*{reason}"):
+    with pytest.raises(InputError, match=f"python:mine:{name.partition(':')[0]}.*{reason}"):
         load_agent(f"python:mine:{name}").decide([Game()])
 
 

@@ -12,6 +12,7 @@ from pettingzoo.test import api_test, seed_test
 from places import ROOT
 from test_game import SHUFFLE, SLIDING
 
+from baghzero.agents import load_agent
 from baghzero.env import (
     Game,
     IllegalMoveError,
@@ -184,6 +185,31 @@ def test_versus_charges_for_the_opponents_win():
     env = started(VERSUS, TIGERS_WIN.replace(" t ", " g "), opponent="minimax:depth=1")
     _, reward, terminated, _, info = env.step(action("C3"))
     assert (reward, terminated, info["winner"], info["illegal_action"]) == (-1, True, "tiger", False)
+
+
+@pytest.mark.parametrize("side", ["goat", "tiger"])
+def test_seeds_give_different_games_against_a_network_and_each_repeats(side):
+    def games(opponent, seeds):
+        env = gymnasium.make(VERSUS, side=side, opponent=opponent, rules="standard:move_limit=40").unwrapped
+        for seed in seeds:
+            player, info = load_agent("minimax:depth=2"), env.reset(seed=seed)[1]
+            while "termination" not in info:
+                info = env.step(player.decide([env.game])[0].move.action)[-1]
+            yield env.game.moves
+
+    first = list(games("pretrained", range(20)))
+    assert len(set(first)) >= 18
+    assert list(games("pretrained", [7, 3])) == [first[7], first[3]]
+    assert len(set(games("pretrained:temperature=0", range(3)))) == 1
+
+
+def test_the_vector_versus_environment_gives_its_masks():
+    envs = gymnasium.make_vec(VERSUS, 3, side="tiger", opponent="random", autoreset_mode="SameStep")
+    infos = envs.reset(seed=0)[1]
+    for _ in range(30):
+        masks = envs.action_masks()
+        assert masks.dtype == bool and (masks == infos["action_mask"]).all() and masks.any(axis=1).all()
+        infos = envs.step(masks.argmax(axis=1))[-1]
 
 
 def test_versus_episodes_vary_and_follow_the_seed():

@@ -5,8 +5,9 @@ import threading
 import pytest
 
 from baghzero import __version__
+from baghzero.agents import load_agent
 from baghzero.agents.outside.engine import Engine, read_limits
-from baghzero.agents.outside.thinking import Limits, budgets
+from baghzero.agents.outside.thinking import plan_searches
 from baghzero.agents.spec import parse_spec
 from baghzero.env import Game, Side
 
@@ -63,7 +64,24 @@ def test_depth_and_nodes_are_searched_and_reported():
     assert " nodes 70 " in transcript("go nodes 70", "mcts")[-2]
 
 
-def test_an_agent_without_a_clock_is_stopped_by_ours():
+@pytest.mark.parametrize("agent", ["minimax", "mcts", "pretrained"])
+def test_an_agent_is_loaded_once_whatever_its_limits(agent, monkeypatch):
+    loaded = []
+    monkeypatch.setattr(
+        "baghzero.agents.outside.engine.load_agent", lambda *given: loaded.append(given) or load_agent(*given)
+    )
+    said = answers("go movetime 11\ngo movetime 23\ngo depth 2 nodes 40\ngo", agent=agent)
+    assert len(loaded) == 1 and all(Game().play(line.split()[1]) for line in said) and len(said) == 4
+
+
+@pytest.mark.parametrize("agent", ["mcts:sims=30", "pretrained:sims=30"])
+def test_a_calls_limit_holds_for_that_call_only(agent):
+    player = load_agent(agent)
+    visits = [player.decide([Game()], **limits)[0].visits.sum() for limits in ({"sims": 90}, {})]
+    assert visits == [90, 30]
+
+
+def test_rollout_search_stops_on_the_clock():
     *infos, best = transcript("go movetime 1", "mcts")
     assert int(infos[-1].split()[2]) < 200_000 and Game().play(best.split()[1])
 
@@ -136,10 +154,10 @@ def test_a_plan_keeps_within_the_clock_and_the_agents_own_limits():
     for _ in range(300):
         left, increment = chance.randint(10, 10**7), chance.randint(0, 10**4)
         limits = read_limits(f"p1time 1 p2time {left} p2inc {increment}".split(), Side.TIGER)
-        plan = budgets(parse_spec("pretrained:sims=30"), limits)
+        plan = plan_searches(parse_spec("pretrained:sims=30"), limits)
         assert left / 60 < sum(step["ms"] for step in plan) <= left / 2
         assert all(step["sims"] == 30 for step in plan)
-    assert budgets(parse_spec("minimax:depth=2"), Limits(depth=9))[-1] == {"depth": 2}
+    assert plan_searches(parse_spec("minimax:depth=2"), {"depth": 9})[-1] == {"depth": 2}
 
 
 def test_a_bad_agent_is_refused_before_the_protocol_starts(cli):

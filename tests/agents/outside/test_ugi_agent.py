@@ -84,7 +84,7 @@ def test_a_faulty_engine_forfeits_is_named_and_leaves_no_process(fault, reason, 
 
 
 def test_an_engine_is_started_again_for_each_game_until_it_keeps_hanging(tmp_path, one_move, monkeypatch):
-    monkeypatch.setattr("baghzero.agents.outside.referee._MOST_HANGS", 2)
+    monkeypatch.setattr("baghzero.agents.outside.referee.MAX_HANGS", 2)
     agent = load_agent(fake("hang", tmp_path, "timeout=1:"))
     assert all(isinstance(answer, InputError) for answer in agent.attempt([Game()] * 20))
     assert heard(tmp_path).count("ugi") == 2

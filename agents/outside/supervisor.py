@@ -23,7 +23,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def supervise(command: list[str]) -> int:
-    """The program's exit status, as a shell gives it."""
+    """Run the program to its end, and return its exit status as a shell gives it."""
     if sys.platform == "linux":  # orphans become our children, where they can be found
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
