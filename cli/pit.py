@@ -47,13 +47,13 @@ def command(
     """Play a match between two agents.
 
     An agent is random, minimax:depth=6, minimax:ms=100, mcts:sims=800, perfect, hunter, pretrained, a
-    checkpoint or run folder as PATH[:sims=N], python:module:callable, or ugi:COMMAND.
+    checkpoint or run folder as PATH[:sims=N], python:module:callable[:name=value], or ugi:COMMAND.
     """
 
     from ..arena.match.playing import play_match
     from ..arena.match.result import MatchResult, format_played
     from ..arena.stats.sprt import Sprt
-    from ..env import InputError, Side
+    from ..env import InputError
     from ..execution.workers import open_executor
 
     if sprt_model and sprt is None:
@@ -79,7 +79,7 @@ def command(
             games=games,
             rules=rules,
             seed=seed,
-            side=Side[side.name] if side else None,
+            side=side,
             openings=openings,
             executor=executor,
             sprt=test,

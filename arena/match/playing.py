@@ -30,7 +30,7 @@ def play_match(
     games: int = 100,
     rules: Rules | str | None = None,
     seed: int = 0,
-    side: Side | None = None,
+    side: Side | str | None = None,
     openings: str | Path | None = None,
     executor: Executor | None = None,
     sprt: Sprt | None = None,
@@ -39,10 +39,10 @@ def play_match(
 ) -> MatchResult:
     """Play `games` games between two AGENTs, or fewer if `sprt` decides first.
 
-    Each opening is played twice with sides swapped, unless `side` fixes the first agent's. `openings`
-    is "drawn", "sharp", "random", "none" or a file. `on_round` sees the result so far after each
-    opening. `move_time` is the milliseconds for a move, for agents that can use a clock. The games of named
-    agents do not depend on the executor; without one, they are played in this process.
+    Each opening is played twice with sides swapped, unless `side` ("goat" or "tiger") fixes the first
+    agent's. `openings` is "drawn", "sharp", "random", "none" or a file. `on_round` sees the result so far
+    after each opening. `move_time` is the milliseconds for a move, for agents that can use a clock. The games
+    of named agents do not depend on the executor; without one, they are played in this process.
     """
     sides = BOTH_SIDES if side is None else (Side(side),)
     rounds = count_rounds(games, len(sides))

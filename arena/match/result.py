@@ -69,6 +69,7 @@ class MatchResult:
             "elo": round(elo.value, 2) + 0.0,  # the sum turns -0.0 into 0.0
             "elo_low": round(elo.low, 2),
             "elo_high": round(elo.high, 2),
+            "elo_unbounded": {0.0: "below", 1.0: "above"}.get(self.score),
             "as_tiger": self._tally(Side.TIGER),
             "as_goat": self._tally(Side.GOAT),
             "pentanomial": self.round_counts if len(self.sides) == 2 else None,
@@ -102,15 +103,14 @@ class MatchResult:
         ]
         for side in self.sides:
             lines.append("as {:<6}{wins:>7}{draws:>7}{losses:>8}".format(str(side), **self._tally(side)))
+        elo = one_sided_elo(report) or "{elo:+.0f} (95% interval {elo_low:+.0f} to {elo_high:+.0f})"
+        if self.sprt and report["sprt"]["accepted"]:
+            elo = "not measured, since stopping early biases it"
         lines += [
             "",
-            "Score {score:.1%}, Elo {elo:+.0f} (95% interval {elo_low:+.0f} to {elo_high:+.0f})".format(
-                **report
-            ),
+            f"Score {self.score:.1%}, Elo {elo.format(**report)}",
             "Endings: " + ", ".join(f"{reason} {count}" for reason, count in report["endings"].items()),
         ]
-        if self.score in (0, 1):
-            lines.append("A clean sweep: the true difference may be any amount larger.")
         if report["distinct_games"] < 0.9 * report["games"] and self.evidence != self.round_counts:
             lines.append("Repeated games add no certainty. Use more openings for a narrower interval.")
         faults = Counter((forfeit["agent"], forfeit["reason"]) for forfeit in report["forfeits"])
@@ -127,6 +127,15 @@ class MatchResult:
     def _tally(self, side: Side) -> dict[str, int]:
         scores = Counter(game.score for game in self.played if game.first_side == side)
         return {"wins": scores[1], "draws": scores[0.5], "losses": scores[0]}
+
+
+def one_sided_elo(report: dict[str, Any], key: str = "elo") -> str | None:
+    """Words for a rating that a clean sweep leaves without an estimate, or None for any other."""
+    return {
+        "above": f"at least {round(report[f'{key}_low']):+}",
+        "below": f"at most {round(report[f'{key}_high']):+}",
+        "both": "unknown",
+    }.get(report["elo_unbounded"])
 
 
 def format_played(played: PlayedGame, first: str, second: str, seed: int) -> str:

@@ -40,6 +40,8 @@ class Ratings:
     tiger_advantage: Estimate
     draw_rate: float
     """The share of draws in a game that is even."""
+    unbounded: list[str | None]
+    """Where clean sweeps leave a rating without a limit: "above", "below", "both" or None."""
 
 
 def fit_ratings(
@@ -57,6 +59,7 @@ def fit_ratings(
     if agents < 2 or connected_components(links, directed=False)[0] > 1:
         raise InputError("Ratings need two or more agents, all linked to each other by games.")
     counts = np.array([(tally.tiger_wins, tally.draws, tally.goat_wins) for tally in tallies], float)
+    unbounded = _unbounded(agents, tallies, anchor)
     weight = np.ones(len(tallies)) if weights is None else np.array(weights)
     # Imaginary games shrink with the real ones, or they would pull the score to 50%, except in a sweep.
     swept = counts[:, ::2].max(axis=1) == counts.sum(axis=1)
@@ -80,7 +83,21 @@ def fit_ratings(
         as_goat=by_side.estimates(np.hstack([own, -lean])),
         tiger_advantage=overall.estimates(each[:1])[0],
         draw_rate=float(_shares(np.zeros(1), overall.log_draw_odds)[0, 1]),
+        unbounded=unbounded,
     )
+
+
+def _unbounded(agents: int, tallies: Sequence[Tally], anchor: int) -> list[str | None]:
+    """A rating has an upper limit only if the anchor took points from it, directly or by way of others."""
+    from scipy.sparse.csgraph import shortest_path
+
+    points = np.zeros((agents, agents))
+    for tally in tallies:
+        points[tally.tiger, tally.goat] += tally.tiger_wins + tally.draws
+        points[tally.goat, tally.tiger] += tally.goat_wins + tally.draws
+    no_chain = np.isinf(shortest_path(points))
+    words = (None, "above", "below", "both")
+    return [words[no_chain[anchor, agent] + 2 * no_chain[agent, anchor]] for agent in range(agents)]
 
 
 @dataclass(frozen=True)

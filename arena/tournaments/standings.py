@@ -15,9 +15,10 @@ from ...env.game import Side
 from ...env.rules import Rules
 from ...support.files import write_atomically
 from ...support.outputs import PLOT, FileKind, check_output
-from ...support.reporting import COLOURS, aligned, csv_text, plain_label
+from ...support.reporting import COLOURS, aligned, csv_text, plain_label, printable
 from ..match.batch import FORFEIT, PlayedGame
 from ..match.entrant import Entrant
+from ..match.result import one_sided_elo
 from ..stats.intervals import Estimate
 from ..stats.ratings import Ratings, Tally, fit_ratings
 
@@ -115,7 +116,10 @@ class Standings:
         cross = [["", "score % against", *(agent["rank"] for agent in agents)]]
         for agent, name, scores in zip(agents, names, report["cross_table"], strict=True):
             anchor = agent["name"] == report["anchor"]
-            estimates = ["0 (anchor)" if anchor else _interval(agent, key) for key in _SCALES]
+            estimates = [
+                "0 (anchor)" if anchor else one_sided_elo(agent, key) or _interval(agent, key)
+                for key in _SCALES
+            ]
             counts = [agent[key] for key in ("wins", "draws", "losses")]
             ratings.append([agent["rank"], name, *estimates, f"{agent['score']:.1%}", *counts])
             cross.append(
@@ -134,8 +138,11 @@ class Standings:
             "+- gives the 95% interval.",
             f"The tiger's side is worth {' '.join(_interval(report, 'tiger_advantage').split())} Elo, "
             f"and {report['even_draw_rate']:.0%} of even games are drawn.",
-            *("{agent} lost {games} by {reason}".format(**forfeit) for forfeit in report["forfeits"][:5]),
         ]
+        if any(self.ratings.unbounded):
+            lines.append("Clean sweeps give only a bound. Add agents in between, or choose another --anchor.")
+        for forfeit in report["forfeits"][:5]:  # a reason may come from somebody else's database
+            lines.append(printable("{agent} lost {games} by {reason}".format(**forfeit)))
         return "\n".join(lines)
 
     def save(self, folder: Path) -> None:
@@ -173,6 +180,7 @@ class Standings:
             "score": _score(counts),
             **{key: counts[key] for key in ("wins", "draws", "losses")},
             "identity": self.entrants[agent].identity,
+            "elo_unbounded": self.ratings.unbounded[agent],
         }
 
 
@@ -226,7 +234,8 @@ def _plot(report: dict[str, Any]) -> bytes:
         )
     names = [plain_label(name) for name in _short_names([agent["name"] for agent in agents])]
     anchor = names[[agent["name"] for agent in agents].index(report["anchor"])]
-    axes.set_yticks(range(len(agents)), names)
+    labels = [f"{name}\n{one_sided_elo(row) or ''}".strip() for name, row in zip(names, agents, strict=True)]
+    axes.set_yticks(range(len(agents)), labels)
     axes.set(ylim=(len(agents) - 0.4, -0.6), xlabel="Elo, with 95% intervals")
     axes.axvline(0, color="0.6", linewidth=0.8, zorder=0)
     axes.grid(axis="x", color="0.92")

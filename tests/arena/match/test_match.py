@@ -123,8 +123,23 @@ def test_a_match_depends_on_its_seed_and_not_on_its_workers(cli):
     assert play_match("random", "random", games=70, seed=6).report()["mean_plies"] != inline["mean_plies"]
 
 
-def test_a_fixed_side_and_other_rules():
-    result = play_match("random", "random", games=5, side=Side.GOAT, rules="aadu-puli")
+def test_a_clean_sweep_is_reported_as_a_bound():
+    won = play_match("minimax:depth=4", "random", games=10, openings="none")
+    lost = play_match("random", "minimax:depth=4", games=10, openings="none")
+    assert "Elo at least +132\n" in won.summary() and won.report()["elo_unbounded"] == "above"
+    assert "Elo at most -132\n" in lost.summary() and lost.report()["elo_unbounded"] == "below"
+    # Ten wins in a row are still plausible at a score of exp(-3.841 / 2 / 10), which is +270 Elo.
+    assert "Elo at least +270\n" in play_match("minimax:depth=4", "random", games=10, side="tiger").summary()
+
+
+def test_an_unknown_side_is_refused():
+    with pytest.raises(InputError, match="Did you mean 'goat'"):
+        play_match("random", "random", side="goats")
+
+
+@pytest.mark.parametrize("side", [Side.GOAT, "goat", "Goat"])
+def test_a_fixed_side_and_other_rules(side):
+    result = play_match("random", "random", games=5, side=side, rules="aadu-puli")
     assert [played.first_side for played in result.played] == [Side.GOAT] * 5
     assert all(4 <= played.opening_plies <= 8 for played in result.played)
     assert sum(result.report()["as_tiger"].values()) == 0
@@ -164,7 +179,8 @@ def test_sprt_stops_at_the_first_pair_that_decides():
     )
     assert decisions[-1] == "H1" and not any(decisions[:-1]) and len(result.played) == 2 * len(decisions) < 60
     assert play_match("minimax:depth=2", "random", executor=wide, **options).played == result.played
-    assert "H0 accepted" in play_match("random", "minimax:depth=2", **options).summary()
+    summary = play_match("random", "minimax:depth=2", **options).summary()
+    assert "H0 accepted" in summary and "Elo not measured" in summary
 
 
 @pytest.mark.parametrize(

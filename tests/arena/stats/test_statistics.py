@@ -133,6 +133,13 @@ def test_ratings_stay_sensible_when_all_games_are_drawn_or_won():
     )
 
 
+def test_a_rating_is_unbounded_unless_points_were_taken_both_ways():
+    # 0, the anchor, draws with 1, and 1 with 2. Agent 3 beats 2 and 5, and 4 loses to 0.
+    draws = [Tally(0, 1, 0, 5, 0), Tally(1, 0, 0, 5, 0), Tally(1, 2, 4, 1, 0)]
+    sweeps = [Tally(3, 2, 5, 0, 0), Tally(4, 0, 0, 0, 5), Tally(3, 5, 5, 0, 0)]
+    assert fit_ratings(6, draws + sweeps).unbounded == [None, None, None, "above", "below", "both"]
+
+
 def test_unlinked_agents_cannot_be_rated():
     with pytest.raises(InputError, match="linked"):
         fit_ratings(3, [Tally(0, 1, 1, 1, 1)])

@@ -5,8 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -18,11 +17,11 @@ from baghzero.agents.mlp_weights import mlp_shapes
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.arena import play_tournament
 from baghzero.arena.match.batch import PlayedGame
-from baghzero.arena.records import read_games
+from baghzero.arena.records import GameRecord, format_games, read_games
 from baghzero.arena.tournaments.database import open_store
 from baghzero.arena.tournaments.entrants import gather_entrants
 from baghzero.arena.tournaments.standings import Pairing, Standings
-from baghzero.env import InputError, Side, load_rules
+from baghzero.env import Game, InputError, Side, load_rules
 
 FIXTURE = DATA / "tournament-v1.sqlite"
 FIELD = ["random", "minimax:depth=1", "minimax:depth=3"]
@@ -114,16 +113,13 @@ def test_a_checkpoint_is_known_by_its_content(tmp_path, monkeypatch):
 
 def test_a_killed_tournament_loses_no_stored_game_and_ends_like_an_unbroken_one(tmp_path):
     agents, broken = [f"minimax:depth={depth}" for depth in (1, 2)] + ["random"], tmp_path / "broken"
-    command = [sys.executable, "-m", "baghzero", "tournament", *agents, "--games", "96", "--workers", "1"]
-    before = []
-    with subprocess.Popen([*command, "--out", broken], stdout=subprocess.DEVNULL) as process:
-        while not before and process.poll() is None:
-            time.sleep(0.01)
-            with suppress(sqlite3.OperationalError):
-                before = stored(broken) if (broken / "results.sqlite").exists() else []
-        process.kill()
+    dies_after_two_batches = (
+        "import os, sys; from baghzero.arena import play_tournament; play_tournament("
+        "sys.argv[2:], sys.argv[1], games=96, on_progress=lambda done, _: done == 64 and os._exit(9))"
+    )
+    assert subprocess.run([sys.executable, "-c", dies_after_two_batches, broken, *agents]).returncode == 9
     before = stored(broken)
-    assert 0 < len(before) < 288
+    assert len(before) == 64
     assert play_tournament(agents, broken, games=96).new_games == 288 - len(before)
     play_tournament(agents[::-1], tmp_path / "whole", games=96)
     assert stored(broken)[: len(before)] == before and set(stored(broken)) == set(stored(tmp_path / "whole"))
@@ -141,6 +137,29 @@ def test_the_first_database_format_opens_and_a_newer_or_foreign_one_is_refused(t
     path.write_text("not a database")
     with pytest.raises(InputError, match="damaged"):
         play_tournament(FIELD[:2], tmp_path, games=4)
+
+
+def test_no_command_or_module_runs_because_a_database_or_a_record_names_it(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "theirs.py").write_text("open('ran', 'w').close()")
+    engine, module = f"ugi:{sys.executable} theirs.py", "python:theirs:choose"
+    play_tournament(FIELD, "out", games=2)
+    with closing(sqlite3.connect("out/results.sqlite")) as database, database:
+        for side in ("tiger", "goat"):
+            database.execute(f"UPDATE games SET {side} = ? WHERE {side} = ?", (engine, FIELD[2]))
+        database.execute("UPDATE games SET reason = ?", ("forfeit: \x1b[2J",))
+    record = tmp_path / "games.pgn"
+    record.write_text(format_games([GameRecord(Game(moves=["C3"]), {"Goat": engine, "Tiger": module})]))
+    resumed = cli("tournament", *FIELD[:2], "--games=2", "--reuse", "--out=out", "--record", record)
+    assert "0 played now" in resumed.out and "\x1b" not in resumed.out
+    assert cli("analyze", record, "--game=1", "--agent=minimax:depth=1").status == 0
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_clean_sweep_is_rated_by_a_bound(tmp_path):
+    standings = play_tournament(["random", "minimax:depth=4"], tmp_path, games=10, openings="none")
+    winner = standings.report()["agents"][0]
+    assert winner["score"] == 1 and f"at least {round(winner['elo_low']):+}" in standings.summary()
 
 
 def test_two_tournaments_cannot_share_a_folder(tmp_path):
