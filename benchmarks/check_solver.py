@@ -17,12 +17,12 @@ from baghzero.agents import load_agent
 from baghzero.arena.grading.exploit import find_exploit
 from baghzero.arena.match.playing import play_match
 from baghzero.env import Game, Rules, Side, Termination, load_rules, parse_position
+from baghzero.env.batches import expand
 from baghzero.env.kernels import CAPTURED, TURN
 from baghzero.env.rules import STANDARD
 from baghzero.execution.workers import open_executor
 from baghzero.solver import Table, open_table
 from baghzero.solver.layout import build_layout, row_subsets
-from baghzero.env.batches import expand
 from baghzero.solver.table import VALUE_NAMES
 
 # From two independent solvers. By captures: wins, draws and losses with the goats to move, then the tigers.

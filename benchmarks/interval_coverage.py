@@ -3,15 +3,15 @@
 python benchmarks/interval_coverage.py [games grades]
 """
 
+import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable
 from itertools import permutations
 
 import numpy as np
 from scipy.optimize import brentq
 
-from baghzero.agents.hunter import GUIDE
+from baghzero.arena.grading.clusters import with_games
 from baghzero.arena.grading.grades import answer_suite
 from baghzero.arena.grading.suites import final_suite
 from baghzero.arena.stats.intervals import Estimate, elo_estimate, elo_of, score_of
@@ -82,51 +82,50 @@ def sprt_errors(test: Sprt, nu: float, trials: int = 300) -> float:
     return errors / trials
 
 
-def suite_coverage(
-    estimate: Callable[..., Estimate], columns: list[np.ndarray], games: np.ndarray, count: int
-) -> tuple[float, float]:
-    """The coverage in suites of `count` games, and what it would be if positions were taken as independent.
-
-    Real answers to the final suite are the population. Drawing whole games from it keeps their dependence.
-    """
-    truth = estimate(*columns, games).value
-    members = defaultdict(list)
-    for row, game in enumerate(games):
-        members[game].append(row)
-    population = list(members.values())
-    held = []
-    for _ in range(2000):
-        drawn = [population[index] for index in RANDOM.integers(len(population), size=count)]
-        rows = np.concatenate(drawn)
-        sample = [column[rows] for column in columns]
-        clusters = np.arange(count).repeat(list(map(len, drawn)))
-        held.append([holds(estimate(*sample, labels), truth) for labels in (clusters, np.arange(len(rows)))])
-    honest, naive = np.mean(held, axis=0)
-    return honest, naive
-
-
-def grades() -> None:
+def grades(trials: int = 1000) -> None:
+    """Real answers to the final suite are the population. Drawing whole games keeps their dependence."""
     critical = [problem for problem in final_suite() if problem.optimal]
-    agents = (f"{GUIDE}:sims=16", f"{GUIDE}:sims=0", "minimax:depth=2")
+    agents = ("pretrained:sims=16", "pretrained:sims=0", "minimax:depth=2")
     answers = [answer_suite(agent, critical, rules=STANDARD) for agent in agents]
     searching, bare, minimax = (np.array([answer.is_optimal for answer in each]) for each in answers)
-    win, draw, loss = np.array([answer.wdl for answer in answers[1]]).T
+    values = np.array([answer.expected_result for answer in answers[1]])
+    called_a_draw = np.array([answer.predicted_result == 0 for answer in answers[1]])
     every = np.full(len(critical), True)
     sliding = np.array([problem.group == "goat_sliding" for problem in critical])
     drawn = np.array([problem.value == 0 and problem.position.turn == 1 for problem in critical])
+    figures = {
+        "optimal, network": (rate_estimate, [searching], every),
+        "optimal, minimax": (rate_estimate, [minimax], every),
+        "optimal in one group": (rate_estimate, [searching], sliding),
+        "difference, search and none": (difference_estimate, [searching, bare], every),
+        "difference, network and minimax": (difference_estimate, [searching, minimax], every),
+        "value accuracy in draws": (rate_estimate, [called_a_draw], drawn),
+        "mean value of draws": (mean_estimate, [values], drawn),
+    }
     games = np.array([problem.game for problem in critical])
-    for name, estimate, columns, rows in [
-        ("optimal, network", rate_estimate, [searching], every),
-        ("optimal, minimax", rate_estimate, [minimax], every),
-        ("optimal in one group", rate_estimate, [searching], sliding),
-        ("difference, search and none", difference_estimate, [searching, bare], every),
-        ("difference, network and minimax", difference_estimate, [searching, minimax], every),
-        ("value accuracy in draws", rate_estimate, [draw > np.maximum(win, loss)], drawn),
-        ("mean value of draws", mean_estimate, [win - loss], drawn),
-    ]:
-        for count in (50, 250, 1000):
-            honest, naive = suite_coverage(estimate, [column[rows] for column in columns], games[rows], count)
-            print(f"{name}, {count} games: {honest:.1%} (as independent: {naive:.1%})")
+    truths = {
+        name: estimate(*(column[counted] for column in columns), games[counted]).value
+        for name, (estimate, columns, counted) in figures.items()
+    }
+    population = np.unique(games)
+    for count in (50, 250, 800):
+        # No game is drawn twice, which brings a suite's figure nearer to the truth by this factor.
+        nearer = math.sqrt(1 - count / len(population))
+        held = defaultdict(list)
+        for _ in range(trials):
+            rows = np.flatnonzero(np.isin(games, RANDOM.choice(population, count, replace=False)))
+            RANDOM.shuffle(rows)
+            unlabelled = [critical[row]._replace(game=None) for row in rows]
+            guessed = np.array([problem.game for problem in with_games(unlabelled)])
+            for name, (estimate, columns, counted) in figures.items():
+                kept = counted[rows]
+                sample = [column[rows[kept]] for column in columns]
+                found = [estimate(*sample, labels[kept]) for labels in (games[rows], guessed, rows)]
+                truth = found[0].value + (truths[name] - found[0].value) / nearer
+                held[name].append([holds(each, truth) for each in found])
+        for name, hits in held.items():
+            rates = "games known {:.1%}, guessed {:.1%}, ignored {:.1%}".format(*np.mean(hits, axis=0))
+            print(f"{name}, {count} games: {rates}", flush=True)
 
 
 def games() -> None:

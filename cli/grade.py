@@ -10,7 +10,7 @@ import typer
 from ..support.errors import InputError
 from ..support.outputs import PLOT, FileKind, check_output
 from ..support.reporting import check_plot_name
-from ._options import JsonOption, RulesOption, SeedOption, TableOption, WorkersOption
+from ._options import JsonOption, RulesOption, SeedOption, SideName, TableOption, WorkersOption
 from ._running import check_new_file, print_report, progress, using_table
 
 if TYPE_CHECKING:
@@ -36,6 +36,9 @@ def command(
     ] = None,
     sample: Annotated[
         int | None, typer.Option(min=1, max=10**9, help="Grade only this many, evenly chosen.")
+    ] = None,
+    side: Annotated[
+        SideName | None, typer.Option(case_sensitive=False, help="Grade the agent on this side only.")
     ] = None,
     fresh: Annotated[
         int | None, typer.Option(help="Draw this many new positions from the seed. Needs the solver's table.")
@@ -69,9 +72,9 @@ def command(
 ) -> None:
     """Grade an agent against perfect play."""
     from ..arena.grading.fresh import draw_suite
-    from ..arena.grading.grades import answer_suite, gradable_rules, open_suite
+    from ..arena.grading.grades import answer_suite, gradable_rules, open_suite, select_problems
     from ..arena.grading.report import report_answers, report_difference
-    from ..arena.grading.suites import format_suite, sample_suite
+    from ..arena.grading.suites import format_suite
     from ..arena.grading.summary import STARTS, save_error_plot, summarise_grade
     from ..arena.grading.versus_perfect import play_perfect
     from ..arena.match.entrant import Entrant
@@ -87,14 +90,14 @@ def command(
     _check_outputs(suite, save_suite, mistakes, plot)
     with using_table(table), open_executor(workers) as executor:
         spec = str(Entrant.named(agent).spec)  # a run in progress stays at one checkpoint
-        rival = None if against is None else str(Entrant.named(against).spec)
+        other = None if against is None else str(Entrant.named(against).spec)
         chosen = gradable_rules(spec, rules)
-        if rival:
-            gradable_rules(rival, chosen)
+        if other:
+            gradable_rules(other, chosen)
         if games is None and opponent:
             games = GAMES
         if games:
-            count_rounds(games, 2)
+            count_rounds(games, 1 if side else 2)
         if games or table or fresh is not None:
             open_table(rules=chosen)
         if games is None and suite is None and sample is None and against is None:
@@ -107,9 +110,9 @@ def command(
         problems = open_suite(suite, chosen) if fresh is None else run("positions drawn", draw_suite, fresh)
         if save_suite:
             write_atomically(save_suite, format_suite(problems, chosen))
-        problems = problems if sample is None else sample_suite(problems, sample)
+        problems = select_problems(problems, side, sample)
         critical = [problem for problem in problems if problem.optimal]
-        if not critical and (rival or mistakes or plot):
+        if not critical and (other or mistakes or plot):
             raise InputError("--against, --mistakes and --plot are about moves, and this suite lists none.")
 
         answers = run("positions", answer_suite, spec, problems)
@@ -120,12 +123,14 @@ def command(
             write_atomically(mistakes, text)
         if plot:
             save_error_plot(report, plot)
-        if rival:
-            report |= report_difference(answers, run("positions", answer_suite, rival, critical))
+        if other:
+            report |= report_difference(answers, run("positions", answer_suite, other, critical))
         report |= {f"versus_{name}": None for name in Opponent}
         for name in ([opponent] if opponent else Opponent) if games else ():
             play = partial(run, f"games against {name}", play_perfect, spec, games=games, opponent=name.value)
-            report[f"versus_{name}"] = {start: play(from_start=start == "from_start") for start in STARTS}
+            report[f"versus_{name}"] = {
+                start: play(from_start=start == "from_start", side=side) for start in STARTS
+            }
     print_report(report, summarise_grade(report), as_json)
 
 

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import partial
 from itertools import count
 
 from ...agents.minimax.agent import MinimaxAgent
@@ -67,7 +67,6 @@ def draw_suite(
     return sorted(chosen, key=lambda problem: (problem.game, -problem.position.in_hand))
 
 
-@cache
 def stand_in_suite(rules: Rules) -> tuple[Problem, ...]:
     """The default suite of rules that have none shipped. A small game may not fill it, or every group."""
     problems = _play_unit(rules, SHIPPED_SEED, 0)

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from ...env.board import Move
 from ...env.game import Side
 from ...solver.table import VALUE_NAMES
@@ -22,6 +20,21 @@ class Answer(NamedTuple):
     move: Move
     wdl: tuple[float, float, float] | None
     """The value head's probabilities, before any search."""
+    value: float | None = None
+    """The agent's value, which is judged if it gives no `wdl`."""
+
+    @property
+    def has_value(self) -> bool:
+        return self.wdl is not None or self.value is not None
+
+    @property
+    def expected_result(self) -> float:
+        return self.wdl[0] - self.wdl[2] if self.wdl else self.value or 0.0
+
+    @property
+    def predicted_result(self) -> int:
+        """The likeliest of 1, 0 and -1, or without `wdl` the nearest to the value."""
+        return 1 - self.wdl.index(max(self.wdl)) if self.wdl else round(self.expected_result)
 
     @property
     def is_optimal(self) -> bool:
@@ -35,7 +48,7 @@ class Answer(NamedTuple):
 def report_answers(answers: Sequence[Answer]) -> dict[str, Any]:
     """The keys are described in docs/grading.md."""
     moved = [answer for answer in answers if answer.problem.optimal]
-    judged = [answer for answer in answers if answer.wdl and answer.problem.value is not None]
+    judged = [answer for answer in answers if answer.has_value and answer.problem.value is not None]
     by_group = _split(moved, lambda problem: problem.group, GROUPS)
     accuracy = {value: _value_accuracy(part) for value, part in _by_value(judged).items()}
     return {
@@ -45,6 +58,7 @@ def report_answers(answers: Sequence[Answer]) -> dict[str, Any]:
         "errors_by_in_hand": _errors(moved, "in_hand", _band_of, _band_name),
         "errors_by_captured": _errors(moved, "captured", lambda problem: problem.position.captured, int),
         "value_positions": len(judged),
+        "value_source": ("wdl" if judged[0].wdl else "value") if judged else None,
         **with_bounds("value_accuracy", accuracy or None),
         "value_calibration": {side: _calibration(part) for side, part in _by_side(judged).items()} or None,
     }
@@ -53,15 +67,15 @@ def report_answers(answers: Sequence[Answer]) -> dict[str, Any]:
 def report_difference(answers: Sequence[Answer], others: Sequence[Answer]) -> dict[str, Any]:
     """How much more often `answers` are optimal than `others`, which are to the same suite."""
     moved = [answer for answer in answers if answer.problem.optimal]
-    rival = [answer for answer in others if answer.problem.optimal]
-    rival_by_group = _split(rival, lambda problem: problem.group, GROUPS)
+    other_moved = [answer for answer in others if answer.problem.optimal]
+    other_by_group = _split(other_moved, lambda problem: problem.group, GROUPS)
     by_group = {
-        group: _difference(part, rival_by_group[group])
+        group: _difference(part, other_by_group[group])
         for group, part in _split(moved, lambda problem: problem.group, GROUPS).items()
     }
     return {
-        **with_bounds("against_optimal", optimal_rate(rival)),
-        **with_bounds("difference", _difference(moved, rival)),
+        **with_bounds("against_optimal", optimal_rate(other_moved)),
+        **with_bounds("difference", _difference(moved, other_moved)),
         **with_bounds("difference_by_group", by_group),
     }
 
@@ -78,7 +92,7 @@ def with_bounds(name: str, found: Estimate | Mapping[str, Estimate] | None) -> d
 
 
 def _clusters(answers: Sequence[Answer]) -> list[int]:
-    """A position from no known game is a cluster of its own."""
+    """Each answer's game. A position without one is a cluster of its own."""
     games = (answer.problem.game for answer in answers)
     return [-1 - index if game is None else game for index, game in enumerate(games)]
 
@@ -93,15 +107,14 @@ def _difference(answers: Sequence[Answer], others: Sequence[Answer]) -> Estimate
 
 
 def _value_accuracy(answers: Sequence[Answer]) -> Estimate:
-    likeliest = 1 - np.array([answer.wdl for answer in answers]).argmax(axis=1)
-    return rate_estimate(likeliest == [answer.problem.value for answer in answers], _clusters(answers))
+    hits = [answer.predicted_result == answer.problem.value for answer in answers]
+    return rate_estimate(hits, _clusters(answers))
 
 
 def _calibration(answers: Sequence[Answer]) -> dict[str, Any]:
     entries = {}
     for value, part in _by_value(answers).items():
-        win, _, loss = np.array([answer.wdl for answer in part]).T
-        mean = mean_estimate(win - loss, _clusters(part))
+        mean = mean_estimate([answer.expected_result for answer in part], _clusters(part))
         entries[value] = {"positions": len(part), **with_bounds("mean", mean)}
     return entries
 

@@ -110,31 +110,33 @@ def _errors(report: dict[str, Any], stage: str) -> str:
 
 def _value_head(report: dict[str, Any]) -> str:
     by_side = report["value_calibration"]
-    rows = [["  truth", "found likeliest", *(f"mean value as {side}" for side in by_side)]]
+    title, found = ("Value head", "likeliest") if report["value_source"] == "wdl" else ("Value", "nearest")
+    rows = [["  truth", f"found {found}", *(f"mean value as {side}" for side in by_side)]]
     for value in report["value_accuracy"]:
         means = [
             _bounded(own[value], "mean", style="+.2f") if value in own else "" for own in by_side.values()
         ]
         rows.append([f"  {value}", _bounded(report, "value_accuracy", value), *means])
-    return f"Value head, in {report['value_positions']:,} positions\n{aligned(rows)}"
+    return f"{title}, in {report['value_positions']:,} positions\n{aligned(rows)}"
 
 
 def _match(opponent: str, start: str, match: dict[str, Any]) -> str:
     count = f"{match['games']} games ({match['distinct_games']} distinct)"
     origin = "random openings (no drawn one was found)" if match["openings"] == "random" else STARTS[start]
-    lines = [
-        f"Against {opponent} from {origin}, {count}",
-        f"  lost {_bounded(match, 'lost_as_tiger')} as tiger and {_bounded(match, 'lost_as_goat')} as goat",
-    ]
+    lines = [f"Against {opponent} from {origin}, {count}", f"  lost {_on_each_side(match, 'lost')}"]
     if match["openings"] == "random" or (match["openings"] == "none" and match["start"] != "draw"):
-        tiger, goat = (_bounded(match, f"fell_short_as_{side}") for side in ("tiger", "goat"))
         lines.append(f"  the start is a {match['start']} for the goats, so some losses are forced")
-        lines.append(f"  got less than the exact value in {tiger} as tiger and {goat} as goat")
+        lines.append(f"  got less than the exact value in {_on_each_side(match, 'fell_short')}")
     mistakes = list(dict.fromkeys(map(_mistake, match["losses"])))
     lines += mistakes[:LOSSES_SHOWN]
     if len(mistakes) > LOSSES_SHOWN:
         lines.append(f"  and {len(mistakes) - LOSSES_SHOWN} more; --json lists them all")
     return "\n".join(lines)
+
+
+def _on_each_side(match: dict[str, Any], name: str) -> str:
+    sides = [side for side in ("tiger", "goat") if match[f"{name}_as_{side}"] is not None]
+    return " and ".join(f"{_bounded(match, f'{name}_as_{side}')} as {side}" for side in sides)
 
 
 def _mistake(loss: dict[str, Any]) -> str:

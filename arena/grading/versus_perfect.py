@@ -1,6 +1,7 @@
 """Whole games against perfect play, and the move at which each lost one went wrong."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ...agents.spec import resolve_rules
@@ -12,6 +13,7 @@ from ...solver.table import VALUE_NAMES, Table, open_table
 from ..match.batch import PlayedGame
 from ..match.openings import drawn_openings
 from ..match.playing import play_match
+from ..stats.intervals import Estimate
 from ..stats.rates import share_estimate
 from .report import with_bounds
 from .suites import label
@@ -23,12 +25,13 @@ def play_perfect(
     games: int,
     opponent: str = "perfect",
     from_start: bool = False,
+    side: Side | str | None = None,
     rules: Rules | str | None = None,
     seed: int = 0,
     executor: Executor | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> dict[str, Any]:
-    """Play half of `games` on each side against `perfect` or `hunter`, from the drawn openings or the start.
+    """Play `perfect` or `hunter` from the drawn openings or the start, on `side` or else on each in turn.
 
     From the start, only the two players' seeded choices make one game differ from the next. A game that is
     replayed move for move adds no certainty to the intervals. Rules with no drawn openings get random ones.
@@ -42,6 +45,7 @@ def play_perfect(
         games=games,
         rules=rules,
         seed=seed,
+        side=side,
         openings=openings,
         executor=executor,
         on_round=lambda so_far: progress(len(so_far.played), games),
@@ -60,13 +64,15 @@ def play_perfect(
     ]
     report = {"games": games, "distinct_games": result.report()["distinct_games"]}
     report |= {"openings": openings, "start": VALUE_NAMES[table.values([rules.start])[0]]}
-    for side in (Side.TIGER, Side.GOAT):
-        own = [played for played in result.played if played.first_side == side]
-        lost = sum(played.score == 0 for played in own) / len(own)
-        report |= with_bounds(f"lost_as_{side}", share_estimate(lost, len(set(own))))
-        short = sum(_fell_short(table, played) for played in own) / len(own)
-        report |= with_bounds(f"fell_short_as_{side}", share_estimate(short, len(set(own))))
+    for each in (Side.TIGER, Side.GOAT):
+        own = [played for played in result.played if played.first_side == each]
+        report |= with_bounds(f"lost_as_{each}", _share(own, lambda played: played.score == 0))
+        report |= with_bounds(f"fell_short_as_{each}", _share(own, partial(_fell_short, table)))
     return report | {"losses": losses}
+
+
+def _share(games: list[PlayedGame], holds: Callable[[PlayedGame], bool]) -> Estimate | None:
+    return share_estimate(sum(map(holds, games)) / len(games), len(set(games))) if games else None
 
 
 def _fell_short(table: Table, played: PlayedGame) -> bool:

@@ -12,12 +12,12 @@ from places import DATA
 from small_games import OBLONG, SQUARE, brute_force, small_table
 
 from baghzero.env import Game, InputError, Position, load_rules, parse_position
+from baghzero.env.batches import expand
 from baghzero.env.rules import STANDARD
 from baghzero.solver import build, cubes, find_table, open_table
 from baghzero.solver.folders import table_folder
 from baghzero.solver.layout import build_layout, goats_of
 from baghzero.solver.storage import layer_path
-from baghzero.env.batches import expand
 from baghzero.solver.table import VALUE_NAMES
 
 needs_table = pytest.mark.skipif(not find_table(), reason="needs the table from `baghzero solve`")

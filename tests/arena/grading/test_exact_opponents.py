@@ -49,6 +49,22 @@ def test_losses_against_perfect_play_are_counted_and_explained(perfect, opponent
             assert mistake["move"] == game.moves[mistake["ply"] - 1].name not in mistake["optimal_moves"]
 
 
+def test_a_grade_of_one_side_plays_only_that_side(perfect, cli, monkeypatch):
+    monkeypatch.setattr("baghzero.arena.grading.grades.resolve_rules", lambda *_: SQUARE)
+    command = (
+        "grade",
+        "random",
+        "--side=goat",
+        "--sample=4",
+        "--games=3",
+        "--opponent=perfect",
+        "--workers=1",
+    )
+    for match in json.loads(cli(*command, "--json").out)["versus_perfect"].values():
+        assert match["lost_as_tiger"] is None and match["lost_as_goat"] == len(match["losses"]) / 3
+    assert "as goat" in (summary := cli(*command).out) and "as tiger" not in summary
+
+
 def test_the_drawn_openings_of_another_game_are_draws(perfect):
     book = OpeningBook("drawn", SQUARE, seed=0)
     positions = {book[number].game(SQUARE).position for number in range(50)}

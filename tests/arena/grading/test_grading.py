@@ -1,8 +1,10 @@
 import csv
 import json
-from collections import Counter
+import random
+from collections import Counter, defaultdict
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from PIL import Image
 from places import DATA
@@ -10,8 +12,10 @@ from scipy.stats import binomtest
 
 from baghzero.agents import Decision, load_agent
 from baghzero.agents.checkpoint import SHIPPED, read_info
+from baghzero.arena import grade
 from baghzero.arena.grading import grades as grading
-from baghzero.arena.grading.grades import grade
+from baghzero.arena.grading.grades import answer_suite, open_suite
+from baghzero.arena.grading.report import optimal_rate
 from baghzero.arena.grading.suites import (
     GROUPS,
     final_suite,
@@ -62,7 +66,7 @@ def test_rates_of_an_agent_with_known_faults(reference, monkeypatch):
     }
     assert report["value_accuracy"] == {"win": 1, "draw": 1, "loss": 0}
     expected = binomtest(3000, 4000).proportion_ci(method="wilson")
-    assert (report["optimal_low"], report["optimal_high"]) == pytest.approx(expected)
+    assert report["optimal_low"] < expected.low and report["optimal_high"] > expected.high
     assert report["by_group_low"]["goat_placement"] == 0 < report["by_group_high"]["goat_placement"] < 0.01
     for side in ("goat", "tiger"):
         means = {value: entry["mean"] for value, entry in report["value_calibration"][side].items()}
@@ -76,6 +80,44 @@ def test_rates_of_an_agent_with_known_faults(reference, monkeypatch):
     assert by_in_hand["0"] == 0
     assert by_in_hand["5-8"] == sum(5 <= in_hand <= 8 for in_hand, _ in wrong)
     assert not any(row["errors"] for row in report["errors_by_in_hand"]["tiger"])
+
+
+def test_a_value_without_wdl_is_judged_by_the_nearest_result(reference):
+    rows = [row for name in ("solved", "critical") for row in reference(f"{name}-positions.tsv")]
+    values = {row["position"]: {"win": 1.3, "draw": -0.4, "loss": -0.45}[row["value"]] for row in rows}
+    report = grade(lambda game: Decision(game.legal_moves()[0], value=values[str(game)]), sample=200)
+    assert report["value_source"] == "value" and report["value_positions"] == 300
+    assert report["value_accuracy"] == {"win": 1, "draw": 1, "loss": 0}
+    means = {value: entry["mean"] for value, entry in report["value_calibration"]["goat"].items()}
+    assert means == pytest.approx({"win": 1, "draw": -0.4, "loss": -0.45})
+
+
+def test_only_the_side_that_is_named_is_asked(cli):
+    def tigers_only(game):
+        assert game.turn == Side.TIGER
+        return game.legal_moves()[0]
+
+    assert grade(tigers_only, side="tiger")["positions"] == 2000
+    report = json.loads(cli("grade", "minimax:depth=1", "--side", "goat", "--sample", 40, *QUIET).out)
+    assert (report["positions"], list(report["by_group"])) == (40, ["goat_placement", "goat_sliding"])
+    assert list(report["value_calibration"]) == ["goat"]
+
+
+def test_intervals_hold_the_truth_95_times_in_100_where_the_games_are_unknown():
+    """Suites of whole games are drawn from the final suite, and lose their `game` as the default one has."""
+    critical = [problem for problem in final_suite() if problem.optimal]
+    answers = answer_suite("minimax:depth=2", critical, rules=STANDARD)
+    truth = np.mean([answer.is_optimal for answer in answers])
+    by_game = defaultdict(list)
+    for answer in answers:
+        by_game[answer.problem.game].append(answer)
+    chance, games, held = random.Random(0), list(by_game.values()), []
+    for _ in range(600):
+        drawn = [answer for game in chance.sample(games, 120) for answer in game]
+        suite = open_suite([answer.problem._replace(game=None) for answer in drawn], STANDARD)
+        found = optimal_rate([each._replace(problem=new) for each, new in zip(drawn, suite, strict=True)])
+        held.append(found.low <= truth <= found.high)
+    assert 0.935 <= np.mean(held) <= 0.975
 
 
 def test_random_play_scores_what_chance_predicts(cli, reference):
@@ -132,8 +174,14 @@ def test_positions_of_one_game_count_for_less(tmp_path):
     copies = [problem._replace(game=game) for game, problem in enumerate(problems)] * 4
     (path := tmp_path / "copies.tsv").write_text(format_suite(copies, STANDARD))
     assert read_suite(path, STANDARD) == copies
-    once, fourfold = (grade("pretrained:sims=0", suite=suite) for suite in (problems, path))
+    once, fourfold = (grade("pretrained:sims=0", suite=suite) for suite in (copies[:100], path))
     assert fourfold["optimal_low"] == pytest.approx(once["optimal_low"], abs=0.002)
+
+
+def test_a_file_cannot_pass_for_the_final_suite(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "final").write_text(SUITE.read_text())
+    assert [len(open_suite(name, STANDARD)) for name in ("final", "./final")] == [25_000, 4]
 
 
 def test_the_final_suite_is_balanced_and_apart_from_the_default_one():
