@@ -39,7 +39,9 @@ class GameBatch(NamedTuple):
 
     @staticmethod
     def allocate(games: int, move_limit: int) -> "GameBatch":
-        return GameBatch(*(np.zeros(shape, np.int64) for shape in ((games, 5), (games, move_limit + 1), games)))
+        return GameBatch(
+            *(np.zeros(shape, np.int64) for shape in ((games, 5), (games, move_limit + 1), games))
+        )
 
 
 @inline

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ...env.kernels import GameBatch
 from ...env.rules import Rules
 from ...support.compiled import inline
@@ -53,7 +51,9 @@ class PatternEvaluator(Evaluator):
 
 
 @inline
-def run_best_first(network: CompiledNetwork, games: GameBatch, forest: Forest, leaves: Leaves, count: int) -> None:
+def run_best_first(
+    network: CompiledNetwork, games: GameBatch, forest: Forest, leaves: Leaves, count: int
+) -> None:
     for first in range(0, count, _GAMES):
         while True:
             waiting = select(games, forest, leaves, first, min(first + _GAMES, count))
@@ -76,7 +76,9 @@ def _evaluate(network: CompiledNetwork, leaves: Leaves, count: int) -> None:
             leaf, entries, top = first + row, found.entries[row], found.tops[row]
             if leaves.action_counts[leaf]:
                 actions = leaves.actions[leaf, : leaves.action_counts[leaf]]
-                policy_forward(layout, weights, entries, top, found.policy_units[0], actions, leaves.logits[leaf])
+                policy_forward(
+                    layout, weights, entries, top, found.policy_units[0], actions, leaves.logits[leaf]
+                )
             if leaves.wants_outcome[leaf]:
                 value_forward(layout, weights, entries, top, found.value_units[0])
                 outcome_forward(weights, found.value_units[0], leaves.outcomes[leaf])

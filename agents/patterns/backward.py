@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ...support.compiled import lowest_point, part
-from ...support.lanes import BLOCK, multiply, multiply_add, read_32, read_64, read_blocks, total, where_positive, write
+from ...support.lanes import (
+    BLOCK,
+    multiply,
+    multiply_add,
+    read_32,
+    read_64,
+    read_blocks,
+    total,
+    where_positive,
+    write,
+)
 from .forward import SYMMETRY_MASK, PatternWeights, active_units, policy_row
 from .layout import SYMMETRY_BITS, TILE, TOP_WIDTH, PatternLayout
 
@@ -35,13 +45,17 @@ def value_backward(
     bias_gradient, width = gradients.top_biases[top], weights.value_table.shape[1]
     for outputs in range(len(units) - TOP_WIDTH, width - 1, -TOP_WIDTH):
         delta = where_positive(read_32(units, outputs), read_32(deltas, outputs))
-        write(bias_gradient, outputs - width, multiply_add(_ONE, delta, read_32(bias_gradient, outputs - width)))
+        write(
+            bias_gradient, outputs - width, multiply_add(_ONE, delta, read_32(bias_gradient, outputs - width))
+        )
         for first in range(0 if outputs == width else outputs - TOP_WIDTH, outputs, TILE):
             active = active_units(units, first, outputs)
             while active:
                 unit = np.uint64(first + lowest_point(active))
                 start = np.int64(unit) * TOP_WIDTH
-                write(matrix_gradient, start, multiply_add(units[unit], delta, read_32(matrix_gradient, start)))
+                write(
+                    matrix_gradient, start, multiply_add(units[unit], delta, read_32(matrix_gradient, start))
+                )
                 deltas[unit] = total(multiply(read_32(matrix, start), delta))
                 active &= active - 1
     for first in range(0, width, TILE):
@@ -67,7 +81,9 @@ def policy_backward(
             vector = policy_row(layout, weights, top, action)[0]
             vector_gradient, bias_gradient = policy_row(layout, gradients, top, action)
             delta = multiply_add(errors[index], read_64(vector, first), delta)
-            write(vector_gradient, first, multiply_add(errors[index], active, read_64(vector_gradient, first)))
+            write(
+                vector_gradient, first, multiply_add(errors[index], active, read_64(vector_gradient, first))
+            )
             bias_gradient[0] += errors[index] * np.float32(first == 0)
         write(deltas, first, where_positive(active, delta))
 

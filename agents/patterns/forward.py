@@ -47,7 +47,11 @@ class PatternWeights(NamedTuple):
 
 WEIGHT_NAMES = (
     *(f"trunk.{name}" for name in PatternWeights._fields[:4]),
-    *(f"{head}.{kind}" for head in ("goat_policy", "tiger_policy", "outcome", "delay") for kind in ("weight", "bias")),
+    *(
+        f"{head}.{kind}"
+        for head in ("goat_policy", "tiger_policy", "outcome", "delay")
+        for kind in ("weight", "bias")
+    ),
 )
 """The module's name for each field of `PatternWeights`."""
 
@@ -140,7 +144,9 @@ def value_forward(
     inputs, width = 0, weights.value_table.shape[1]
     for outputs in range(width, len(units), TOP_WIDTH):
         sums = read_32(biases, outputs - width)
-        others = multiply_add(np.float32(-1), sums, sums)  # two sums take turns, so that their additions overlap
+        others = multiply_add(
+            np.float32(-1), sums, sums
+        )  # two sums take turns, so that their additions overlap
         for first in range(inputs, outputs, TILE):
             active = active_units(units, first, outputs)
             while active:
@@ -164,7 +170,9 @@ def outcome_forward(weights: PatternWeights, units: np.ndarray, outputs: np.ndar
 
 
 @part
-def policy_row(layout: PatternLayout, weights: PatternWeights, top: int, action: int) -> tuple[np.ndarray, ...]:
+def policy_row(
+    layout: PatternLayout, weights: PatternWeights, top: int, action: int
+) -> tuple[np.ndarray, ...]:
     """The weights of an action's logit, and its bias as an array of one. A top's lowest bit is its side."""
     if top & 1 == TIGER:
         action -= layout.placements

@@ -109,7 +109,10 @@ def test_the_compiled_evaluator_agrees_with_torch(case):
 def some_loss(outputs, batch):
     generator = torch.Generator().manual_seed(1)
     outputs = outputs | {"policy": outputs["policy"] * torch.from_numpy(batch.actions >= 0)}
-    return sum((outputs[name] * torch.randn(outputs[name].shape, generator=generator)).sum() for name in sorted(outputs))
+    return sum(
+        (outputs[name] * torch.randn(outputs[name].shape, generator=generator)).sum()
+        for name in sorted(outputs)
+    )
 
 
 @pytest.mark.parametrize("case", CASES)

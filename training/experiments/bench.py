@@ -153,7 +153,9 @@ def _network_rates(config: TrainConfig, loaded: Checkpoint, seconds: float) -> d
     for plies in (1, config.selfplay.max_plies):  # the first compiles
         context = Context(rules, load_config(config, {"selfplay.max_plies": plies}))
         started, timed.seconds = time.perf_counter(), 0.0
-        play_side_by_side(make_search(rules, config.search, timed, games), np.tile(rules.start, (games, 1)), context)
+        play_side_by_side(
+            make_search(rules, config.search, timed, games), np.tile(rules.start, (games, 1)), context
+        )
     share = timed.seconds / (time.perf_counter() - started)
 
     network = build_network(rules, config.network, loaded.weights).eval()

@@ -1,7 +1,8 @@
 """The kernels that take a batch through a pattern network.
 
-With a user's loss, torch works between `forward_batch` and `backward_batch`. The default loss is compiled into
-`learn_batch`, which is twice as fast, and lets each sample see the rows as the samples before it left them.
+With a user's loss, torch works between `forward_batch` and `backward_batch`. The default loss is compiled
+into `learn_batch`, which is twice as fast, and lets each sample see the rows as the samples before it left
+them.
 """
 
 import math
@@ -69,7 +70,11 @@ def forward_batch(step: Step, batch: Batch, logits: np.ndarray) -> None:
     layout, weights, found = step.layout, step.weights, step.found
     for index, row in enumerate(step.order):
         _prefetch(step, batch, index)
-        entries, top, actions = found.entries[row], found.tops[row], batch.actions[row, : batch.move_counts[row]]
+        entries, top, actions = (
+            found.entries[row],
+            found.tops[row],
+            batch.actions[row, : batch.move_counts[row]],
+        )
         value_forward(layout, weights, entries, top, found.value_units[row])
         policy_forward(layout, weights, entries, top, found.policy_units[row], actions, logits[row])
 
@@ -80,7 +85,11 @@ def backward_batch(step: Step, batch: Batch, logit_gradients: np.ndarray) -> Non
     layout, weights, found, deltas = step.layout, step.weights, step.found, step.deltas
     for index, row in enumerate(step.order):
         _prefetch(step, batch, index)
-        entries, top, actions = found.entries[row], found.tops[row], batch.actions[row, : batch.move_counts[row]]
+        entries, top, actions = (
+            found.entries[row],
+            found.tops[row],
+            batch.actions[row, : batch.move_counts[row]],
+        )
         value_backward(weights, step.gradients, top, found.value_units[row], deltas.value_units[row])
         update_rows(layout, step.value_optimizer, entries, deltas.value_units[row])
         if len(actions):
@@ -114,7 +123,9 @@ def _entropy(chances: np.ndarray) -> float:
 
 
 @part
-def _head_backward(vector: np.ndarray, gradient: np.ndarray, error: float, units: np.ndarray, deltas: np.ndarray) -> None:
+def _head_backward(
+    vector: np.ndarray, gradient: np.ndarray, error: float, units: np.ndarray, deltas: np.ndarray
+) -> None:
     """For one output of a head on the last units: add to its weights' `gradient`, and to those units' `deltas`."""
     last = len(units) - TOP_WIDTH
     write(gradient, 0, multiply_add(error, read_32(units, last), read_32(gradient, 0)))
@@ -138,7 +149,9 @@ def _learn_value(step: Step, batch: Batch, row: int, loss: CompiledLoss) -> None
         deltas[unit] = 0
     for output in range(3):
         error = share * loss.value_weight * (outputs[output] - loss.outcomes[row, output])
-        _head_backward(weights.outcome_weights[output], gradients.outcome_weights[output], error, units, deltas)
+        _head_backward(
+            weights.outcome_weights[output], gradients.outcome_weights[output], error, units, deltas
+        )
         gradients.outcome_biases[output] += error
     error = share * loss.delay_weight * (miss + miss)
     _head_backward(weights.delay_weights[0], gradients.delay_weights[0], error, units, deltas)

@@ -60,15 +60,24 @@ class PatternForward:
         return errors
 
     def _begin(self, batch: Batch, context: Context) -> Step:
-        layout, weights, settings, count = self._layout, self._weights, context.config.learner, len(batch.rows)
+        layout, weights, settings, count = (
+            self._layout,
+            self._weights,
+            context.config.learner,
+            len(batch.rows),
+        )
         if len(self._buffers[0].tops) < count:
             self._buffers = [Activations.allocate(layout, weights, count) for _ in range(2)]
         found, deltas = self._buffers
         find_entries(layout, batch.positions, found, count)
         order = np.argsort(found.tops[:count].astype(np.uint8), kind="stable")
         rate = settings.table_rate * scheduled_share(settings.schedule, context.progress)
-        numbers = np.array([rate, 1 - 1 / settings.table_memory, _EPSILON / settings.batch_size**2], np.float32)
-        optimizers = (Adagrad(table, squares, *numbers) for table, squares in zip(weights, self.squares, strict=False))
+        numbers = np.array(
+            [rate, 1 - 1 / settings.table_memory, _EPSILON / settings.batch_size**2], np.float32
+        )
+        optimizers = (
+            Adagrad(table, squares, *numbers) for table, squares in zip(weights, self.squares, strict=False)
+        )
         gradients = PatternWeights(*weights[:2], *(torch.zeros_like(dense).numpy() for dense in self._dense))
         return Step(layout, weights, gradients, *optimizers, found, deltas, order)
 

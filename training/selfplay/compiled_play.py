@@ -1,7 +1,7 @@
 """Self-play of a pattern network in one kernel, a whole game at a time.
 
-It plays the same games as `play_side_by_side`, twice as fast: a game's positions read nearly the same rows of the
-tables, and its graph is small, so both stay in the processor's cache.
+It plays the same games as `play_side_by_side`, twice as fast: a game's positions read nearly the same rows of
+the tables, and its graph is small, so both stay in the processor's cache.
 """
 
 from typing import NamedTuple
@@ -47,7 +47,9 @@ def play_one_by_one(
     )
     game = GameBatch.allocate(1, context.rules.move_limit)
     search.forest.control["pause_at"] = search.settings.sims
-    inner = _play(network, search.forest, search.leaves, search.is_inner, game, course, record, np.zeros(1, bool))
+    inner = _play(
+        network, search.forest, search.leaves, search.is_inner, game, course, record, np.zeros(1, bool)
+    )
     played = record.lengths.sum()
     return Trajectories(
         played=record.played.first(played),
@@ -87,7 +89,9 @@ def _play(
             run_best_first(network, board, forest, leaves, 1)
             is_inner[graph.root] = False
             end = describe_node(forest, graph.root, played, row, first_move)
-            move, is_random = draw_move(course, game, board.ply[0], played.policy[first_move:end], played.choice[row])
+            move, is_random = draw_move(
+                course, game, board.ply[0], played.policy[first_move:end], played.choice[row]
+            )
             make_move(tables, course, game, board, 0, np.int64(played.actions[first_move + move]))
             record.move[row], record.is_random[row] = move, is_random
             row, first_move = row + 1, end

@@ -76,14 +76,20 @@ def make_move(tables: Tables, course: Course, game: int, games: GameBatch, row: 
 
 
 @kernel
-def draw_moves(course: Course, live: np.ndarray, ply: int, found: Nodes, moves: np.ndarray, is_random: np.ndarray) -> None:
+def draw_moves(
+    course: Course, live: np.ndarray, ply: int, found: Nodes, moves: np.ndarray, is_random: np.ndarray
+) -> None:
     first = 0
     for row, count in enumerate(found.move_counts):
-        moves[row], is_random[row] = draw_move(course, live[row], ply, found.policy[first : first + count], found.choice[row])
+        moves[row], is_random[row] = draw_move(
+            course, live[row], ply, found.policy[first : first + count], found.choice[row]
+        )
         first += count
 
 
 @kernel
-def make_moves(tables: Tables, course: Course, games: GameBatch, live: np.ndarray, actions: np.ndarray) -> None:
+def make_moves(
+    tables: Tables, course: Course, games: GameBatch, live: np.ndarray, actions: np.ndarray
+) -> None:
     for row, game in enumerate(live):
         make_move(tables, course, game, games, game, np.int64(actions[row]))

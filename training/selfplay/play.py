@@ -42,7 +42,9 @@ def play(
     if isinstance(opponent, PortableAgent):
         other = AgentOpponent(opponent, positions, context)
     elif opponent:
-        other = LeagueOpponent(make_search(rules, config.search, evaluator_of(opponent), count, plies), count, context)
+        other = LeagueOpponent(
+            make_search(rules, config.search, evaluator_of(opponent), count, plies), count, context
+        )
     with closing(other) if other else nullcontext():
         trajectories = play_side_by_side(search, positions, context, other)
     return trajectories, Counter(search.counts | trajectories.counts())

@@ -98,9 +98,6 @@ def make_samples(trajectories: Trajectories, values: np.ndarray, context: Contex
     if context.heads:
         auxiliary = np.vstack([head_targets(game, context) for game in trajectories.games()])
     delay = _delay_targets(trajectories, context.config.search.discount)
-    import os
-    if os.environ.get('NOINNERPOL'):
-        inner = inner._replace(move_counts=0 * inner.move_counts, actions=inner.actions[:0], policy=inner.policy[:0])
     unknown = np.full((len(inner.value), auxiliary.shape[1]), np.nan)
     return Samples.join(
         [
@@ -120,7 +117,9 @@ def _samples_of(nodes: Nodes, values: np.ndarray, **others: np.ndarray) -> Sampl
 def _delay_targets(trajectories: Trajectories, discount: float) -> np.ndarray:
     """For each ply, the share of its game's result that the discount takes. Only a won game shows that."""
     shares = 1 - discount ** np.arange(1, trajectories.lengths.max() + 1)
-    return np.where(trajectories.results[trajectories.game] != 0, shares[trajectories.plies_left], UNKNOWN_DELAY)
+    return np.where(
+        trajectories.results[trajectories.game] != 0, shares[trajectories.plies_left], UNKNOWN_DELAY
+    )
 
 
 def head_targets(positions: Sequence[Position], context: Context) -> np.ndarray:

@@ -57,7 +57,9 @@ class Trajectories(NamedTuple):
 
     def games(self) -> Iterator[tuple[Position, ...]]:
         """Each game's positions, from its first to its last."""
-        for played, last in zip(np.split(self.played.positions, np.cumsum(self.lengths)), self.last_positions, strict=False):
+        for played, last in zip(
+            np.split(self.played.positions, np.cumsum(self.lengths)), self.last_positions, strict=False
+        ):
             yield tuple(map(Position._make, [*played.tolist(), last.tolist()]))
 
     def counts(self) -> dict[str, int]:

@@ -62,11 +62,19 @@ def test_the_prior_saves_evaluations():
 def test_it_finds_the_forced_wins_of_a_solved_game_against_a_misleading_prior(graph):
     positions, values, plies = brute_force(SQUARE)
     exact = dict(zip(positions, values, strict=True))
-    won = [each for each, value, left in zip(positions, values, plies, strict=True) if value == 1 and 3 <= left <= 5]
+    won = [
+        each
+        for each, value, left in zip(positions, values, plies, strict=True)
+        if value == 1 and 3 <= left <= 5
+    ]
     games = [Game(position, rules=SQUARE) for position in random.Random(0).sample(won, 40)]
     logits = 3.0 * (np.arange(len(SQUARE.board.moves)) % 5)
     agent = SearchAgent(
-        lambda rows: (level(rows), np.tile(logits, (len(rows), 1))), rules=SQUARE, sims=2000, prune=0.9, graph=graph
+        lambda rows: (level(rows), np.tile(logits, (len(rows), 1))),
+        rules=SQUARE,
+        sims=2000,
+        prune=0.9,
+        graph=graph,
     )
     for game, decision in zip(games, agent.decide(games), strict=True):
         assert exact[Position(*game.after(decision.move).position)] == -1
@@ -97,13 +105,17 @@ def test_forbidden_repeats_are_never_played():
     rules = load_rules("no-repeat")
     game = shuffled(rules, 3)
     (decision,) = SearchAgent(made_up_values, rules=rules, sims=30).decide([game])
-    assert set(np.flatnonzero(~np.isnan(decision.move_values))) == {move.action for move in game.legal_moves()}
+    assert set(np.flatnonzero(~np.isnan(decision.move_values))) == {
+        move.action for move in game.legal_moves()
+    }
     assert np.isnan(decision.move_values[rules.board.moves_by_name["B1A1"].action])
 
 
 def test_the_move_limit_ends_a_lead():
     values = [
-        SearchAgent(tigers_are_winning, sims=200, optimism=5).decide([Game(rules=replace(Rules(), move_limit=limit), moves=["C3"])])[0].value
+        SearchAgent(tigers_are_winning, sims=200, optimism=5)
+        .decide([Game(rules=replace(Rules(), move_limit=limit), moves=["C3"])])[0]
+        .value
         for limit in (2, 400)
     ]
     assert values[0] == 0 and values[1] > 0.8
@@ -118,7 +130,9 @@ def test_a_game_s_answer_does_not_depend_on_its_batch_or_on_earlier_calls():
 
 @pytest.mark.parametrize("algorithm", ["best-first", "gumbel", "puct"])
 def test_every_algorithm_takes_a_user_s_function(algorithm):
-    assert SearchAgent(level, sims=30, algorithm=algorithm).decide([Game(LAST_CAPTURE)])[0].move.name == "A1C1"
+    assert (
+        SearchAgent(level, sims=30, algorithm=algorithm).decide([Game(LAST_CAPTURE)])[0].move.name == "A1C1"
+    )
 
 
 def test_wrong_answers_and_options_are_refused_by_name():
