@@ -62,25 +62,29 @@ def throughput(iterations: int) -> None:
 def costs(iterations: int) -> None:
     import torch
 
-    from baghzero.training.config import SelfPlaySettings, TrainConfig
-    from baghzero.training.selfplay.shard import play_shard
-    from baghzero.training.trainer import Trainer
+    from baghzero.training import Iteration, load_config
+    from baghzero.training.actors import Actors
+    from baghzero.training.loop import run_loop
+    from baghzero.training.session import torch_settings
+    from baghzero.training.state import RunState
 
-    config, rules = TrainConfig(selfplay=SelfPlaySettings(shards=1)), Rules()
+    config = load_config("default", {"selfplay": {"shards": 1, "lag": 0}, "iterations": iterations + 1})
+    actors = Actors(config, Executor())
+    run, rows = RunState(config, Rules(), actors), []
+
+    def note(iteration: Iteration) -> None:
+        rows.append(iteration.metrics)
+
     torch.set_num_threads(1)
-    trainer, executor = Trainer(config, rules), Executor()
-    trainer.step(executor, 0)  # loads the kernels
-    started, samples, playing = time.process_time(), 0, 0.0
-    for _ in range(iterations):
-        played, _ = trainer.step(executor, 0)
-        samples += played.samples.size
-        playing += played.counts["microseconds"] / 1e6
-    learning = time.process_time() - started - playing
-    weights = trainer.checkpoint().weights
-    shard = play_shard(config, rules, 0, weights, (0, np.zeros((0, 5), np.int64)))
+    with torch_settings():
+        run_loop(run, actors, [note])
+    # The first iteration loads the kernels, so it is left out.
+    samples, seconds = (rows[-1][name] - rows[0][name] for name in ("samples", "core_seconds"))
+    learning = sum(row["learner/seconds"] for row in rows[1:])
+    playing, stored = seconds - learning, run.parts.replay.samples
     print(f"a shard: {samples / iterations:,.0f} samples")
-    print(f"weights: {len(pickle.dumps(weights)):,} bytes a version")
-    print(f"a sample: {len(pickle.dumps(shard)) / shard.samples.size:.1f} bytes")
+    print(f"weights: {len(pickle.dumps(run.learner.weights())):,} bytes a version")
+    print(f"a sample: {len(pickle.dumps(stored.columns())) / stored.size:.1f} bytes")
     print(f"a sample: {1e6 * playing / samples:.1f} us to play, {1e6 * learning / samples:.1f} us to learn")
     print(f"one learner core keeps up with {playing / learning:.1f} workers")
 

@@ -2,12 +2,13 @@
 
 python benchmarks/fingerprint.py
 
-Floats differ between processors, so compare the hash before and after a change on one machine. The script
-uses only the public API, so it also runs on earlier releases. Each part's own hash shows where they differ.
+Floats differ between processors, so compare the hash before and after a change on one machine. Each
+part's own hash shows where they differ.
 """
 
 import hashlib
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from safetensors.numpy import load_file
@@ -15,13 +16,24 @@ from safetensors.numpy import load_file
 from baghzero.arena import play_match
 from baghzero.training import train
 
-SHORT_RUN = {"iterations": 3, "workers": 1, "evaluation.games": 0, "evaluation.checkpoints": 1}
-RUNS = {
-    "shared weights": {},
-    "augmentation": {"learner.share_weights": False, "search.algorithm": "puct"},
-    "convolutions": {"network.architecture": "conv", "network.width": 8, "selfplay.games": 8},
-    "second board": {"rules": "aadu-puli", "selfplay.capture_credit": 0.5},
+SHORT_RUN = {
+    "iterations": 3,
+    "workers": 0,
+    "selfplay.games": 32,
+    "learner.batch_size": 256,
+    "evaluation.games": 0,
+    "evaluation.positions": 0,
+    "evaluation.checkpoints": 1,
 }
+SMALL_MLP = {"network.width": 32, "network.blocks": 1, "search.sims": 8}
+RUNS = {
+    "patterns": ("default", {}),
+    "patterns, second board": ("default", {"rules": "aadu-puli", "selfplay.capture_credit": 0.5}),
+    "gumbel": ("gumbel", SMALL_MLP),
+    "puct": ("alphazero", SMALL_MLP),
+    "convolutions": ("gumbel", SMALL_MLP | {"network.architecture": "conv", "network.width": 8}),
+}
+PLAYERS = ("patterns", "gumbel")
 OPPONENTS = ("minimax:depth=2", "mcts:sims=20", "random")
 
 
@@ -40,13 +52,13 @@ def hash_of_text(text: str) -> str:
 def main() -> None:
     parts = {}
     with tempfile.TemporaryDirectory() as folder:
-        for name, settings in RUNS.items():
-            run = train("smoke", overrides=SHORT_RUN | settings, run_dir=Path(folder, name), quiet=True)
-            parts[f"{name}: samples"] = hash_of_arrays(list(run.glob("resume/replay/*")))
+        for name, (preset, settings) in RUNS.items():
+            run = train(preset, overrides=SHORT_RUN | settings, run_dir=Path(folder, name), quiet=True)
+            parts[f"{name}: state"] = hash_of_arrays(list(run.glob("resume/**/*.safetensors")))
             parts[f"{name}: weights"] = hash_of_arrays(list(run.glob("checkpoints/*")))
-        for opponent in OPPONENTS:
-            match = play_match(f"{Path(folder, 'shared weights')}:sims=16", opponent, games=8)
-            parts[f"match against {opponent}"] = hash_of_text(repr([game.moves for game in match.played]))
+        for name, opponent in product(PLAYERS, OPPONENTS):
+            match = play_match(f"{Path(folder, name)}:sims=16", opponent, games=8)
+            parts[f"{name} against {opponent}"] = hash_of_text(repr([game.moves for game in match.played]))
     for name, value in parts.items():
         print(f"{value[:8]}  {name}")
     print(hash_of_text("".join(parts.values()))[:16])

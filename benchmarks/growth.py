@@ -13,11 +13,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from baghzero.env import Rules
-from baghzero.execution.executor import Executor
 from baghzero.training import load_config
 from baghzero.training.run_folder import RunFolder
-from baghzero.training.trainer import Trainer
 
 DEFAULT = load_config()
 NO_GRADING = ["evaluation.games=0", "evaluation.positions=0"]
@@ -40,13 +37,11 @@ def watch(settings: list[str]) -> tuple[dict[str, float], list[tuple[int, float,
 
 
 def with_length() -> None:
-    small = ["network.width=64", "search.sims=8", "learner.reuse=0.5", "learner.buffer=50000"]
+    small = ["selfplay.games=200", "learner.buffer=50000"]
     _, seen = watch([*small, "iterations=200", "evaluation.checkpoints=50", "evaluation.keep=5"])
     for end in (50, 100, 150, 200):
         memory, disk = np.max([row[1:] for row in seen if end - 50 < row[0] <= end], axis=0)
-        print(
-            f"iterations {end - 49} to {end}, buffer full: {memory:.0f} MB of memory, {disk:.1f} MB of disk"
-        )
+        print(f"iterations {end - 49} to {end}: {memory:.0f} MB of memory, {disk:.1f} MB of disk")
 
 
 def with_work() -> None:
@@ -57,22 +52,6 @@ def with_work() -> None:
         print(f"{change}: {last['core_seconds']:.1f} core-s, {cost:.1f} us a simulation, {memory:.0f} MB")
 
 
-def with_buffer() -> None:
-    for buffer in (DEFAULT.learner.buffer, 10 * DEFAULT.learner.buffer):
-        trainer = Trainer(load_config(DEFAULT, {"learner.buffer": buffer, "learner.window": 1}), Rules())
-        samples = trainer.step(executor := Executor(), 0)[0]
-        while trainer.replay.total < buffer:
-            trainer.replay.add(samples)
-        started = time.process_time()
-        cost = sum(trainer.step(executor, 0)[0].size for _ in range(3)) / (time.process_time() - started)
-        memory = psutil.Process().memory_info().rss / 1e6
-        print(f"a full buffer of {buffer:,}: {1e6 / cost:.0f} us a sample, {memory:.0f} MB in the learner")
-
-
 if __name__ == "__main__":
-    import torch
-
-    torch.set_num_threads(1)
     with_length()
     with_work()
-    with_buffer()

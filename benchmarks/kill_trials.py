@@ -2,7 +2,8 @@
 
     python benchmarks/kill_trials.py [STOPS]
 
-Stops are kill -9, and now and then SIGTERM, two Ctrl-Cs or a killed worker. Unix only.
+Stops are kill -9, and now and then SIGTERM, two Ctrl-Cs or a killed worker. Only every third
+iteration is saved, so most stops leave some to be done again. Unix only.
 """
 
 import logging
@@ -23,9 +24,9 @@ from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.training.run_folder import RunFolder
 
 ITERATIONS_A_STOP = 4  # at most
+ITERATIONS_A_CHECKPOINT = 3
 SETTINGS = [
     "workers=1",
-    "network.width=16",
     "selfplay.games=8",
     "selfplay.shards=2",
     "selfplay.max_plies=12",
@@ -33,8 +34,7 @@ SETTINGS = [
     "learner.buffer=1000",
     "evaluation.games=0",
     "evaluation.sims=0",
-    "evaluation.checkpoints=100",
-    "evaluation.keep=10",
+    "evaluation.keep=3",
 ]
 
 
@@ -47,6 +47,7 @@ def start(folder: Path, iterations: int) -> subprocess.Popen:
         "smoke",
         f"--run-dir={folder}",
         f"--iterations={iterations}",
+        f"--set=evaluation.checkpoints={iterations // ITERATIONS_A_CHECKPOINT}",
     ]
     command += [f"--set={setting}" for setting in SETTINGS] + ["--resume"] * (folder / "config.toml").exists()
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
@@ -70,11 +71,11 @@ def stop_once(folder: RunFolder, iterations: int, how: str, rng: random.Random) 
         wait(rng.uniform(0, 4), done + 1)
     else:
         wait(math.inf, done + 1)
-        wait(rng.uniform(0, 0.15), done + ITERATIONS_A_STOP)
+        wait(rng.uniform(0, 0.5), done + ITERATIONS_A_STOP)
     assert process.poll() is None, "the run ended before it could be stopped"
     workers = psutil.Process(process.pid).children(recursive=True)
     if how == "worker, then kill":
-        workers[-1].kill()
+        next(each for each in workers if "LokyProcess" in " ".join(each.cmdline())).kill()
         time.sleep(0.2)
     process.send_signal(
         {"terminate": signal.SIGTERM, "two interrupts": signal.SIGINT}.get(how, signal.SIGKILL)
@@ -98,8 +99,11 @@ def main(stops: int) -> None:
     kinds = ["terminate", "two interrupts", "worker, then kill", "kill while starting", "kill", "kill"]
     with tempfile.TemporaryDirectory() as scratch:
         broken, whole = RunFolder(Path(scratch, "broken")), Path(scratch, "whole")
+        unsaved = 0
         for stop in range(stops):
             stop_once(broken, iterations, kinds[stop % len(kinds)], rng)
+            saved = broken.last_state()
+            unsaved += logged(broken) - (saved.history.iteration if saved else 0)
         for folder in (broken.path, whole):
             process = start(folder, iterations)
             messages = process.communicate()[1]
@@ -110,6 +114,7 @@ def main(stops: int) -> None:
         assert [point.step for point in curve] == list(range(1, iterations + 1))
         assert [row["iteration"] for row in broken.read_metrics()] == list(range(1, iterations + 1))
     print(f"{stops} stops: the same weights, each iteration logged once, no traceback, no stray process.")
+    print(f"The stops left {unsaved} iterations that were logged but not saved.")
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ def rate(work: Callable[[], float]) -> float:
     return done / (time.perf_counter() - started)
 
 
-def ours(sims: int) -> tuple[float, float]:
-    """New simulations a second in whole games from the start, and the share that were cache hits."""
+def ours(sims: int) -> float:
+    """New simulations a second of the Gumbel search, in whole games from the start."""
     from baghzero.training.experiments.bench import bench_setup, selfplay_shard
 
     config, network = bench_setup(None, sims, BATCH)
@@ -40,7 +40,7 @@ def ours(sims: int) -> tuple[float, float]:
         counts.update(played := selfplay_shard(config, network, counts["games"]))
         return played["simulations"]
 
-    return rate(shard), counts["cache_hits"] / counts["simulations"]
+    return rate(shard)
 
 
 def with_mctx(sims: int) -> float:
@@ -135,8 +135,8 @@ def main() -> None:
     with suppress(AttributeError):  # macOS cannot pin a process
         psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
     for sims in (32, 128):
-        speed, hits = ours(sims)
-        print(f"{sims} simulations a move: baghzero {speed:,.0f}/s, of which {hits:.0%} are cache hits")
+        speed = ours(sims)
+        print(f"{sims} simulations a move: baghzero {speed:,.0f}/s")
         for name, peer in (("mctx", with_mctx), ("OpenSpiel", with_open_spiel)):
             theirs = peer(sims)
             print(f"  {name} {theirs:,.0f}/s: baghzero is {speed / theirs:.1f} times as fast")

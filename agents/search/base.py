@@ -15,7 +15,8 @@ from .graph import trace_line
 from .memory import Forest, Leaves
 from .nodes import Nodes
 
-_SIMULATIONS_A_PAUSE = 256  # for the clock, and for Ctrl-C
+_MAX_STRETCH = 256  # simulations between two pauses, which are for the clock and for Ctrl-C
+_FIRST_STRETCH = 4
 _MAX_LINE = 64
 
 
@@ -89,11 +90,17 @@ class Search(ABC):
         return line[: trace_line(self.forest, game, move, line, seen)].tolist()
 
     def _simulate(self, until_paused: Callable[[], None], sims: int, deadline: float) -> None:
-        for pause in [*range(_SIMULATIONS_A_PAUSE, sims, _SIMULATIONS_A_PAUSE), sims]:
-            self.forest.control["pause_at"] = pause
+        """Before a deadline, each stretch of simulations is planned to take half the time that is left."""
+        started, done = time.perf_counter(), 0
+        stretch = _MAX_STRETCH if deadline == math.inf else _FIRST_STRETCH
+        while True:
+            self.forest.control["pause_at"] = done = min(done + stretch, sims)
             until_paused()
-            if time.perf_counter() > deadline:
-                break
+            now = time.perf_counter()
+            if done == sims or now >= deadline:
+                return
+            seconds_each = max(now - started, 1e-9) / done
+            stretch = math.ceil(min(_MAX_STRETCH, (deadline - now) / 2 / seconds_each))
 
     def _roots(self, count: int) -> tuple[np.ndarray, Nodes]:
         """The numbers of the roots that were just searched, and room to describe them."""

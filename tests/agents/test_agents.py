@@ -145,7 +145,7 @@ def test_one_player_has_one_identity(folder):
 
 
 def save_network(path, rules, seed=0):
-    network, chance = NetworkSettings(), np.random.default_rng(seed)
+    network, chance = NetworkSettings(architecture="mlp"), np.random.default_rng(seed)
     weights = {name: chance.random(shape, np.float32) for name, shape in mlp_shapes(rules, network).items()}
     path.parent.mkdir(parents=True, exist_ok=True)
     save_checkpoint(path, Checkpoint(CheckpointInfo(rules, network, SearchSettings(sims=7), 1), weights))

@@ -12,14 +12,13 @@ from baghzero.agents.features import PLANES, InputLayout
 from baghzero.agents.inference.evaluators import make_evaluator, resolve_device
 from baghzero.agents.inference.torch_evaluator import TorchEvaluator
 from baghzero.agents.network import build_network
-from baghzero.agents.search.batched import most_moves
-from baghzero.agents.search.memory import Leaves
+from baghzero.agents.search.memory import Leaves, max_moves
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.env import Game, InputError, Position, Rules, load_rules
 from baghzero.training.learning.shared_layers import share_weights
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-SMALL = NetworkSettings(width=16, blocks=1)
+SMALL = NetworkSettings(architecture="mlp", width=16, blocks=1)
 
 
 def random_network(rules, settings):
@@ -41,7 +40,7 @@ def random_games(rules, count):
 
 def assert_matches_forward(evaluator, network, rules, tolerance):
     games = random_games(rules, 150)
-    leaves = Leaves.allocate(len(games), most_moves(rules))
+    leaves = Leaves.allocate(len(games), max_moves(rules))
     legal = [[move.action for move in game.legal_moves()] for game in games]
     for row, game in enumerate(games):
         leaves.positions[row], leaves.action_counts[row] = game.position, len(legal[row])
@@ -80,14 +79,14 @@ def test_features_of_a_position_worked_out_on_paper():
 )
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("int16", 0.02)])
 def test_compiled_mlp_gives_torch_s_outputs(name, width, blocks, precision, tolerance):
-    rules, settings = load_rules(name), NetworkSettings(width=width, blocks=blocks)
+    rules, settings = load_rules(name), NetworkSettings(architecture="mlp", width=width, blocks=blocks)
     network = random_network(rules, settings)
     evaluator = make_evaluator(rules, settings, network.weights(), precision=precision)
     assert_matches_forward(evaluator, network, rules, tolerance)
 
 
 def test_int16_sums_do_not_overflow_when_every_weight_is_the_largest():
-    network = build_network(Rules(), settings := NetworkSettings(width=128, blocks=1))
+    network = build_network(Rules(), settings := NetworkSettings(architecture="mlp", width=128, blocks=1))
     for name, parameter in network.named_parameters():
         torch.nn.init.constant_(parameter, 3.0 if "trunk" in name else 1e-9)
     evaluator = make_evaluator(Rules(), settings, network.weights(), precision="int16")
@@ -95,7 +94,7 @@ def test_int16_sums_do_not_overflow_when_every_weight_is_the_largest():
 
 
 def test_an_equivariant_checkpoint_stores_each_weight_once_and_comes_back_whole(tmp_path):
-    settings = NetworkSettings(width=64, blocks=2)
+    settings = NetworkSettings(architecture="mlp", width=64, blocks=2)
     network = random_network(Rules(), settings)
     unshared = write_checkpoint(tmp_path / "unshared.safetensors", settings, network.weights())
     sharing = share_weights(network, 8)
@@ -120,19 +119,19 @@ def test_a_sure_win_in_thirty_plies_reads_as_a_win(tmp_path):
 
 @pytest.mark.parametrize("architecture", ["mlp", "conv"])
 @pytest.mark.parametrize("name", ["standard", "aadu-puli"])
-def test_torch_evaluator_unpacks_the_same_inputs(name, architecture):
+def test_the_torch_evaluator_picks_each_leaf_s_own_logits(name, architecture):
     rules = load_rules(name)
     network = random_network(rules, NetworkSettings(architecture=architecture, width=8, blocks=1))
-    assert_matches_forward(TorchEvaluator(network, "cpu", 200), network, rules, 1e-4)
+    assert_matches_forward(TorchEvaluator(network, "cpu"), network, rules, 1e-4)
 
 
 @needs_cuda
-@pytest.mark.parametrize("architecture", ["mlp", "conv"])
-def test_cuda_evaluator_gives_the_cpu_s_outputs(architecture):
-    settings = NetworkSettings(architecture=architecture, width=16, blocks=1)
+@pytest.mark.parametrize("architecture", ["mlp", "conv", "patterns"])
+def test_a_gpu_gives_the_cpu_s_outputs(architecture):
+    settings = NetworkSettings(architecture=architecture, width=64, blocks=1)
     network = random_network(Rules(), settings)
     assert_matches_forward(
-        make_evaluator(Rules(), settings, network.weights(), 200, "cuda"), network, Rules(), 0.03
+        make_evaluator(Rules(), settings, network.weights(), "cuda"), network, Rules(), 0.03
     )
 
 
@@ -152,7 +151,8 @@ def test_a_gpu_is_chosen_by_its_number(monkeypatch):
 
 def write_checkpoint(path, settings=SMALL, weights=None):
     weights = weights or random_network(Rules(), SMALL).weights()
-    save_checkpoint(path, Checkpoint(CheckpointInfo(Rules(), settings, SearchSettings(sims=20), 3), weights))
+    info = CheckpointInfo(Rules(), settings, SearchSettings(algorithm="gumbel", sims=20), 3)
+    save_checkpoint(path, Checkpoint(info, weights))
     return path
 
 
@@ -179,7 +179,7 @@ def test_damaged_and_foreign_files_are_refused_by_name(tmp_path):
         "truncated": whole[:-10],
         "flipped": whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:],
         "retuned": whole.replace(b'sims\\": 20', b'sims\\": 21'),
-        "newer": whole.replace(b'format_version\\": 2', b'format_version\\": 3'),
+        "newer": whole.replace(b'format_version\\": 3', b'format_version\\": 9'),
         "pickled": b"\x80\x04cos\nsystem\n.",
         "huge-header": struct.pack("<Q", 1 << 60) + json.dumps({}).encode(),
     }
@@ -195,7 +195,7 @@ def test_a_checkpoint_for_other_rules_is_refused(tmp_path):
         load_agent(str(write_checkpoint(tmp_path / "a.safetensors")), "capture-all")
 
 
-@pytest.mark.parametrize("architecture", ["mlp", "conv", "os.system"])
+@pytest.mark.parametrize("architecture", ["mlp", "conv", "patterns", "os.system"])
 def test_metadata_cannot_ask_for_an_enormous_or_unknown_network(tmp_path, architecture):
     settings = NetworkSettings(architecture=architecture, width=2048, blocks=32)
     with pytest.raises(InputError, match="greedy"):

@@ -1,13 +1,16 @@
+import json
 from collections import Counter
 from itertools import count
 
 import numpy as np
 import pytest
+from local_site import save_untrained
 from places import DATA
 
-from baghzero.agents import load_agent, neural
-from baghzero.agents.search import batched
-from baghzero.env import Game
+from baghzero.agents import SearchAgent, load_agent, neural
+from baghzero.agents.checkpoint import load_checkpoint, save_checkpoint
+from baghzero.agents.search import base
+from baghzero.env import Game, load_rules
 
 OLD = DATA / "checkpoint-mlp-v1.safetensors"
 POSITION = "TGGXT/GGXXX/GXGTG/XXXGG/TGXGX t @8 c1"
@@ -17,10 +20,47 @@ POSITION = "TGGXT/GGXXX/GXGTG/XXXGG/TGXGX t @8 c1"
     ("algorithm", "visits", "value"),
     [("gumbel", [8, 24, 24, 60, 8, 60, 8, 8], 0.11104), ("puct", [48, 27, 1, 65, 13, 22, 23, 1], 0.02633)],
 )
-def test_a_checkpoint_of_version_1_searches_as_its_release_did(algorithm, visits, value):
-    decision = load_agent(f"{OLD}:sims=200,algorithm={algorithm}").decide([Game(POSITION)])[0]
+def test_the_plain_tree_search_gives_the_first_release_s_answers(algorithm, visits, value):
+    plain = "graph=false,prior_temperature=1,precision=float32"
+    decision = load_agent(f"{OLD}:sims=200,algorithm={algorithm},{plain}").decide([Game(POSITION)])[0]
     assert decision.visits[decision.visits > 0].tolist() == visits
     assert decision.value == pytest.approx(value, abs=1e-4)
+
+
+def test_a_checkpoint_of_version_1_searches_like_a_new_one():
+    def visits(options):
+        return load_agent(f"{OLD}:sims=200{options}").decide([Game(POSITION)])[0].visits.tolist()
+
+    assert visits("") == visits(",graph=true,prior_temperature=3,precision=int16")
+    assert visits("") != visits(",prior_temperature=1")
+
+
+def test_a_checkpoint_of_version_1_gives_no_chances_even_when_saved_again(tmp_path, cli):
+    save_checkpoint(again := tmp_path / "again.safetensors", load_checkpoint(OLD))
+    for spec in (f"{OLD}:sims=0", f"{OLD}:sims=8", f"{again}:sims=0"):
+        (decision,) = load_agent(spec).decide([Game(POSITION)])
+        assert decision.wdl is None and decision.value is not None
+
+    def graded_by(agent):
+        report = cli("grade", f"{agent}:sims=0", "--suite", DATA / "suite-v1.tsv", "--workers=1", "--json")
+        return json.loads(report.out)["value_source"]
+
+    assert (graded_by(OLD), graded_by("pretrained")) == ("value", "wdl")
+
+
+@pytest.mark.parametrize("rules", ["standard", "aadu-puli", "no-repeat"])
+@pytest.mark.parametrize("options", ["sims=0", "sims=9,temperature=1", "ms=1", "sims=9,algorithm=gumbel"])
+def test_a_pattern_network_plays_a_whole_game_with_legal_lines(tmp_path, rules, options):
+    save_untrained(path := tmp_path / "a.safetensors", load_rules(rules), architecture="patterns")
+    agent, game = load_agent(f"{path}:{options}"), Game(rules=rules)
+    while not game.outcome:
+        (decision,) = agent.decide([game])
+        assert decision.policy[game.action_mask() > 0].sum() == pytest.approx(1, abs=1e-5)
+        assert sum(decision.wdl) == pytest.approx(1)
+        ahead = game
+        for move in decision.line:
+            ahead = ahead if ahead.outcome else ahead.after(move)
+        game.play(decision.move)
 
 
 def test_each_game_goes_on_with_its_own_graph_and_no_other():
@@ -52,9 +92,25 @@ def test_the_clock_ends_a_search_and_more_time_buys_more_of_it(monkeypatch):
     def simulations(options):
         agent, ticks = load_agent(f"{OLD}:{options}"), count()
         clock = type("Clock", (), {"perf_counter": staticmethod(lambda: next(ticks) / 1000)})
-        for module in (neural, batched):
+        for module in (neural, base):
             monkeypatch.setattr(module, "time", clock)
         return agent.decide([Game()])[0].visits.sum()
 
     assert 0 < simulations("ms=10") < simulations("ms=100") < 100 * 256
     assert simulations("ms=100,sims=50") == 50
+
+
+@pytest.mark.parametrize("algorithm", ["best-first", "gumbel", "puct"])
+@pytest.mark.parametrize("ms", [30, 1000])
+def test_a_slow_network_keeps_to_its_time(monkeypatch, algorithm, ms):
+    calls = []
+
+    def evaluate(positions):
+        calls.append(len(positions))
+        return np.sin(positions.sum(axis=1)) / 2
+
+    a_ms_a_call = type("Clock", (), {"perf_counter": staticmethod(lambda: len(calls) / 1000)})
+    for module in (neural, base):
+        monkeypatch.setattr(module, "time", a_ms_a_call)
+    SearchAgent(evaluate, ms=ms, algorithm=algorithm).decide([Game(POSITION)])
+    assert 0.6 * ms < len(calls) <= ms + 5

@@ -13,15 +13,18 @@ from baghzero.agents.inference.bare import ask_network
 from baghzero.agents.inference.patterns import PatternEvaluator
 from baghzero.agents.inference.torch_evaluator import TorchEvaluator
 from baghzero.agents.network import build_network
-from baghzero.agents.patterns.layout import pattern_shapes, windows_of
+from baghzero.agents.patterns.layout import SYMMETRY_BITS, pattern_shapes, windows_of
 from baghzero.agents.settings import NetworkSettings
 from baghzero.env import Game, InputError, Rules, load_rules
 from baghzero.env.game import batch_games
-from baghzero.training import Samples
+from baghzero.training import Samples, TrainConfig
+from baghzero.training.context import Context
 from baghzero.training.learning.forward import TorchForward
+from baghzero.training.learning.losses import default_loss, targets_of
 from baghzero.training.learning.patterns import PatternForward
-from baghzero.training.selfplay.samples import turn_samples
+from baghzero.training.selfplay.samples import UNKNOWN_DELAY, turn_samples
 
+TABLE_STEP = 0.01
 CASES = {
     "standard": (Rules(), 64, 1),
     "wide and deep": (Rules(), 128, 2),
@@ -54,11 +57,20 @@ def network_of(rules, width=64, blocks=1):
 
 
 def batch_of(games):
+    """With random targets and weights, and some delays unknown."""
+    rng, count = np.random.default_rng(0), len(games)
     legal = [[move.action for move in game.legal_moves()] for game in games]
-    actions = np.concatenate(legal)
-    positions = np.array([game.position for game in games])
-    samples = Samples.of(positions, np.zeros(len(games)), list(map(len, legal)), actions, 0 * actions)
-    return samples.batch(np.arange(len(games)))
+    win, draw, loss = rng.dirichlet(np.ones(3), count).T
+    samples = Samples.of(
+        positions=np.array([game.position for game in games]),
+        value=win - loss,
+        move_counts=list(map(len, legal)),
+        actions=np.concatenate(legal),
+        policy=np.concatenate([rng.dirichlet(np.ones(len(actions))) for actions in legal]),
+        draw=draw,
+        delay=np.where(rng.random(count) < 0.3, UNKNOWN_DELAY, rng.random(count)),
+    )
+    return samples.batch(np.arange(count), rng.uniform(0.5, 2, count))
 
 
 def test_the_standard_board_has_nine_squares_and_twelve_lines():
@@ -71,28 +83,37 @@ def test_the_standard_board_has_nine_squares_and_twelve_lines():
     assert set(windows_of(Rules().board)) == squares | lines and len(lines) == 12
 
 
+def turned(rules, positions, symmetry):
+    images = positions.copy()
+    no_actions = np.zeros((len(images), 0), np.int16)
+    turn_samples(rules.tables, np.full(len(images), symmetry), images, no_actions)
+    return images
+
+
+def make_rows_of_symmetric_patterns_symmetric(trunk, symmetries):
+    """A pattern that is its own image reads its row in one order, where turning it would ask for another."""
+    for entries in (trunk.entries, trunk.count_entries):
+        rows, patterns = (entries >> SYMMETRY_BITS).unique(return_counts=True)
+        rows = rows[patterns < symmetries]
+        table = trunk.policy_table.data
+        table[rows] = table[rows, : 64 // symmetries].repeat(1, symmetries)
+
+
 @pytest.mark.parametrize("rules", [Rules(), SQUARE, OBLONG, load_rules("aadu-puli")])
 def test_a_turned_position_has_the_same_units_in_another_order(rules):
-    """Exactly so where no window's pattern is its own image, since such a pattern's row is not symmetric."""
-    network = network_of(rules)
-    positions = np.array([game.position for game in unfinished_games(rules, 300)])
-    symmetries = len(rules.board.symmetries)
-    # Making each row's blocks equal gives the symmetric patterns symmetric rows too, but hides the order. So
-    # first the rows are checked in that way, and then the order on the positions that need no such help.
-    images = []
-    for symmetry in range(symmetries):
-        images.append(positions.copy())
-        turn_samples(rules.tables, np.full(300, symmetry), images[-1], np.zeros((300, 0), np.int16))
-    trunk = network.trunk
-    for entries in (trunk.entries, trunk.count_entries.flatten()):
-        rows, reads = (entries // 8).unique(return_counts=True)
-        for row in rows[reads != symmetries]:  # fewer patterns than symmetries share it
-            trunk.policy_table.data[row] = trunk.policy_table.data[row, : 64 // symmetries].repeat(symmetries)
-    trunk._policy_entries = None  # all the windows, so that their set is symmetric
-    units = [trunk(torch.from_numpy(network.layout.encode(image)))[:, :64].detach() for image in images]
-    for turned in units[1:]:
-        torch.testing.assert_close(turned.sort().values, units[0].sort().values, atol=1e-5, rtol=0)
-        assert not torch.allclose(turned, units[0])
+    network, symmetries = network_of(rules), len(rules.board.symmetries)
+    make_rows_of_symmetric_patterns_symmetric(network.trunk, symmetries)
+    network.trunk._policy_entries = None  # read every window, since the policy's own need not be symmetric
+    positions = np.array([game.position for game in unfinished_games(rules, 100)])
+
+    def policy_units(symmetry):
+        inputs = network.layout.encode(turned(rules, positions, symmetry))
+        return network.trunk(torch.from_numpy(inputs))[:, :64].detach()
+
+    upright, *images = map(policy_units, range(symmetries))
+    for units in images:
+        torch.testing.assert_close(units.sort().values, upright.sort().values, atol=1e-5, rtol=0)
+        assert not torch.allclose(units, upright)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -115,33 +136,75 @@ def some_loss(outputs, batch):
     )
 
 
+def context_with(rules, **learner):
+    return Context(rules, TrainConfig(learner={"schedule": "constant", **learner}))
+
+
+def descending_plainly(network):
+    """A forward pass and a context in which a table's row moves by TABLE_STEP times its gradient."""
+    forward = PatternForward(network)
+    forward.squares[:] = (10 / TABLE_STEP) ** 2  # so large that no gradient adds to it
+    return forward, context_with(network.layout.rules, table_rate=10, table_memory=1e9)
+
+
+def assert_same_gradients(compiled, plain):
+    for (name, ours), theirs in zip(compiled.named_parameters(), plain.parameters(), strict=True):
+        gradient = (theirs.detach() - ours) / TABLE_STEP if name.endswith("_table") else ours.grad
+        largest = float(theirs.grad.abs().max())
+        assert largest > 1e-4, name
+        torch.testing.assert_close(gradient, theirs.grad, atol=0.01 * largest, rtol=0, msg=name)
+
+
 @pytest.mark.parametrize("case", CASES)
-def test_the_compiled_gradients_agree_with_autograd(case):
+def test_the_compiled_gradients_of_any_loss_agree_with_autograd(case):
     rules, *size = CASES[case]
     plain, batch = network_of(rules, *size), batch_of(unfinished_games(rules, 100))
     compiled = copy.deepcopy(plain)
-    some_loss(TorchForward(plain, "cpu")(batch), batch).backward()
-    forward = PatternForward(compiled)
-    some_loss(forward(batch), batch).backward()
-    forward.squares[:] = 1e12  # so large that Adagrad's step is the rate, over 1e6, times the gradient
-    forward.update_tables(rate=1e6, memory=1e30, batch_size=1)
-    for (name, ours), theirs in zip(compiled.named_parameters(), plain.parameters(), strict=True):
-        gradient = theirs.detach() - ours if name.endswith("_table") else ours.grad
-        torch.testing.assert_close(gradient, theirs.grad, atol=1e-3, rtol=1e-3, msg=name)
-        assert theirs.grad.abs().max() > 0.01
+    forward, context = descending_plainly(compiled)
+    some_loss(TorchForward(plain, "cpu")(batch, context), batch).backward()
+    some_loss(forward(batch, context), batch).backward()
+    assert_same_gradients(compiled, plain)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_compiled_default_loss_agrees_with_torch_s_and_so_do_its_gradients(case):
+    rules, *size = CASES[case]
+    plain, batch = network_of(rules, *size), batch_of(unfinished_games(rules, 100))
+    compiled = copy.deepcopy(plain)
+    forward, ours = descending_plainly(compiled)
+    errors = forward.learn(batch, ours)
+
+    theirs = context_with(rules)
+    outputs = TorchForward(plain, "cpu")(batch, theirs)
+    default_loss(outputs, targets_of(batch, theirs, "cpu"), theirs).backward()
+    assert ours.curves.keys() == theirs.curves.keys()
+    for name in ("loss/policy", "loss/value", "loss/delay"):
+        assert ours.curves[name] == pytest.approx(theirs.curves[name], rel=1e-3)
+    win, _, loss = outputs["value"].detach().softmax(dim=1).numpy().T
+    np.testing.assert_allclose(np.abs(errors), np.abs(win - loss - batch.value), atol=5e-3)
+    assert_same_gradients(compiled, plain)
+
+
+def test_the_compiled_entropies_are_the_default_loss_s():
+    network, batch = network_of(Rules()), batch_of(unfinished_games(Rules(), 1))
+    ours, theirs = context_with(Rules()), context_with(Rules())
+    default_loss(TorchForward(network, "cpu")(batch, theirs), targets_of(batch, theirs, "cpu"), theirs)
+    PatternForward(network).learn(batch, ours)
+    for name in ("loss/policy_entropy", "loss/target_entropy"):
+        assert ours.curves[name] == pytest.approx(theirs.curves[name], rel=1e-4)
 
 
 def test_a_row_takes_adagrad_s_step():
     plain, batch = network_of(Rules()), batch_of([Game(moves=["B1"])])
     compiled = copy.deepcopy(plain)
-    some_loss(TorchForward(plain, "cpu")(batch), batch).backward()
+    context = context_with(Rules(), table_rate=0.1, table_memory=4, batch_size=2)
+    some_loss(TorchForward(plain, "cpu")(batch, context), batch).backward()
     forward = PatternForward(compiled)
-    some_loss(forward(batch), batch).backward()
     forward.squares[:] = 0.3
-    forward.update_tables(rate=0.1, memory=4, batch_size=1)
-    row = int(plain.trunk.count_entries[19, 0, 1]) // 8  # it is read only once
+    some_loss(forward(batch, context), batch).backward()
+    row = int(plain.trunk.count_entries[19, 0, 1]) >> SYMMETRY_BITS  # it is read only once
     gradient = plain.trunk.value_table.grad[row]
-    step = 0.1 * gradient / (0.75 * 0.3 + gradient.square().mean() + 1e-4).sqrt()
+    step = 0.1 * gradient / (0.75 * 0.3 + gradient.square().mean() + 1e-4 / 2**2).sqrt()
     torch.testing.assert_close(compiled.trunk.value_table[row], plain.trunk.value_table[row].detach() - step)
 
 

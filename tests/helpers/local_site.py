@@ -10,6 +10,7 @@ import numpy as np
 
 from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, save_checkpoint
 from baghzero.agents.mlp_weights import mlp_shapes
+from baghzero.agents.patterns.layout import pattern_shapes
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.env import Rules
 from baghzero.play.catalog import Catalog
@@ -103,9 +104,10 @@ def save_run(folder, rows, best=None, pruned=()):
         (folder / "best").write_text(f"checkpoints/{best:08d}.safetensors\n")
 
 
-def save_untrained(path, rules=STANDARD, seed=0):
-    network, chance = NetworkSettings(width=16, blocks=1), np.random.default_rng(seed)
-    shapes = mlp_shapes(rules, network)
+def save_untrained(path, rules=STANDARD, seed=0, architecture="mlp"):
+    network = NetworkSettings(architecture=architecture, width=64 if architecture == "patterns" else 16)
+    chance = np.random.default_rng(seed)
+    shapes = {"mlp": mlp_shapes, "patterns": pattern_shapes}[architecture](rules, network)
     weights = {name: chance.normal(0, 0.1, shape).astype(np.float32) for name, shape in shapes.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
     save_checkpoint(path, Checkpoint(CheckpointInfo(rules, network, SearchSettings(), 1), weights))

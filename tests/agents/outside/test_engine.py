@@ -3,6 +3,7 @@ import random
 import threading
 
 import pytest
+from local_site import save_untrained
 
 from baghzero import __version__
 from baghzero.agents import load_agent
@@ -14,6 +15,15 @@ from baghzero.env import Game, Side
 FIFTH_CAPTURE = "TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4"
 TIGERS_BLOCKED = "TGGGT/GGXGG/GXGXG/GGXGG/TGGGT t @3 c0"
 SHUFFLE = "GGTGX/GGXXT/GGGTG/GTGGG/GGGGG g @0 c2 moves" + " C3D2 C1C2 D2C3 C2C1" * 2
+
+
+@pytest.fixture
+def agent(request, tmp_path):
+    """The agent that a test names. `patterns` is an untrained network, with the best-first search."""
+    if request.param != "patterns":
+        return request.param
+    save_untrained(path := tmp_path / "a.safetensors", architecture="patterns")
+    return str(path)
 
 
 def transcript(script, agent="minimax", rules=None):
@@ -48,7 +58,7 @@ def test_positions_and_queries(position, expected):
     assert said == [f"response {word}" for word in expected.split()]
 
 
-@pytest.mark.parametrize("agent", ["minimax", "mcts", "pretrained"])
+@pytest.mark.parametrize("agent", ["minimax", "mcts", "pretrained", "patterns"], indirect=True)
 def test_every_kind_of_go_takes_the_winning_capture(agent):
     kinds = ["", "depth 2", "nodes 50", "movetime 300", "p1time 9000 p2time 9000 p1inc 0 p2inc 50"]
     script = f"position fen {FIFTH_CAPTURE}\n" + "".join(f"go {kind}\n" for kind in kinds)
@@ -93,8 +103,11 @@ def test_rollout_search_stops_on_the_clock():
         ("minimax", "depth 64"),
         ("minimax", "movetime 3000000"),
         ("pretrained", "infinite"),
+        ("patterns", "infinite"),
+        ("patterns", "movetime 3000000"),
         ("random", "infinite"),
     ],
+    indirect=["agent"],
 )
 def test_stop_and_isready_are_answered_during_a_search(agent, go):
     heard, said = queue.Queue(), queue.Queue()

@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 
 import pytest
+from local_site import save_untrained
 from small_games import OBLONG, SQUARE, grid_rules, small_table
 from square_game import games_where, truth
 
 from baghzero.agents import load_agent
-from baghzero.agents.checkpoint import save_checkpoint
 from baghzero.agents.hunter import GUIDE
 from baghzero.agents.perfect import PerfectAgent
 from baghzero.arena.grading.exploit import _Search, find_exploit
@@ -19,8 +19,6 @@ from baghzero.arena.records import parse_games
 from baghzero.env import Game, InputError, Side, parse_position
 from baghzero.env.kernels import canonical
 from baghzero.solver import find_table
-from baghzero.training import load_config
-from baghzero.training.trainer import Trainer
 
 
 @pytest.fixture
@@ -102,8 +100,7 @@ def hunter_wins(start, spec, side):
 
 
 def untrained_checkpoint(folder):
-    config = load_config("smoke", {"network.width": 16})
-    save_checkpoint(path := folder / "untrained.safetensors", Trainer(config, SQUARE).checkpoint())
+    save_untrained(path := folder / "untrained.safetensors", SQUARE)
     return path
 
 

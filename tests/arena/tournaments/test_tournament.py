@@ -28,7 +28,7 @@ FIELD = ["random", "minimax:depth=1", "minimax:depth=3"]
 
 
 def make_run(folder, count):
-    rules, network = load_rules("standard"), NetworkSettings(width=8, blocks=0)
+    rules, network = load_rules("standard"), NetworkSettings(architecture="mlp", width=8, blocks=0)
     (folder / "checkpoints").mkdir(parents=True)
     paths = [folder / "checkpoints" / f"{number:08d}.safetensors" for number in range(1, count + 1)]
     for number, path in enumerate(paths):

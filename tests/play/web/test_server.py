@@ -206,8 +206,9 @@ def test_nonsense_in_any_field_is_refused_in_words(site):
 
 
 def test_checkpoints_play_each_other_under_their_own_rules(site):
-    for seed in (1, 2):
-        save_untrained(site.runs / f"süd/checkpoints/{seed}.safetensors", load_rules("aadu-puli"), seed)
+    for seed, architecture in enumerate(("mlp", "patterns"), 1):
+        path = site.runs / f"süd/checkpoints/{seed}.safetensors"
+        save_untrained(path, load_rules("aadu-puli"), seed, architecture)
     offered = checkpoints(site)
     assert [(label, each["rules"]) for label, each in offered.items()] == [
         ("süd 2", ["aadu-puli"]),
@@ -224,9 +225,28 @@ def test_checkpoints_play_each_other_under_their_own_rules(site):
     assert Game(rules="aadu-puli", moves=state["source"]["moves"]).outcome
     (view,) = site.post("analysis", source=state["source"], agent=goat, plies=[0])
     assert len(view["moves"]) == 20
-    assert sum(move["visits"] for move in view["moves"]) == 8
+    assert sum(move["visits"] for move in view["moves"]) == 7  # the first simulation expands the root
     assert sum(move["policy"] for move in view["moves"]) == pytest.approx(1, abs=1e-4)
     assert view["line"][0] == view["moves"][0]["name"]
+
+
+@pytest.mark.parametrize("budget", [0, 1, 10_000])
+def test_a_pattern_network_plays_and_analyses_at_every_level(site, budget):
+    save_untrained(site.runs / "1.safetensors", architecture="patterns")
+    agent = {"id": checkpoints(site)["1"]["id"], "budget": budget}
+    game = site.new_game(opponent=agent, side="tiger")
+    assert len(site.post(f"{game}/reply")["source"]["moves"]) == 1
+    source = {"rules": "standard", "moves": FIVE_CAPTURES}
+    first, last = site.post("analysis", source=source, agent=agent, plies=[0, 9])
+    assert sum(move["policy"] for move in first["moves"]) == pytest.approx(1, abs=1e-4)
+    assert budget == 0 or (last["line"], last["value"]) == (["A1C1"], pytest.approx(1, abs=0.02))
+
+
+def test_the_analysis_by_a_checkpoint_of_version_1_shows_a_value_and_no_chances(site):
+    shutil.copy(DATA / "checkpoint-mlp-v1.safetensors", site.runs / "old.safetensors")
+    agent = {"id": checkpoints(site)["old"]["id"], "budget": 8}
+    (view,) = site.post("analysis", source={"rules": "standard"}, agent=agent, plies=[0])
+    assert view.keys() == {"value", "exact", "line", "moves", "mistake"} and -1 < view["value"] < 1
 
 
 def test_a_game_outlives_its_pruned_checkpoint(site):
