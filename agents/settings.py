@@ -34,7 +34,7 @@ class Settings(BaseModel):
 
     def unused(self) -> dict[str, str]:
         """The settings that do nothing here, by dotted key, each with the setting that is the reason."""
-        found = {}
+        found: dict[str, str] = {}
         for name, section in self:
             if isinstance(section, Settings):
                 found |= {f"{name}.{key}": f"{name}.{reason}" for key, reason in section.unused().items()}

@@ -132,7 +132,11 @@ def prefetch(_context: Any, array: Any, _offset: Any) -> Any:
 def spread(_context: Any, number: Any) -> Any:
     """A cache line with that number in every lane."""
     lanes = _Lanes(number, LINE_BYTES * 8 // number.bitwidth)
-    return lanes(number), lambda _context, builder, _signature, args: _broadcast(builder, *args, lanes.vector)
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return _broadcast(builder, args[0], lanes.vector)
+
+    return lanes(number), emit
 
 
 @_operation

@@ -32,7 +32,8 @@ class ChildProcess:
     def __init__(
         self, command: Sequence[str], *, last_lines: Sequence[str] = (), max_bytes: int = sys.maxsize
     ) -> None:
-        self._process: Any = subprocess.Popen(
+        self._process: Any  # the stubs of its pipes have no `raw`
+        self._process = subprocess.Popen(
             [sys.executable, "-P", _SUPERVISOR, *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

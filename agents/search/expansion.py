@@ -40,7 +40,7 @@ _ONE = np.float32(1)
 
 
 @part
-def _rank(edge: Record) -> float:
+def _rank(edge: Record) -> np.float32:
     return edge.value + _PROOF * np.float32(edge.proof)
 
 

@@ -18,7 +18,7 @@ _MAX_LOGIT = np.float32(40)
 
 
 @part
-def expected_value(logits: np.ndarray) -> float:
+def expected_value(logits: np.ndarray) -> np.float32:
     """The chance of a win less that of a loss, from the logits of a win, a draw and a loss."""
     win = math.exp(min(logits[0] - logits[1], _MAX_LOGIT))
     loss = math.exp(min(logits[2] - logits[1], _MAX_LOGIT))

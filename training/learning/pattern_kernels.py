@@ -99,7 +99,7 @@ def backward_batch(step: Step, batch: Batch, logit_gradients: np.ndarray) -> Non
 
 
 @part
-def _cross_entropy(logits: np.ndarray, targets: np.ndarray) -> float:
+def _cross_entropy(logits: np.ndarray, targets: np.ndarray) -> np.float32:
     """Return the loss, and replace the `logits` by their softmax."""
     highest = logits[0]
     for logit in logits:
@@ -115,7 +115,7 @@ def _cross_entropy(logits: np.ndarray, targets: np.ndarray) -> float:
 
 
 @part
-def _entropy(chances: np.ndarray) -> float:
+def _entropy(chances: np.ndarray) -> np.float32:
     entropy = np.float32(0)
     for chance in chances:
         entropy -= chance * math.log(max(chance, np.float32(1e-20)))

@@ -75,11 +75,11 @@ class PatternForward:
         numbers = np.array(
             [rate, 1 - 1 / settings.table_memory, _EPSILON / settings.batch_size**2], np.float32
         )
-        optimizers = (
+        for_values, for_policy = (
             Adagrad(table, squares, *numbers) for table, squares in zip(weights, self.squares, strict=False)
         )
         gradients = PatternWeights(*weights[:2], *(torch.zeros_like(dense).numpy() for dense in self._dense))
-        return Step(layout, weights, gradients, *optimizers, found, deltas, order)
+        return Step(layout, weights, gradients, for_values, for_policy, found, deltas, order)
 
 
 class _Kernels(torch.autograd.Function):
@@ -93,7 +93,7 @@ class _Kernels(torch.autograd.Function):
         return torch.from_numpy(logits), torch.tensor(step.found.value_units[: len(logits), -TOP_WIDTH:])
 
     @staticmethod
-    def backward(node: Any, logit_gradients: Tensor, feature_gradients: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(node: Any, logit_gradients: Tensor, feature_gradients: Tensor) -> tuple[Tensor | None, ...]:
         node.step.deltas.value_units[: len(feature_gradients), -TOP_WIDTH:] = feature_gradients.numpy()
         backward_batch(node.step, node.batch, logit_gradients.contiguous().numpy())
         return None, None, *map(torch.from_numpy, node.step.gradients[2:-4])

@@ -124,7 +124,8 @@ class Evaluation:
         games = self._settings.games // 6 * 2
         if not (games and find_table(self._run.rules)):
             return {}
-        metrics, mistakes = {}, []
+        metrics: Metrics = {}
+        mistakes = []
         for opponent in ("hunter", "perfect"):
             try:
                 losses, lines = losses_to(

@@ -92,7 +92,7 @@ def _play(
             move, is_random = draw_move(
                 course, game, board.ply[0], played.policy[first_move:end], played.choice[row]
             )
-            make_move(tables, course, game, board, 0, np.int64(played.actions[first_move + move]))
+            make_move(tables, course, game, board, 0, played.actions[first_move + move] + 0)  # as int64
             record.move[row], record.is_random[row] = move, is_random
             row, first_move = row + 1, end
         record.lengths[game] = board.ply[0]

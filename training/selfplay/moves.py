@@ -36,8 +36,10 @@ class Course(NamedTuple):
             float(settings.epsilon),
             0.0 if is_gumbel else 1 / settings.temperature,
             settings.quiet_plies,
-            *np.zeros((3, games), np.int64),
-            action_buffer(),
+            quiet_plies=np.zeros(games, np.int64),
+            endings=np.zeros(games, np.int64),
+            results=np.zeros(games, np.int64),
+            scratch=action_buffer(),
         )
 
 
@@ -92,4 +94,4 @@ def make_moves(
     tables: Tables, course: Course, games: GameBatch, live: np.ndarray, actions: np.ndarray
 ) -> None:
     for row, game in enumerate(live):
-        make_move(tables, course, game, games, game, np.int64(actions[row]))
+        make_move(tables, course, game, games, game, actions[row] + 0)  # as int64
