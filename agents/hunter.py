@@ -1,4 +1,4 @@
-"""Perfect play that sets traps. It is a yardstick: its choices and its guide's file must stay as they are."""
+"""Perfect play that sets traps. It is a yardstick: its choices and its guide's weights must never change."""
 
 import random
 from collections.abc import Sequence

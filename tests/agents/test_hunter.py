@@ -1,12 +1,12 @@
 """What sets `hunter` apart from `perfect`. That both keep the result is in test_perfect.py."""
 
-import hashlib
 from types import SimpleNamespace
 
 import pytest
 from small_games import SQUARE, small_table
 from square_game import games_where, truth
 
+from baghzero.agents.checkpoint import checksum_of, load_checkpoint
 from baghzero.agents.hunter import GUIDE, GUIDE_SEARCH, HunterAgent, load_guide, outlooks
 from baghzero.agents.perfect import PerfectAgent
 from baghzero.env import Game
@@ -39,7 +39,7 @@ def table_that_draws(is_drawing):
 
 
 def test_its_guide_is_as_released():
-    assert hashlib.sha256(GUIDE.read_bytes()).hexdigest().startswith("9acf0c59b4703f84c62075753e296c77")
+    assert checksum_of(load_checkpoint(GUIDE).weights) == "848c2be3"
     guide = load_guide(STANDARD)
     assert guide.settings.model_dump().items() >= GUIDE_SEARCH.items()
     values = outlooks(guide, [Game(position, moves=[trap]) for position, trap, _ in TRAPS])

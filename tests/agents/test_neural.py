@@ -42,7 +42,7 @@ def test_a_checkpoint_of_version_1_gives_no_chances_even_when_saved_again(tmp_pa
         assert decision.wdl is None and decision.value is not None
 
     def graded_by(agent):
-        report = cli("grade", f"{agent}:sims=0", "--suite", DATA / "suite-v1.tsv", "--workers=1", "--json")
+        report = cli("grade", f"{agent}:sims=0", "--suite", DATA / "suite-v1.tsv", "--workers=0", "--json")
         return json.loads(report.out)["value_source"]
 
     assert (graded_by(OLD), graded_by("pretrained")) == ("value", "wdl")
