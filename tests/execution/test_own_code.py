@@ -6,16 +6,8 @@ import sys
 import pytest
 from executor_units import SCHEDULERS, environment_with_helpers
 from places import ROOT
+from tiny_runs import TINY
 
-TINY = """
-iterations = 2
-workers = 1
-network = { width = 16, blocks = 1 }
-selfplay = { games = 8, max_plies = 10 }
-search = { sims = 4 }
-learner = { batch_size = 16 }
-evaluation = { games = 0, positions = 0 }
-"""
 PLUGIN = """
 from torch import nn
 from baghzero.agents.network import register_architecture
@@ -56,7 +48,8 @@ def results(workers):
 print("same:", results(1) == results(0))
 """
     (tmp_path / "script.py").write_text(script)
-    (tmp_path / "tiny.toml").write_text(TINY)
+    settings = TINY | {"iterations": 2, "search.sims": 4, "evaluation.positions": 0}
+    (tmp_path / "tiny.toml").write_text("\n".join(f"{key} = {value!r}" for key, value in settings.items()))
     assert run_python(tmp_path, "script.py", "tiny.toml").count("same: True") == 1
 
 
