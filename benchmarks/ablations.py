@@ -1,8 +1,9 @@
-"""What each technique gains: the default preset, then again with one thing taken out. It needs the table.
+"""What each technique of the default preset gains: the whole recipe, then again with one thing changed.
 
-    python benchmarks/ablations.py FOLDER [ITERATIONS] [TECHNIQUE ...]
+    python benchmarks/ablations.py FOLDER [SEEDS] [CHANGE ...]
 
-Runs are of fixed work, so the machine need not be idle. Run it again to carry on, or to add techniques.
+It needs the solver's table. Runs are of fixed work, so the machine need not be idle. Run it again to carry
+on.
 """
 
 import sys
@@ -12,46 +13,54 @@ import numpy as np
 
 from baghzero.arena.grading.fresh import draw_suite
 from baghzero.arena.grading.grades import grade
-from baghzero.execution.workers import open_executor
-from baghzero.training.experiments.compare import margin
+from baghzero.training import Context, Nodes, Samples, Trajectories, default_targets
 from baghzero.training.experiments.sweep import sweep
 from baghzero.training.run_folder import RunFolder
 
-POSITIONS, SUITE_SEED, SIMULATIONS = 20_000, 101, 100
-EVERY_RUN = {"selfplay.shards": 1, "evaluation": {"checkpoints": 1, "games": 0, "positions": 0}}
-TAKEN_OUT = {
+POSITIONS, SUITE_SEED, SIMULATIONS = 20_000, 77, 80
+EVERY_RUN = {
+    "iterations": 60,
+    "workers": 0,
+    "selfplay.games": 1400,
+    "evaluation": {"checkpoints": 1, "games": 0, "positions": 0},
+}
+CHANGES = {
     "nothing": {},
-    "hindsight": {"selfplay.weighting": "policy", "selfplay.td_lambda": 0.9},
-    "soap": {"learner.optimizer": "adamw"},
-    "graph": {"search.graph": False},
-    "soft-priors": {"search.prior_temperature": 1},
-    "gumbel": {"search.algorithm": "puct"},
-    "proofs": {"search.proofs": False},
-    "restarts": {"selfplay.replay_starts": 0},
-    "surprises": {"selfplay.surprise_power": 0},
-    "random-moves": {"selfplay.random_moves": 0},
-    "quiet-cut-off": {"selfplay.quiet_plies": 60},
-    "shared-weights": {"learner.share_weights": False},
-    "sparsity": {"learner.sparsity": 0},
-    "averaging": {"learner.averaging": 0},
+    "no-inner-nodes": {"custom.inner_nodes": False},
+    "no-pruning": {"search.prune": 0},
+    "one-step-targets": {"selfplay.td_lambda": 0},
+    "no-hindsight": {"selfplay.weighting": "none"},
+    "no-restarts": {"selfplay.replay_starts": 0},
+    "no-random-moves": {"selfplay.epsilon": 0},
+    "width-64": {"network.width": 64},
 }
 
 
-def main(folder: str, iterations: str = "26", *techniques: str) -> None:
+def targets(trajectories: Trajectories, context: Context) -> Samples:
+    if not context.config.custom.get("inner_nodes", True):
+        trajectories = trajectories._replace(inner=Nodes.allocate(0, 0))
+    return default_targets(trajectories, context)
+
+
+def main(folder: str, seeds: str = "3", *changes: str) -> None:
     suite = draw_suite(POSITIONS, seed=SUITE_SEED)
-    print(
-        f"| taken out | core-seconds | errors, bare | errors, {SIMULATIONS} simulations |\n|---|---|---|---|"
-    )
-    for name in techniques or TAKEN_OUT:
-        settings = EVERY_RUN | TAKEN_OUT[name] | {"iterations": int(iterations)}
-        runs = sweep("default", {}, Path(folder, name), overrides=settings, quiet=True).finished
-        cost = np.mean([RunFolder(run).read_metrics()[-1]["core_seconds"] for run in runs])
+    print(f"| change | core-seconds | errors, bare | errors, {SIMULATIONS} simulations |\n|---|---|---|---|")
+    for name in changes or CHANGES:
+        settings = EVERY_RUN | CHANGES[name]
+        done = sweep(
+            "default",
+            {},
+            Path(folder, name),
+            seeds=range(int(seeds)),
+            overrides=settings,
+            quiet=True,
+            targets=targets,
+        )
+        cost = np.mean([RunFolder(run).read_metrics()[-1]["core_seconds"] for run in done.finished])
         cells = [name, f"{cost:.0f}"]
-        with open_executor() as executor:
-            for sims in (0, SIMULATIONS):
-                grades = [grade(f"{run}:sims={sims}", suite=suite, executor=executor) for run in runs]
-                errors = np.array([1 - report["optimal"] for report in grades])
-                cells.append(f"{errors.mean():.2%} ± {100 * margin(errors):.2f}")
+        for sims in (0, SIMULATIONS):
+            errors = [1 - grade(f"{run}:sims={sims}", suite=suite)["optimal"] for run in done.finished]
+            cells.append(", ".join(f"{share:.1%}" for share in errors))
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -73,7 +73,7 @@ def policy_backward(
     actions: np.ndarray,
     errors: np.ndarray,
 ) -> None:
-    """Carry the gradient of the actions' logits, `errors`, down to the table's units, and add to the head's."""
+    """Carry the logits' gradient, `errors`, down to the table's units, and add to the head's."""
     for first in range(0, len(units), TILE):
         active = read_64(units, first)
         delta = multiply_add(-_ONE, active, active)

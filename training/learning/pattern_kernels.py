@@ -81,7 +81,7 @@ def forward_batch(step: Step, batch: Batch, logits: np.ndarray) -> None:
 
 @kernel
 def backward_batch(step: Step, batch: Batch, logit_gradients: np.ndarray) -> None:
-    """From the gradients of the logits, and of the last units in `deltas`: add to the rest, and update the tables."""
+    """Carry down the gradients of the logits and of the last units (in `deltas`), and update the tables."""
     layout, weights, found, deltas = step.layout, step.weights, step.found, step.deltas
     for index, row in enumerate(step.order):
         _prefetch(step, batch, index)
@@ -126,7 +126,7 @@ def _entropy(chances: np.ndarray) -> float:
 def _head_backward(
     vector: np.ndarray, gradient: np.ndarray, error: float, units: np.ndarray, deltas: np.ndarray
 ) -> None:
-    """For one output of a head on the last units: add to its weights' `gradient`, and to those units' `deltas`."""
+    """For one output of a head: add to its weights' `gradient`, and to the last units' `deltas`."""
     last = len(units) - TOP_WIDTH
     write(gradient, 0, multiply_add(error, read_32(units, last), read_32(gradient, 0)))
     write(deltas, last, multiply_add(error, read_32(vector, 0), read_32(deltas, last)))

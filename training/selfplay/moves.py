@@ -13,7 +13,7 @@ from ..context import Context
 
 
 class Course(NamedTuple):
-    """How a shard's moves are drawn and its games cut off (see SelfPlaySettings), and how each game stands."""
+    """How a shard's moves are drawn and its games cut off, and how each game stands."""
 
     luck: np.ndarray  # (games, max plies) float32, from 0 to 1: one number decides each move
     sampled_plies: int
