@@ -1,16 +1,21 @@
-"""Train sb3-contrib's MaskablePPO against minimax, then pit it against a checkpoint.
+"""Train sb3-contrib's MaskablePPO against minimax, then play matches with it and grade it.
 
 pip install ".[examples]"
-python examples/maskable_ppo.py --side goat --rival runs/my-run
+python examples/maskable_ppo.py --side goat --opponent runs/my-run
 """
 
 import argparse
 from functools import partial
 
 import gymnasium
+import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+
+from baghzero.agents import Decision, load_agent
+from baghzero.arena import grade, play_match
+from baghzero.env import Game, observe
 
 OPPONENT = "minimax:depth=1"
 
@@ -26,24 +31,21 @@ class RewardCaptures(gymnasium.Wrapper):
         return observation, reward, terminated, truncated, info
 
 
-def make_env(side: str, opponent: str) -> gymnasium.Env:
-    return gymnasium.make("baghzero.agents:BaghChalVersus-v0", side=side, opponent=opponent)
+def make_env(side: str) -> gymnasium.Env:
+    return RewardCaptures(gymnasium.make("baghzero.agents:BaghChalVersus-v0", side=side, opponent=OPPONENT))
 
 
-def make_training_env(side: str) -> gymnasium.Env:
-    return RewardCaptures(make_env(side, OPPONENT))
+class Policy:
+    """The model as an agent. It samples its moves."""
 
+    def __init__(self, model: MaskablePPO) -> None:
+        self.model = model
 
-def score(model: MaskablePPO, side: str, opponent: str, games: int) -> float:
-    """The share of the points that the policy takes: 1 for a win, a half for a draw."""
-    env, points = make_env(side, opponent), 0.0
-    for game in range(games):
-        observation, info = env.reset(seed=None if game else 12345)
-        while "termination" not in info:
-            action, _ = model.predict(observation, action_masks=info["action_mask"])
-            observation, reward, _, _, info = env.step(action)
-        points += (reward + 1) / 2
-    return points / games
+    def decide(self, games: list[Game]) -> list[Decision]:
+        observations = np.array([observe(game) for game in games])
+        masks = np.array([game.action_mask() for game in games])
+        actions, _ = self.model.predict(observations, action_masks=masks)
+        return [Decision(game.rules.board.moves[action]) for game, action in zip(games, actions, strict=True)]
 
 
 def main() -> None:
@@ -53,14 +55,14 @@ def main() -> None:
     parser.add_argument("--envs", type=int, default=16)
     parser.add_argument("--subprocesses", action="store_true", help="give each environment a process")
     parser.add_argument("--games", type=int, default=100, help="games behind each score")
-    parser.add_argument("--rival", default="pretrained:sims=0", help="a checkpoint, or any other agent")
+    parser.add_argument("--opponent", "--rival", default="pretrained:sims=0", help="any agent, for a match")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     side, games = options.side, options.games
-    make_env(side, options.rival)  # a mistyped rival should fail before the training, not after it
+    load_agent(options.opponent, "standard")  # a mistyped name should fail before the training, not after it
 
     torch.set_num_threads(1)
-    makers = [partial(make_training_env, side)] * options.envs
+    makers = [partial(make_env, side)] * options.envs
     envs = SubprocVecEnv(makers, start_method="spawn") if options.subprocesses else DummyVecEnv(makers)
     model = MaskablePPO(
         "MlpPolicy",
@@ -75,11 +77,14 @@ def main() -> None:
         seed=options.seed,
         device="cpu",
     )
-    print(f"untrained against {OPPONENT}: {score(model, side, OPPONENT, games):.1%}", flush=True)
+    # It learns from the start position, so its matches begin there too.
+    play = partial(play_match, Policy(model), side=side, games=games, openings="none", seed=options.seed)
+    print(f"untrained against {OPPONENT}: {play(OPPONENT).score:.1%}", flush=True)
     model.learn(options.steps)
     envs.close()
-    for opponent in (OPPONENT, options.rival):
-        print(f"trained against {opponent}: {score(model, side, opponent, games):.1%}", flush=True)
+    for opponent in (OPPONENT, options.opponent):
+        print(f"trained against {opponent}: {play(opponent).score:.1%}", flush=True)
+    print(f"optimal moves as {side}: {grade(Policy(model), side=side)['optimal']:.1%}")
 
 
 if __name__ == "__main__":

@@ -76,13 +76,14 @@ def test_training_from_python(run_example):
 def test_maskable_ppo_trains_and_meets_a_checkpoint(run_example):
     from baghzero.training import train
 
-    rival = f"{train('tiny.toml', quiet=True)}:sims=0"
-    arguments = ["--side", "tiger", "--steps", 64, "--envs", 2, "--games", 2, "--rival", rival]
+    opponent = f"{train('tiny.toml', quiet=True)}:sims=0"
+    arguments = ["--side", "tiger", "--steps", 64, "--envs", 2, "--games", 2, "--opponent", opponent]
     lines = run_example("maskable_ppo.py", *arguments).splitlines()
-    assert [line.rpartition(": ")[0] for line in lines[-3:]] == [
+    assert [line.rpartition(": ")[0] for line in lines[-4:]] == [
         "untrained against minimax:depth=1",
         "trained against minimax:depth=1",
-        f"trained against {rival}",
+        f"trained against {opponent}",
+        "optimal moves as tiger",
     ]
 
 
