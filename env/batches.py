@@ -61,10 +61,11 @@ def position_rows(positions: Positions, rules: Rules) -> np.ndarray:
 
 def expand(rules: Rules, rows: np.ndarray) -> Successors:
     """`successors` of rows that need no check."""
-    count = _expand(rules.tables, rows, *action_buffer(2), np.empty((3, 0), np.int64), rows[:0])
+    moves, replies = action_buffer(2)
+    count = _expand(rules.tables, rows, moves, replies, np.empty((3, 0), np.int64), rows[:0])
     columns = np.empty((3, count), np.int64)
     children = np.empty((count, 5), np.int64)
-    _expand(rules.tables, rows, *action_buffer(2), columns, children)
+    _expand(rules.tables, rows, moves, replies, columns, children)
     parents, actions, endings = columns
     return Successors(
         parents, actions, children, endings != ONGOING, _TERMINATIONS[endings, children[:, TURN]]

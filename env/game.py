@@ -26,12 +26,12 @@ class Side(IntEnum):
         return self.name.lower()
 
     @classmethod
-    def _missing_(cls, value: object) -> "Side":
-        """Lets `Side("goat")` take a name, in any letter case."""
-        name = str(value).strip().lower()
-        if name.upper() not in cls.__members__:
-            raise InputError(f"Unknown side {value!r}. {suggestion(name, map(str, cls))}")
-        return cls[name.upper()]
+    def named(cls, side: "int | str") -> "Side":
+        """The side with this number, or this name in any letter case."""
+        for each in cls:
+            if side == each or str(side).strip().lower() == str(each):
+                return each
+        raise InputError(f"Unknown side {side!r}. {suggestion(str(side).lower(), map(str, cls))}")
 
     @property
     def opponent(self) -> "Side":

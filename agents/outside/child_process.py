@@ -40,7 +40,7 @@ class ChildProcess:
             start_new_session=True,  # the supervisor must outlive a kill of our whole group
         )
         self._max_bytes = max_bytes
-        self._echo = _StderrEcho(self._process.stderr.raw)
+        self._echo = _StderrEcho(self._process)
         self.close = weakref.finalize(self, _end, self._process, self._echo, last_lines)
         _children.add(self)
 
@@ -89,9 +89,9 @@ class ChildProcess:
 class _StderrEcho(threading.Thread):
     """Copies a child's standard error to ours, with its control codes spelled out."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, process: Any) -> None:
         super().__init__(daemon=True)
-        self._stream = stream
+        self._stream = process.stderr.raw  # unbuffered, so that a read returns whatever has come
         self.shown_bytes = 0
         self.start()
 

@@ -42,7 +42,7 @@ class PythonAgent(OutsideAgent):
         if not is_player(player):
             raise InputError(f"{name} must be a function of a game, or a class with `decide(games)`.")
         self.takes_batches = hasattr(player, "decide")
-        self._player = partial(player, **arguments) if arguments and not is_class else player
+        self._player: Any = partial(player, **arguments) if arguments and not is_class else player
 
     @staticmethod
     def imported(source: str, seed: int, options: dict[str, str]) -> "PythonAgent":

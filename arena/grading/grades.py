@@ -53,7 +53,7 @@ def select_problems(
     problems: Sequence[Problem], side: Side | str | None, sample: int | None
 ) -> list[Problem]:
     """Those with `side` to move, and of them a sample of that size. None keeps all."""
-    turns = tuple(Side) if side is None else (Side(side),)
+    turns = tuple(Side) if side is None else (Side.named(side),)
     chosen = [problem for problem in problems if problem.position.turn in turns]
     return chosen if sample is None else sample_suite(chosen, sample)
 

@@ -44,7 +44,7 @@ def play_match(
     after each opening. `move_time` is the milliseconds for a move, for agents that can use a clock. The games
     of named agents do not depend on the executor; without one, they are played in this process.
     """
-    sides = BOTH_SIDES if side is None else (Side(side),)
+    sides = BOTH_SIDES if side is None else (Side.named(side),)
     rounds = count_rounds(games, len(sides))
     executor = executor or Executor()
     rules = resolve_rules([first, second], rules)

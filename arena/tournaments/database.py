@@ -110,7 +110,7 @@ class ResultStore:
                 Opening(parse_position(start, self._rules), tuple(opening_moves.split())),
                 tuple(moves.split()),
                 Side.TIGER,
-                Side(winner) if winner else None,
+                Side.named(winner) if winner else None,
                 reason,
             )
             for number, winner, reason, start, opening_moves, moves in rows
