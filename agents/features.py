@@ -1,7 +1,7 @@
 """What a network is shown of a position: bits that follow from the rules alone.
 
 A checkpoint records their version. A change to the meaning or order of these bits needs a new version,
-beside this one. The search shows a network only the `canonical` image of a position.
+beside this one. MCTS shows a network the `canonical` image of a position, and best-first search the position.
 """
 
 from dataclasses import dataclass

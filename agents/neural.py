@@ -95,7 +95,7 @@ class _Searcher:
     def _by_the_clock(
         self, search: Search, slots: np.ndarray, continued: np.ndarray, sims: int, ms: int
     ) -> Nodes:
-        """Sequential halving must know its budget, so that is judged from the last search's speed."""
+        """Search for `ms`. Sequential halving needs a budget, which is set by the last search's speed."""
         deadline = time.perf_counter() + ms / 1000
         if self.settings.algorithm != "gumbel":
             return search.run(self._games, slots, continued=continued, sims=sims, deadline=deadline)

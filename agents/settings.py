@@ -95,19 +95,19 @@ class SearchSettings(Settings):
     discount: float = Field(default=0.994, gt=0, le=1)
     """A result counts this much less for each ply of waiting, so that the winning side makes progress."""
     precision: Literal["int16", "float32"] = "int16"
-    """Of an `mlp`'s weights on a CPU. int16 is faster, and moves a logit by about a hundredth."""
+    """The type of an `mlp`'s weights on a CPU. int16 is faster, and moves a logit by about a hundredth."""
     graph: bool = True
     """Paths that reach the same position share a node. Otherwise the search is a plain tree."""
     optimism: float = Field(default=0.1, ge=0, le=100)
-    """The weight of the bonus for moves with few visits."""
+    """The weight of the exploration bonus, which favours moves with few visits."""
     prior_weight: float = Field(default=0.5, ge=0, le=1)
-    """The share of that bonus which depends on the move's prior."""
+    """The share of the exploration bonus that depends on the move's prior."""
     prune: float = Field(default=0.3, ge=0, le=1)
     """A new node's moves are not valued yet if their prior is below this share of its highest."""
     caution: float = Field(default=0.2, ge=0, le=100)
-    """The move played is the best after taking off this, over the square root of 1 + its visits."""
+    """The move played has the highest value - caution / sqrt(1 + its visits)."""
     softness: float = Field(default=0.1, ge=0.001, le=100)
-    """The search's policy is the softmax of the moves' values over this."""
+    """The temperature of the softmax that turns the moves' values into the search's policy."""
     keep: int = Field(default=4, ge=0, le=64)
     """A graph is kept from move to move until it holds about this many searches, and then begun afresh."""
     prior_temperature: float = Field(default=3.0, ge=0.1, le=100)

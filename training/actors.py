@@ -39,12 +39,12 @@ class Players(NamedTuple):
 
 
 class Shard(NamedTuple):
-    """What a worker sends back."""
+    """The samples and statistics of one shard's games, or of all an iteration's once they are joined."""
 
     samples: Samples
     counts: Counter[str]
     """Totals over its games, and the `microseconds` of processor time that another process spent on them."""
-    curves: dict[str, list[float]]
+    curves: dict[str, list[float]]  # what `Context.log` was given, by metric
 
     @staticmethod
     def join(shards: Sequence["Shard"]) -> "Shard":
@@ -66,7 +66,7 @@ class Job(NamedTuple):
     weights: Weights
     league_member: Weights
     queued_in: int
-    """The iteration."""
+    """The iteration in which the job was made, and its weights were taken."""
     progress: float
 
 
@@ -87,12 +87,12 @@ class Actors:
         self._league_progress = 0.0  # when the last member joined
 
     def iterations_to_start(self, iteration: int) -> list[int]:
-        """Those up to `selfplay.lag` ahead that have no job yet."""
+        """The iterations, from this one to `selfplay.lag` ahead, that have no job yet."""
         ahead = range(iteration, iteration + self._settings.lag + 1)
         return [number for number in ahead if number not in self._jobs]
 
     def queue(self, number: int, positions: np.ndarray, weights: Weights, now: Context) -> None:
-        """Make the job of iteration `number`."""
+        """Make the job of iteration `number`. The next call of `collect` sends it to the workers."""
         member: Weights = {}
         if self._settings.opponent == LEAGUE:
             if (
@@ -150,7 +150,7 @@ class Actors:
 def _run_shard(
     play_shard: PlayShard, targets: Targets, context: Context, players: Players, shard: tuple[int, np.ndarray]
 ) -> Shard:
-    """`targets` is copied, so that it can keep no state in this process that it would lose in another."""
+    """Play a shard and check its samples. `targets` is copied, so that it keeps no state on any executor."""
     number, positions = shard
     started = time.process_time()
     played = play_shard(

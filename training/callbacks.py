@@ -29,7 +29,7 @@ class Iteration:
         self.checkpoint: Path | None = None
         """The checkpoint that this iteration saved and evaluated, if any."""
         self.metrics: Mapping[str, float] = MappingProxyType(metrics)
-        """Its row of `metrics.jsonl`."""
+        """The iteration's row of `metrics.jsonl`."""
         self.stopped = False
         self._history = run.history
         self._metrics = metrics

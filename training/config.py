@@ -33,21 +33,21 @@ class SelfPlaySettings(Settings):
     lag: int = Field(default=1, ge=0, le=8)
     """Iterations by which self-play's weights trail the learner's. At 0 the two take turns."""
     start_positions: str | None = None
-    """A file of positions or of openings. Every game starts from one of them, whatever the next four say."""
+    """A file of positions or of openings. Every game starts from one, with no random moves."""
     replay_starts: float = Field(default=0.95, ge=0, le=1)
     """The share of games that restart from a position in the replay buffer."""
     sliding_starts: float = Field(default=0.5, ge=0, le=1)
-    """The share of those in which all the goats have been placed."""
+    """The share of those restarts in which all the goats have been placed."""
     random_starts: float = Field(default=0.0, ge=0, le=1)
-    """The share that start from pieces scattered at random. The rest begin at the beginning."""
+    """The share of games that start from randomly scattered pieces. The rest use the start position."""
     random_moves: int = Field(default=3, ge=0, le=100)
     """Up to this many random moves are made before a game's search takes over."""
     temperature: float = Field(default=0.15, gt=0, le=1000)
-    """A move is drawn from the search's policy raised to 1 / this."""
+    """A move is sampled from the search's policy raised to 1 / this."""
     epsilon: float = Field(default=0.1, ge=0, le=1)
-    """The share of moves that are instead drawn uniformly."""
+    """The share of moves that are uniformly random, in place of the search's."""
     sampled_plies: int | None = Field(default=None, ge=0, le=10_000)
-    """Moves are drawn for this many plies of a game, and then the best is played. Default: always."""
+    """Moves are sampled for this many plies of a game, and then the best is played. Default: always."""
     max_plies: int = Field(default=60, ge=1, le=10_000)
     """A game is cut off after this many plies."""
     quiet_plies: int = Field(default=24, ge=1, le=10_000)
@@ -55,13 +55,13 @@ class SelfPlaySettings(Settings):
     bootstrap: bool = True
     """A game that is cut off, or reaches the move limit, ends on the search's value. Otherwise in a draw."""
     capture_credit: float = Field(default=0.0, ge=0, le=1)
-    """This share of that value is instead the tigers' captures, over the captures to win."""
+    """This share of a cut-off game's value is instead the tigers' captures, over the captures to win."""
     td_lambda: float = Field(default=0.95, ge=0, le=1)
     """A value target is the search's value (0), the game's result (1), or TD(lambda) between them."""
     weighting: Literal["hindsight", "none"] = "hindsight"
-    """With `hindsight`, what followed a move counts as no worse than the best other move, less a margin."""
+    """With `hindsight`, a move's return is at least the best other move's value, less a margin."""
     hindsight_margin: float = Field(default=0.15, ge=0, le=2)
-    """That margin, in values from -1 to 1. Without one, the search's errors would always favour the mover."""
+    """The margin of `hindsight`. Without one, the search's errors would always favour the mover."""
     side: Literal["both", "goat", "tiger"] = "both"
     """The side that is trained. Against an opponent it is the side played; `both` plays half the games as
     each. With separate networks, the other side's is frozen."""
@@ -83,15 +83,15 @@ class LearnerSettings(Settings):
     optimizer: str = "adamw"
     """`adamw`, `soap`, `sgd` (with momentum 0.9), or a name given to `register_optimizer`."""
     learning_rate: float = Field(default=0.0005, gt=0, le=10)
-    """The peak, which a warm-up of 20 steps leads to."""
+    """The optimiser's peak rate, which a warm-up of 20 steps leads to."""
     table_rate: float = Field(default=0.08, ge=0, le=10)
     """The peak rate of Adagrad, which trains a pattern network's tables whatever the optimiser."""
     table_memory: float = Field(default=10_000, ge=1, le=1e9)
-    """A row's squared gradients are forgotten over about this many of its updates."""
+    """Adagrad forgets a table row's squared gradients over about this many of the row's updates."""
     schedule: str = "linear"
     """`constant`; `linear` or `cosine`, which end at a twentieth; or a name given to `register_schedule`."""
     weight_decay: float = Field(default=0.01, ge=0, le=10)
-    """Of matrices only. Decoupled in `soap` and `adamw`. In `sgd` it is an L2 penalty: try 0.0001."""
+    """The decay of weight matrices. Decoupled in `soap` and `adamw`; an L2 penalty in `sgd`: try 0.0001."""
     value_weight: float = Field(default=4.0, ge=0, le=1000)
     """The weight of the value loss against the policy loss."""
     sparsity: float = Field(default=0.12, ge=0, le=100)
@@ -140,7 +140,7 @@ class TrainConfig(Settings):
     version: Literal[3] = 3
     """The version of this file format."""
     rules: str = "standard"
-    """As `--rules` takes them."""
+    """The rule set, as `--rules` takes it."""
     seed: int = Field(default=0, ge=0, le=2**32 - 1)
     """Seeds the weights, the games and the order of learning."""
     minutes: float | None = Field(default=None, gt=0, le=1_000_000)

@@ -1,4 +1,4 @@
-"""What every step of the loop is given besides its data."""
+"""The context, which every step of the loop is given besides its data."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -27,20 +27,20 @@ class HeadTarget(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """The run's rules and settings, a seeded generator, and a place to log curves."""
+    """The run's rules and settings, a seeded random generator, and a place to log metrics."""
 
     rules: Rules
     config: TrainConfig
-    """A researcher's own settings are the dict `config.custom`."""
+    """The run's settings. A researcher's own are the dict `config.custom`."""
     iteration: int = 1
-    """Counted from 1."""
+    """The iteration's number, counted from 1."""
     progress: float = 0.0
     """How much of the run was done when the iteration was begun, from 0 to 1."""
-    stream: int = 0
+    stream: int = 0  # tells apart the generators of one iteration
     heads: Mapping[str, HeadTarget] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
     rng: np.random.Generator = field(init=False)
-    """Draw all randomness from this, and the run repeats and resumes exactly."""
+    """The generator. A part that draws all its randomness from this repeats and resumes exactly."""
 
     def __post_init__(self) -> None:
         object.__setattr__(
@@ -48,7 +48,7 @@ class Context:
         )
 
     def log(self, name: str, value: SupportsFloat) -> None:
-        """Add a value to a curve of each iteration's mean. A name with no slash goes under `custom/`."""
+        """Log a value. The metric is each iteration's mean. A name with no slash goes under `custom/`."""
         self.curves.setdefault(curve_name(name), []).append(finite(name, value))
 
     def for_starts(self, iteration: int) -> "Context":

@@ -1,11 +1,11 @@
-"""The training loop. Every method and every experiment goes through this page.
+"""The training loop, which every preset and every experiment runs.
 
     starts ──positions──▶ play ──Trajectories──▶ targets ──Samples──▶ replay ──Batches──▶ learn ──weights──┐
                            ▲                                                                               │
                            └───────────────────────────────────────────────────────────────────────────────┘
 
 `starts`, `targets`, `replay` and the learner's `loss` are the run's `Parts`, which a researcher can replace.
-Evaluating, logging and saving are callbacks. `actors` knows where games run, and how far their weights lag.
+Evaluating, logging and saving are callbacks. `actors` sends the games to the workers, and collects them.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from .context import Context
 from .parts import Targets
 from .selfplay.play import play
 
-if TYPE_CHECKING:  # it imports torch, and the workers that run `play_shard` have no need of that
+if TYPE_CHECKING:  # `state` imports torch, which the workers that run `play_shard` do not need
     from .state import RunState
 
 
@@ -48,7 +48,7 @@ def run_loop(run: "RunState", actors: Actors, callbacks: Sequence[Callback]) -> 
 
 
 def play_shard(players: Players, positions: np.ndarray, targets: Targets, context: Context) -> Shard:
-    """One worker's share of an iteration: games from `positions`, turned into samples."""
+    """Play one worker's share of an iteration's games from `positions`, and turn them into samples."""
     trajectories, counts = play(players.weights, players.opponent, positions, context)
     samples = targets(trajectories, context)
     return Shard(samples, counts, context.curves)

@@ -40,7 +40,7 @@ class Parts:
     targets: Targets
     replay: Replay
     loss: Loss | None = None
-    """None is `default_loss`, in its compiled form where there is one."""
+    """The loss. None means `default_loss`, which for a pattern network is compiled."""
 
 
 PART_NAMES = tuple(field.name for field in fields(Parts))
@@ -66,12 +66,12 @@ def prepare_parts(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def attributes(part: object) -> dict[str, Any]:
-    """What an object holds. A function holds nothing that could be saved."""
+    """A part's instance attributes, which are its state. A function has none."""
     return {} if inspect.isroutine(part) or isinstance(part, partial) else getattr(part, "__dict__", {})
 
 
 def save_part(name: str, part: object, first: Mapping[str, Any]) -> tuple[Arrays, dict[str, Any]]:
-    """A part's attributes as arrays and JSON. Plain values that are still as at `first` are its arguments."""
+    """A part's attributes as arrays and JSON. JSON values unchanged since `first` are left out."""
     arrays: Arrays = {}
     plain = {}
     for key, value in attributes(part).items():

@@ -26,7 +26,7 @@ _FIXED = ("seed", "learner.share_weights", "learner.optimizer", "learner.data", 
 
 @dataclass(frozen=True)
 class Plan:
-    """What a call of `train` is to do."""
+    """The resolved settings, rules, first weights and parts of one call of `train`."""
 
     config: TrainConfig
     rules: Rules
@@ -56,7 +56,7 @@ class Plan:
 
     @property
     def fixed(self) -> dict[str, Any]:
-        """What the stored weights and samples depend on, in a form that survives JSON."""
+        """The settings that a resumed run may not change, since its weights and samples depend on them."""
         rules, board = self.rules, self.rules.board
         game = (board.lines, board.tiger_starts, board.goats, rules.captures_to_win, rules.repetition)
         settings = settings_of(self.config)

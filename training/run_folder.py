@@ -54,11 +54,11 @@ class History:
     core_seconds: float = 0.0
     evaluation_seconds: float = 0.0
     start_evaluation_seconds: float = 0.0
-    """Spent on iteration 0, before the clock started."""
+    """The time spent evaluating the untrained network, before the clock started."""
     ratings: dict[str, float] = field(default_factory=dict)
     """The Elo of each checkpoint, by its file's name."""
     rating_scale: str | None = None
-    """The conditions under which those were measured."""
+    """The opponent and the simulations with which `ratings` were measured."""
     memory: dict[str, Any] = field(default_factory=dict)
     """The data that callbacks keep in `Iteration.memory`."""
 
@@ -146,7 +146,7 @@ class RunFolder:
         write_atomically(self._versions, json.dumps(versions, indent=2) + "\n")
 
     def rules(self) -> Rules:
-        """As they were when the run began, wherever their file is now and whatever it says."""
+        """The rules as they were when the run began, wherever their file is now and whatever it says."""
         if not self._rules.exists():
             raise InputError(f"{self._rules} is gone. Start a new run with --init-from {self.path}.")
         with read_json(self._rules, _RULES) as stored:

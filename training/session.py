@@ -1,4 +1,4 @@
-"""One sitting of a run: taking up its folder, and giving the loop the callbacks that watch and save it."""
+"""One call of `train`: restoring the run from its folder, and the callbacks that evaluate and save it."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -178,7 +178,7 @@ class Session:
 
 
 def _compile_kernels(plan: Plan) -> None:
-    """One tiny iteration compiles them once for all the workers, before the run's clock starts."""
+    """Compile the kernels once for all the workers, by a tiny iteration before the run's clock starts."""
     config = load_config(plan.config, _ONE_TINY_ITERATION)
     actors = Actors(config, Executor())
     run_loop(RunState(config, plan.rules, actors), actors, [])

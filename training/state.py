@@ -70,7 +70,7 @@ class RunState:
         return Context(self.rules, self.config, number, self.progress, LEARNER_STREAM, heads)
 
     def batches_to_learn(self, shard: Shard) -> int:
-        """As many as the replay ratio asks for. In a supervised run, one pass over the data."""
+        """The iteration's gradient steps: by the replay ratio, or one pass over supervised data."""
         settings = self.config.learner
         draws = (
             min(self.parts.replay.samples.size, _MAX_EPOCH)

@@ -42,7 +42,7 @@ def resolve_device(name: str) -> str:
 def make_search(
     rules: Rules, settings: SearchSettings, evaluator: Evaluator, games: int, plies: int = 1
 ) -> Search:
-    """A search with room for so many games, each of which may be continued for so many plies."""
+    """A search of up to `games` games, each of which may keep its graph for `plies` plies."""
     if settings.algorithm == "best-first":
         return BestFirstSearch(rules, settings, evaluator, games, plies)
     return MonteCarloSearch(rules, settings, evaluator, games)

@@ -21,7 +21,7 @@ PRODUCT_SHIFT = 65_536  # an int16 product keeps its high half
 
 
 class PackedMlp(NamedTuple):
-    """Layer 0 is the stem. Widths are padded with zeros to whole tiles. `Number` is int16 or float32."""
+    """An `mlp`'s weights, padded to whole tiles. Layer 0 is the stem. `Number` is int16 or float32."""
 
     lines: np.ndarray  # Number: the distinct lines of the layers' weights, each input's scaled to FULL_SCALE
     places: np.ndarray  # (layers, tiles, inputs * TILE_LINES) uint32: where in `lines` an input's weights are
@@ -41,7 +41,7 @@ class PackedMlp(NamedTuple):
 
 
 def pack_mlp(rules: Rules, settings: NetworkSettings, weights: Weights, precision: str) -> PackedMlp:
-    """From dense weights."""
+    """Pack an `mlp`'s dense weights for the kernel."""
     layout = InputLayout(rules)
     number = np.dtype(precision)
     tile = TILE_LINES * LINE_BYTES // number.itemsize

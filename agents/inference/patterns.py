@@ -24,7 +24,7 @@ from ..search.memory import Forest, Leaves
 from ..settings import NetworkSettings
 
 _ROWS = 48  # positions whose rows are fetched from memory together
-_GAMES = 4
+_GAMES = 4  # searched side by side, so that their rows are fetched together
 
 
 class CompiledNetwork(NamedTuple):

@@ -1,1 +1,1 @@
-"""The `patterns` architecture: a table of local patterns under a few tiny layers."""
+"""The `patterns` architecture: sums of embeddings of local patterns, under a few small layers."""

@@ -40,7 +40,7 @@ class Adagrad(NamedTuple):
 def value_backward(
     weights: PatternWeights, gradients: PatternWeights, top: int, units: np.ndarray, deltas: np.ndarray
 ) -> None:
-    """Carry the gradient in the last TOP_WIDTH `deltas` down to the table's units, and add to the top's."""
+    """Backpropagate the last TOP_WIDTH `deltas` to the top's weights and the table's units."""
     matrix, matrix_gradient = weights.top_weights[top], gradients.top_weights[top]
     bias_gradient, width = gradients.top_biases[top], weights.value_table.shape[1]
     for outputs in range(len(units) - TOP_WIDTH, width - 1, -TOP_WIDTH):
@@ -73,7 +73,7 @@ def policy_backward(
     actions: np.ndarray,
     errors: np.ndarray,
 ) -> None:
-    """Carry the gradient of the actions' logits, `errors`, down to the table's units, and add to the head's."""
+    """Backpropagate `errors`, the logits' gradients, to the head's weights and the table's units."""
     for first in range(0, len(units), TILE):
         active = read_64(units, first)
         delta = multiply_add(-_ONE, active, active)

@@ -144,9 +144,8 @@ def value_forward(
     inputs, width = 0, weights.value_table.shape[1]
     for outputs in range(width, len(units), TOP_WIDTH):
         sums = read_32(biases, outputs - width)
-        others = multiply_add(
-            np.float32(-1), sums, sums
-        )  # two sums take turns, so that their additions overlap
+        # A second sum, from zero. The two take turns, so that their additions overlap.
+        others = multiply_add(np.float32(-1), sums, sums)
         for first in range(inputs, outputs, TILE):
             active = active_units(units, first, outputs)
             while active:

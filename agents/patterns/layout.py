@@ -3,7 +3,8 @@
 A *window* is a set of up to nine points. Its *pattern* is what stands on them, as a number in base 3 (0
 empty, 1 goat, 2 tiger). Each pattern of each window has a row, and so has each set of counts (goats in hand,
 goats captured, side to move). A row is one block of units for each symmetry of the board. Patterns that are
-images of each other share a row, and read its blocks in different orders.
+images of each other share a row, and read its blocks in different orders. A *top* is the small MLP that maps
+the sum of the value table's rows to features. The counts choose one of several, like NNUE's layer stacks.
 
 Stored weights depend on all of this, so a change here needs a new version of the input features.
 """
@@ -42,7 +43,7 @@ class PatternLayout(NamedTuple):
     tops: np.ndarray  # (goats in hand, captured, side) uint32: which top values such a position
     orders: np.ndarray  # (symmetries, width / BLOCK) uint32: where in a row each BLOCK of units is read
     inverse_orders: np.ndarray  # the same, from a row's units to a position's
-    policy_entries: int  # the policy reads only so many: the counts, and windows until every move is in one
+    policy_entries: int  # the policy reads the first this many: the counts, and windows that cover all moves
     placements: int  # the actions before the tigers' first
 
 
@@ -173,7 +174,7 @@ def _block_orders(images: np.ndarray, width: int) -> np.ndarray:
 
 
 def _tops(rules: Rules, counts: tuple[int, int, int]) -> np.ndarray:
-    """There is one top for each side, stage of placement and class of captures."""
+    """The top for each set of counts: there is one for each side, stage and class of captures."""
     in_hand, captured, side = np.indices(counts)
     stage = np.searchsorted(_STAGES, in_hand / rules.board.goats)
     classes = min(rules.captures_to_win, _MAX_CAPTURE_CLASSES)

@@ -15,7 +15,7 @@ from .graph import trace_line
 from .memory import Forest, Leaves
 from .nodes import Nodes
 
-_SIMULATIONS_A_PAUSE = 256  # for the clock, and for Ctrl-C
+_SIMULATIONS_A_PAUSE = 256  # kernels return to Python this often, to read the clock and allow Ctrl-C
 _MAX_LINE = 64
 
 

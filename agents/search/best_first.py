@@ -14,7 +14,7 @@ from .nodes import Nodes
 
 
 class BestFirstSearch(Search):
-    """Has room for `games` games of so many `searches` each. With 1, no game can be continued."""
+    """Best-first search of `games` games, each of which can keep its graph for `searches` moves."""
 
     def __init__(
         self, rules: Rules, settings: SearchSettings, evaluator: Evaluator, games: int, searches: int = 1

@@ -82,7 +82,7 @@ def comes_round(history: np.ndarray, root_ply: int, ply: int) -> bool:
 
 @part
 def _just_repeated(history: np.ndarray, ply: int) -> bool:
-    """A position that has now stood twice ends the game next time, which older nodes do not know."""
+    """Whether either of the last two positions is a repeat. Older nodes do not know that a third draws."""
     before = max(ply - 1, 0)
     return (
         earlier_occurrences(history, ply, history[ply])

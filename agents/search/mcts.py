@@ -17,7 +17,7 @@ _USUAL_MOVES = 16  # room for each kept node; a search is always given room for 
 
 
 class MonteCarloSearch(Search):
-    """Has room for `games` games. A game can be continued at most two plies on."""
+    """MCTS of up to `games` games. A game keeps its graph if its next search is within two plies."""
 
     def __init__(self, rules: Rules, settings: SearchSettings, evaluator: Evaluator, games: int) -> None:
         super().__init__(rules, settings, evaluator)

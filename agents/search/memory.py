@@ -9,7 +9,7 @@ from ..settings import SearchSettings
 
 Record: TypeAlias = Any
 NO_NODE = -1
-ENDLESS = 0  # a node of no graph, which stands for any path that would go on for ever
+ENDLESS = 0  # the number of a node worth a draw, at which paths that cycle or reach the move limit end
 WON, LOST = 1, -1  # proofs; 0 is unproven
 DELAY = 3  # the column after the logits of a win, a draw and a loss: see `outcomes`
 
@@ -21,8 +21,8 @@ NODE = np.dtype(
         ("captured", np.int16),
         ("turn", np.int16),
         ("proof", np.int16),
-        ("parent", np.int32),  # these two trace the game's latest simulation
-        ("followed", np.int32),
+        ("parent", np.int32),  # the node above, on the latest simulation's path
+        ("followed", np.int32),  # the edge that the simulation took from here
         ("first_edge", np.int32),
         ("edge_count", np.int16),  # 0 where the game is over
         ("tried", np.int16),  # MCTS: the edges that have visits come first; at a root all count as tried
@@ -80,7 +80,7 @@ class Forest(NamedTuple):
     tables: np.ndarray
     control: np.ndarray
     graphs: np.ndarray
-    slots: np.ndarray  # (games,) int64: the graph of each game that is being searched
+    slots: np.ndarray  # (games,) int64: for each game that is being searched, its index in `graphs`
     nodes: np.ndarray
     edges: np.ndarray
     shared: np.ndarray  # (graphs, a power of 2) int32: a hash table of each graph's shared nodes
@@ -90,7 +90,7 @@ class Forest(NamedTuple):
 
     @staticmethod
     def allocate(rules: Rules, settings: SearchSettings, games: int, nodes: int, edges: int) -> "Forest":
-        """With room for so many `nodes` and `edges` in each game."""
+        """An empty forest, with room for `nodes` nodes and `edges` edges in each game."""
         control = np.zeros(1, CONTROL)
         derived = {"gumbel": settings.algorithm == "gumbel", "node_room": nodes, "edge_room": edges}
         for name, value in (settings.model_dump() | derived).items():

@@ -1,4 +1,4 @@
-"""What a search found out about some positions."""
+"""A search's results, as arrays: the values, visits and policies of positions and their moves."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,8 +15,8 @@ class Nodes(NamedTuple):
     """
 
     positions: np.ndarray  # (n, 5) int64: see Position
-    value: np.ndarray  # (n,) float32: the search's
-    network_value: np.ndarray  # (n,) float32: the network's, before any search
+    value: np.ndarray  # (n,) float32: the search's value
+    network_value: np.ndarray  # (n,) float32: the network's value, before any search
     choice: np.ndarray  # (n,) int64: which of the position's moves the search would play, counting from 0
     move_counts: np.ndarray  # (n,) int64
     actions: np.ndarray  # (moves,) int16
@@ -44,7 +44,7 @@ class Nodes(NamedTuple):
 
     @staticmethod
     def allocate(positions: int, moves: int) -> "Nodes":
-        """Room for a kernel to describe so many positions, with so many moves in all."""
+        """Empty arrays for a kernel to fill, for this many `positions` and `moves` in all."""
         return Nodes(
             np.empty((positions, 5), np.int64),
             *(np.empty(positions, kind) for kind in (np.float32, np.float32, np.int64, np.int64)),

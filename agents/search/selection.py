@@ -55,7 +55,7 @@ def _completion(control: Record, node: Record, edges: np.ndarray) -> tuple[float
 
 @part
 def _boost(scale: float, shortfall: float) -> float:
-    """The floor keeps the sum of a node's weights above zero in float32, however sharp the settings are."""
+    """exp(scale * shortfall), with a floor that keeps the sum of a node's weights above zero in float32."""
     return math.exp(np.float32(max(scale * shortfall, -40.0))) if shortfall < 0 else 1.0
 
 
@@ -124,7 +124,7 @@ def _puct(control: Record, node: Record, edges: np.ndarray) -> int:
 
 @part
 def _line_up_untried(node: Record, untried: np.ndarray) -> None:
-    """Untried moves differ only in their priors, so only the likeliest can be next: put it first."""
+    """Put the likeliest untried move first. They differ only in their priors, so no other can be next."""
     node.untried_prior = 0
     if len(untried) == 0:
         return

@@ -56,7 +56,7 @@ def _propagate(forest: Forest, node: Record, reached: Record) -> None:
 
 @part
 def _open_root(forest: Forest, game: int, root: Record) -> None:
-    """Wins that the kept graph has proven are all taken at once, so that the quickest is played."""
+    """Add a root's noise, and back up every win that the kept graph has proven, so the quickest is played."""
     tables, slot = forest.tables[0], forest.slots[game]
     root.tried = root.edge_count
     root.untried_prior = 0

@@ -1,4 +1,4 @@
-"""A batch's way through a network in torch, with a penalty on an `mlp`'s active units."""
+"""The forward pass of a batch in torch, and the measure of an `mlp`'s sparsity."""
 
 from collections.abc import Callable
 

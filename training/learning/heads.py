@@ -58,5 +58,5 @@ def auxiliary_heads(settings: NetworkSettings) -> dict[str, Head]:
 
 
 def head_targets_of(settings: NetworkSettings) -> dict[str, HeadTarget]:
-    """What workers need of those heads. The losses stay behind, so that workers need not import torch."""
+    """The auxiliary heads' target functions, without their losses, so that workers need not import torch."""
     return {name: HeadTarget(head.target, head.outputs) for name, head in auxiliary_heads(settings).items()}

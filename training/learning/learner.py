@@ -52,7 +52,7 @@ class Learner:
         self._weights: Weights | None = None
 
     def _prepare(self, network: Network, frozen: bool) -> TorchForward | PatternForward:
-        for name, head in auxiliary_heads(network.settings).items():  # those that it was loaded with carry on
+        for name, head in auxiliary_heads(network.settings).items():  # a loaded head keeps its weights
             if name not in network.heads or network.heads[name].out_features != head.outputs:
                 network.heads[name] = network.new_head(head.outputs)
         if network.settings.architecture == "mlp":
@@ -72,7 +72,7 @@ class Learner:
         for parameter in self._dense:
             parameter.grad = None
         if loss is None and not context.heads and len(self._forwards) == len(self._tables) == 1:
-            errors = self._tables["0"].learn(batch, context)  # all compiled
+            errors = self._tables["0"].learn(batch, context)  # the loss and both passes, in one kernel
         else:
             errors = self._backpropagate(batch, loss or default_loss, context)
 

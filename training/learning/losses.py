@@ -1,4 +1,4 @@
-"""What the learner minimises."""
+"""The default loss, and a batch's targets as tensors."""
 
 import numpy as np
 import torch

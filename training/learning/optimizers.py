@@ -57,7 +57,7 @@ def register_schedule(name: str, schedule: Schedule) -> None:
 
 
 def scheduled_share(schedule: str, progress: float) -> float:
-    """The share of the learning rates to use, so far into the run."""
+    """The factor on the learning rates at `progress`, which goes from 0 to 1."""
     share = SCHEDULES[schedule](progress)
     with suppress(TypeError, ValueError):
         if 0 <= float(share) < math.inf:

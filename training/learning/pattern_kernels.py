@@ -31,7 +31,7 @@ _ROWS_AN_ENTROPY = 16
 
 
 class Step(NamedTuple):
-    """All that a gradient step works on, but its batch."""
+    """The weights, gradients and buffers of one gradient step."""
 
     layout: PatternLayout
     weights: PatternWeights
@@ -40,7 +40,7 @@ class Step(NamedTuple):
     policy_optimizer: Adagrad
     found: Activations
     deltas: Activations  # the gradient of each unit
-    order: np.ndarray  # the batch's rows by top, whose weights then stay in the processor's cache
+    order: np.ndarray  # the batch's rows sorted by top (see `layout`), so that its weights stay in the cache
 
 
 class CompiledLoss(NamedTuple):
@@ -81,7 +81,7 @@ def forward_batch(step: Step, batch: Batch, logits: np.ndarray) -> None:
 
 @kernel
 def backward_batch(step: Step, batch: Batch, logit_gradients: np.ndarray) -> None:
-    """From the gradients of the logits, and of the last units in `deltas`: add to the rest, and update the tables."""
+    """Backpropagate from the logits and the last units in `deltas`, and update the tables."""
     layout, weights, found, deltas = step.layout, step.weights, step.found, step.deltas
     for index, row in enumerate(step.order):
         _prefetch(step, batch, index)
@@ -126,7 +126,7 @@ def _entropy(chances: np.ndarray) -> float:
 def _head_backward(
     vector: np.ndarray, gradient: np.ndarray, error: float, units: np.ndarray, deltas: np.ndarray
 ) -> None:
-    """For one output of a head on the last units: add to its weights' `gradient`, and to those units' `deltas`."""
+    """Backpropagate one output's `error` to its weights' `gradient`, and to the last units' `deltas`."""
     last = len(units) - TOP_WIDTH
     write(gradient, 0, multiply_add(error, read_32(units, last), read_32(gradient, 0)))
     write(deltas, last, multiply_add(error, read_32(vector, 0), read_32(deltas, last)))
@@ -182,7 +182,7 @@ def _learn_policy(step: Step, batch: Batch, row: int, loss: CompiledLoss) -> Non
 
 @kernel
 def learn_batch(step: Step, batch: Batch, loss: CompiledLoss) -> None:
-    """Both passes under `default_loss`, a sample at a time."""
+    """Run the forward and backward passes of `default_loss`, a sample at a time."""
     for index, row in enumerate(step.order):
         _prefetch(step, batch, index)
         _learn_value(step, batch, row, loss)

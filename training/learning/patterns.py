@@ -19,7 +19,7 @@ from .losses import DELAY_WEIGHT, outcome_targets
 from .optimizers import scheduled_share
 from .pattern_kernels import CURVES, CompiledLoss, Step, backward_batch, forward_batch, learn_batch
 
-_EPSILON = 1e-4  # beside the squared gradient of one sample's own loss
+_EPSILON = 1e-4  # Adagrad's, on the scale of one sample's squared gradient, before the batch's mean
 
 
 class PatternForward:
@@ -54,7 +54,7 @@ class PatternForward:
         learn_batch(step, batch, CompiledLoss(outcome_targets(batch), *weights, scratch, sums, errors))
         for parameter, gradient in zip(self._dense, step.gradients[2:], strict=True):
             parameter.grad = torch.from_numpy(gradient)
-        sums[3:] /= max(sums[-1], 1)  # the entropies are over so many rows
+        sums[3:] /= max(sums[-1], 1)  # the last sum counts the rows whose entropies were added
         for name, value in zip(CURVES, sums, strict=False):
             context.log(f"loss/{name}", value)
         return errors

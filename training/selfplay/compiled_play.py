@@ -21,7 +21,7 @@ from .trajectories import Trajectories
 
 
 class _Record(NamedTuple):
-    """Room for the fields of `Trajectories`."""
+    """The buffers in which the kernel writes the fields of `Trajectories`."""
 
     played: Nodes
     inner: Nodes
@@ -75,7 +75,7 @@ def _play(
     record: _Record,
     continued: np.ndarray,
 ) -> int:
-    """Play each game in turn on a `board` with room for one. Returns the count of inner nodes."""
+    """Play each game in turn on `board`, a batch of one game. Returns the count of inner nodes."""
     tables, graph, played = forest.tables[0], forest.graphs[0], record.played
     row = first_move = inner_row = first_inner_move = 0
     for game in range(len(record.lengths)):

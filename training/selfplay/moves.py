@@ -1,4 +1,4 @@
-"""Drawing and making self-play's moves: the kernels that both ways of playing a shard have in common."""
+"""Sampling and making self-play's moves: the kernels that `play` and `compiled_play` share."""
 
 from typing import NamedTuple
 
@@ -13,9 +13,9 @@ from ..context import Context
 
 
 class Course(NamedTuple):
-    """How a shard's moves are drawn and its games cut off (see SelfPlaySettings), and how each game stands."""
+    """The settings that sample a shard's moves and cut off its games, and the state of each game."""
 
-    luck: np.ndarray  # (games, max plies) float32, from 0 to 1: one number decides each move
+    luck: np.ndarray  # (games, max plies) float32: a uniform random number for each move
     sampled_plies: int
     epsilon: float
     power: float  # 1 / temperature, or 0 to play the search's own choice
@@ -43,13 +43,13 @@ class Course(NamedTuple):
 
 @part
 def draw_move(course: Course, game: int, ply: int, policy: np.ndarray, choice: int) -> tuple[int, bool]:
-    """A move from a search's `policy`, and whether it is instead a uniformly random one."""
+    """Sample a move from `policy`, or with chance epsilon uniformly. Also returns if it was the latter."""
     luck = course.luck[game, ply]
     if ply < course.sampled_plies and luck < course.epsilon:
         return int(luck / course.epsilon * len(policy)), True
     if ply >= course.sampled_plies or course.power == 0:
         return choice, False
-    # Each move in turn replaces the one drawn so far, with its share of the weight so far.
+    # Weighted reservoir sampling, which rescales the one random number after each move.
     luck = (luck - course.epsilon) / (1 - course.epsilon)
     move, total = choice, 0.0
     for index, chance in enumerate(policy):

@@ -29,7 +29,7 @@ class Replay:
             self.samples = Samples.join([self.samples.newest(max(window - samples.size, 0)), samples])
 
     def batches(self, count: int, context: Context) -> Iterator[Batch]:
-        """So many batches of `learner.batch_size`. No sample comes twice before all have come once."""
+        """Yield `count` batches of `learner.batch_size`. No sample comes twice before all have come once."""
         draws = count * context.config.learner.batch_size
         if draws:
             passes = [
@@ -40,4 +40,4 @@ class Replay:
                 yield self.samples.batch(rows)
 
     def update(self, batch: Batch, value_errors: np.ndarray, context: Context) -> None:
-        """Hear how far the network's value was from the target, for each sample of the batch just learned."""
+        """A hook for priorities: `value_errors` is |value - target| for each sample of the last batch."""

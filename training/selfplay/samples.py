@@ -43,7 +43,7 @@ class Samples:
     positions: np.ndarray  # (n, 5) int64: see Position
     value: np.ndarray  # (n,) float32: the discounted value for the side to move, from -1 to 1
     draw: np.ndarray  # (n,) float32: the discounted chance of a draw, which is at most 1 - |value|
-    delay: np.ndarray  # (n,) float32: see `search.outcomes`; or UNKNOWN_DELAY
+    delay: np.ndarray  # (n,) float32: 1 - discount^(plies to the result), or UNKNOWN_DELAY
     surprise: np.ndarray  # (n,) float32: how far the network's own value was from `value`
     auxiliary: np.ndarray  # (n, any) float32: the targets of users' heads, side by side; NaN is unknown
     move_counts: np.ndarray  # (n,) uint8
@@ -59,7 +59,7 @@ class Samples:
         policy: np.ndarray,
         **others: np.ndarray,
     ) -> "Samples":
-        """Samples from arrays of any type. The `others` that are left out have defaults."""
+        """Samples from arrays of any type. `others` are the remaining columns, which have defaults."""
         count = len(positions)
         floats = {
             "value": value,
@@ -99,14 +99,14 @@ class Samples:
         return np.cumsum(self.move_counts, dtype=np.int64) - self.move_counts
 
     def take(self, rows: np.ndarray | slice) -> "Samples":
-        """Those in some `rows`, which are numbers, a mask or a slice."""
+        """The samples in `rows`, which are numbers, a mask or a slice."""
         moves = entries_of(self.move_counts, rows)
         return Samples(
             *(array[moves if name in _FOR_EACH_MOVE else rows] for name, array in self.columns().items())
         )
 
     def newest(self, count: int) -> "Samples":
-        """The last `count`, without copying them."""
+        """The last `count` samples, without copying them."""
         if count >= self.size:
             return self
         first = self.size - count
@@ -119,7 +119,7 @@ class Samples:
         )
 
     def batch(self, rows: np.ndarray, weights: np.ndarray | float = 1.0) -> Batch:
-        """Those in these `rows`, for a gradient step."""
+        """The samples in `rows`, as a batch for one gradient step."""
         names = ("positions", "value", "draw", "delay", "auxiliary", "move_counts")
         columns = {name: getattr(self, name).take(rows, axis=0) for name in names}
         actions = np.full((len(rows), columns["move_counts"].max(initial=1)), -1, np.int16)

@@ -16,8 +16,8 @@ from ..context import Context
 from .samples import Samples
 
 _ATTEMPTS = 30  # samples that are tried for each restart
-_DECIDED = 0.8  # a position with a larger value than this has little left to teach
-_OPEN = 0.4  # and up to this value, the less level it is the more it teaches
+_DECIDED = 0.8  # a position with a larger |value| than this has little left to teach
+_OPEN = 0.4  # a sample's chance of being taken rises with its |value|, up to this
 
 
 def default_starts(samples: Samples, count: int, context: Context) -> np.ndarray:
@@ -47,7 +47,7 @@ def restart_rows(samples: Samples, count: int, context: Context) -> np.ndarray:
 
     Games drift into long draws with many goats gone, and restarts would follow them there. So each restart
     first draws a phase and a limit on the captures. It then takes the first of some random samples that fits
-    those and is not yet decided, by preference one that is not level. If none fits, it takes any.
+    those and is not yet decided, by preference one in which a side is ahead. If none fits, it takes any.
     """
     rng = context.rng
     sliding = rng.random(count) < context.config.selfplay.sliding_starts
@@ -141,7 +141,7 @@ def _count_moves(tables: Tables, positions: np.ndarray, counts: np.ndarray, lega
 def _wander(
     tables: Tables, positions: np.ndarray, moves: np.ndarray, luck: np.ndarray, legal: np.ndarray
 ) -> None:
-    """Make so many random `moves` in each position, but none that would end the game."""
+    """Make `moves[game]` random moves in each position, but none that would end the game."""
     for game, row in enumerate(positions):
         for move in range(moves[game]):
             count = judge(tables, load(row), moves, 0, legal)[1]  # at ply 0 no history is read

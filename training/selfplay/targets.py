@@ -54,7 +54,7 @@ def value_targets(trajectories: Trajectories, context: Context) -> np.ndarray:
 
 @kernel
 def _best_other_values(played: Nodes, moves: np.ndarray, least_share: float, best: np.ndarray) -> None:
-    """The best value of a move that was not played, and has that share of the most visited move's visits."""
+    """The best value of a move that was not played, among those with `least_share` of the most visits."""
     first = 0
     for row, count in enumerate(played.move_counts):
         max_visits = 0
@@ -115,7 +115,7 @@ def _samples_of(nodes: Nodes, values: np.ndarray, **others: np.ndarray) -> Sampl
 
 
 def _delay_targets(trajectories: Trajectories, discount: float) -> np.ndarray:
-    """For each ply, the share of its game's result that the discount takes. Only a won game shows that."""
+    """For each ply, 1 - discount^(plies to the result). It is unknown unless a side won the game."""
     shares = 1 - discount ** np.arange(1, trajectories.lengths.max() + 1)
     return np.where(
         trajectories.results[trajectories.game] != 0, shares[trajectories.plies_left], UNKNOWN_DELAY

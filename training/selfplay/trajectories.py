@@ -27,7 +27,7 @@ class Trajectories(NamedTuple):
     by_opponent: np.ndarray
     """(plies,): whether `selfplay.opponent` made the move."""
     inner: Nodes
-    """The other nodes that a best-first search expanded on the way. MCTS gives none."""
+    """The nodes that a best-first search expanded, but that were never played. MCTS gives none."""
     last_positions: np.ndarray
     """(games, 5): where each game ended."""
     results: np.ndarray
@@ -42,7 +42,7 @@ class Trajectories(NamedTuple):
 
     @property
     def plies_left(self) -> np.ndarray:
-        """(plies,): how many more its game has, which is 0 at a game's last."""
+        """(plies,): the plies that follow in the same game, so 0 at a game's last ply."""
         return np.repeat(np.cumsum(self.lengths) - 1, self.lengths) - np.arange(len(self.move))
 
     @property
