@@ -32,6 +32,8 @@ def shown(value: Any) -> str:
 
 def allowed(schema: dict[str, Any]) -> str:
     schema = schema.get("anyOf", [schema])[0]
+    if "const" in schema:
+        return shown(schema["const"])
     if "enum" in schema:
         return ", ".join(map(shown, schema["enum"]))
     bounds = [f"{sign} {schema[key]:,.15g}" for key, sign in BOUNDS.items() if key in schema]
