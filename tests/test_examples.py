@@ -1,5 +1,7 @@
 """The examples, each run as a script with a tiny budget."""
 
+import ast
+import importlib
 import json
 import re
 import runpy
@@ -10,7 +12,7 @@ import pytest
 import torch
 from places import DATA, ROOT
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny_runs import in_this_process, quickly
+from tiny_runs import quickly
 
 from baghzero.agents import load_agent
 from baghzero.agents.checkpoint import load_checkpoint
@@ -24,12 +26,12 @@ from baghzero.training.run_folder import RunFolder
 EXAMPLES = ROOT / "examples"
 TINY = """
 iterations = 1
-workers = 1
-network = { width = 16, blocks = 1 }
+workers = 0
+network = { width = 64, blocks = 1 }
 selfplay = { games = 8, max_plies = 10 }
-search = { sims = 4 }
-learner = { batch_size = 16 }
-evaluation = { games = 0, positions = 0 }
+search = { sims = 2 }
+learner = { batch_size = 16, optimizer = "adamw" }
+evaluation = { games = 0, positions = 0, sims = 0, checkpoints = 1 }
 """
 
 
@@ -47,8 +49,7 @@ def run_example(tmp_path, monkeypatch, capsys):
         return capsys.readouterr().out
 
     threads = torch.get_num_threads()
-    with in_this_process():
-        yield run
+    yield run
     torch.set_num_threads(threads)
 
 
@@ -63,7 +64,7 @@ def test_own_agent_beats_random(run_example):
 
 def test_own_network_is_trained_and_plays(run_example):
     assert "10 games" in run_example("own_network.py", "tiny.toml")
-    assert only_checkpoint().weights["trunk.blocks.0.1.weight"].shape == (32, 16)
+    assert only_checkpoint().weights["trunk.blocks.0.1.weight"].shape == (128, 64)
 
 
 def test_training_from_python(run_example):
@@ -111,15 +112,47 @@ def test_own_head_s_loss_falls_in_tensorboard_and_its_checkpoint_plays(run_examp
 def test_own_optimizer_and_schedule_are_the_ones_that_run(run_example):
     run = run_example("own_optimizer.py", longer(4)).strip()
     assert only_curve("learner/learning_rate") == pytest.approx([1e-3, 1e-3, 1e-4, 1e-4])
-    assert "optimizer/outcome.weight.square_avg" in RunFolder(run).last_state()[1]
+    assert "learner/optimizer/outcome.weight.square_avg" in RunFolder(run).last_state().arrays
 
 
 def test_callbacks_log_a_metric_and_stop_the_run(run_example):
-    run_example("early_stopping.py", longer(30))
+    config = Path(longer(30))
+    config.write_text(config.read_text().replace("checkpoints = 1", "checkpoints = 10"))
+    run_example("early_stopping.py", config)
     losses = only_curve("loss/value")
     assert len(losses) == only_checkpoint().info.iteration < 30
     assert min(losses[-2:]) >= 0.95 * losses[-3]
     assert len(only_curve("custom/score_against_random")) == len(losses) // 3 > 0
+
+
+@pytest.mark.parametrize(
+    ("script", "larger", "smaller"),
+    [
+        ("surprising_starts.py", "custom/surprise_of_starts", "custom/surprise_of_samples"),
+        ("prioritised_replay.py", "custom/error_of_drawn", "custom/error_of_all"),
+    ],
+)
+def test_an_example_part_prefers_what_the_network_gets_wrong(run_example, script, larger, smaller):
+    run_example(script, longer(4))
+    assert sum(only_curve(larger)) > sum(only_curve(smaller)) > 0
+
+
+def test_n_step_targets_leave_the_search_s_values(run_example):
+    run_example("n_step_targets.py", "tiny.toml")
+    assert only_curve("custom/distance_from_search")[0] > 0
+
+
+@pytest.mark.parametrize("script", sorted(path.name for path in EXAMPLES.glob("*.py")))
+def test_an_example_uses_only_public_names(script):
+    """Those in their package's `__all__`, and those that the docs name."""
+    docs = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    for node in ast.walk(ast.parse((EXAMPLES / script).read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("baghzero"):
+            public = getattr(importlib.import_module(node.module), "__all__", None)
+            for name in (alias.name for alias in node.names):
+                assert name in public if public else re.search(rf"\b{name}\b", docs), (node.module, name)
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
+            assert not re.match("_[^_]", node.attr)
 
 
 def test_only_the_tigers_learn(run_example):

@@ -65,7 +65,7 @@ import sys
 from baghzero.cli import build_app
 build_app()(["train", "--help"], standalone_mode=False)
 assert not {"numba", "torch"} & set(sys.modules)
-import baghzero.env, baghzero.agents.neural, baghzero.training.selfplay.shard
+import baghzero.env, baghzero.agents.neural, baghzero.training.loop
 assert "torch" not in sys.modules
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

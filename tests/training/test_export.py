@@ -13,7 +13,7 @@ from baghzero.training.export import encode_games
 
 
 @pytest.mark.parametrize(
-    ("architecture", "sides", "rules"), [("mlp", "shared", "standard"), ("conv", "separate", "aadu-puli")]
+    ("architecture", "sides", "rules"), [("mlp", "shared", "standard"), ("conv", "separate", "aadu-puli"), ("patterns", "shared", "standard"), ("patterns", "separate", "aadu-puli")]
 )
 def test_onnx_runtime_gives_torchs_outputs(cli, tmp_path, monkeypatch, architecture, sides, rules):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")  # or importing it reports to its maker
@@ -23,7 +23,8 @@ def test_onnx_runtime_gives_torchs_outputs(cli, tmp_path, monkeypatch, architect
     from baghzero.agents.network import build_network
 
     rules = load_rules(rules)
-    settings = NetworkSettings(architecture=architecture, width=16, blocks=1, sides=sides)
+    width = 64 if architecture == "patterns" else 16
+    settings = NetworkSettings(architecture=architecture, width=width, blocks=1, sides=sides)
     random, shaped = np.random.default_rng(0), build_network(rules, settings).weights()
     weights = {name: random.normal(0, 0.1, each.shape).astype(np.float32) for name, each in shaped.items()}
     source, exported = tmp_path / "net.safetensors", tmp_path / "net.onnx"

@@ -19,7 +19,7 @@ from baghzero.support.tensor_file import TensorFormat
 from baghzero.training import train
 from baghzero.training.run_folder import RunFolder
 
-LEAN = {"network.blocks": 0, "learner.reuse": 0.1, "evaluation.positions": 0, "evaluation.sims": 0}
+LEAN = {"network.blocks": 0, "learner.reuse": 0.1}
 
 
 @pytest.fixture(scope="module")
@@ -70,14 +70,11 @@ def test_an_older_state_sets_the_later_work_aside_and_says_so(cli, history, run)
     assert RunFolder(aside).read_metrics() == rows
 
 
-def test_a_missing_replay_buffer_is_named(cli, run):
-    shutil.rmtree(run / "resume/replay")
-    result = cli("train", "--resume", "--run-dir", run, "--iterations", 7)
-    assert result.status == 0 and "missing 300 of its 300 samples" in result.err
+
 
 
 @pytest.mark.parametrize("fault", [errno.EIO, errno.EACCES])
-@pytest.mark.parametrize("part", ["checkpoints", "resume/state", "resume/replay"])
+@pytest.mark.parametrize("part", ["checkpoints", "resume/state"])
 def test_a_file_that_cannot_be_read_just_now_is_not_damaged(cli, run, part, fault, monkeypatch):
     newest, real_open = max((run / part).iterdir()), open
 
@@ -139,7 +136,7 @@ def test_no_checkpoint_disappears_except_by_keep(history, run, seed, tmp_path):
         action = chance.choice(["train", "train", "kill", "kill", "copy", "back up", "restore"])
         before = contents(run, "*.safetensors")
         own = list_checkpoints(run)
-        done = RunFolder(run).last_state()[0].iteration
+        done = RunFolder(run).last_state().history.iteration
         if action == "copy":
             shutil.copy(chance.choice(own), run / f"checkpoints/mine-{step}.safetensors")
         elif action == "back up":
@@ -154,9 +151,9 @@ def test_no_checkpoint_disappears_except_by_keep(history, run, seed, tmp_path):
                 resume(run, iterations=limit, evaluation={"keep": keep})
             after = set(contents(run, "*.safetensors").values())
             gone = [path for path in before if "resume" not in path.parts[-3:] and before[path] not in after]
-            trained = RunFolder(run).last_state()[0].iteration > done
+            trained = RunFolder(run).last_state().history.iteration > done
             for path in gone:
                 assert trained and path in own, (step, action)
                 assert sum(path < other for other in list_checkpoints(run)) >= keep, (step, action)
-    final = RunFolder(run).last_state()[0].iteration + 1
+    final = RunFolder(run).last_state().history.iteration + 1
     assert load_checkpoint(resume(run, iterations=final)).info.iteration == final

@@ -5,26 +5,26 @@ import pytest
 
 from baghzero.arena.records import GameRecord, format_games
 from baghzero.env import Game, InputError, Position, Rules
-from baghzero.training import load_config
+from baghzero.training import Context, load_config
 from baghzero.training.supervised import read_data
 
 WON = Game("TGXXX/XXXXX/XXXXX/XXXXX/TTXXT g @15 c4", moves=["C3", "A1C1"])
 
 
-def read(path, rules=None):
-    return read_data(
-        load_config("smoke", {"learner.data": str(path), "search.discount": 0.9}), rules or Rules()
-    )
+def read(path):
+    return read_data(Context(Rules(), load_config("smoke", {"learner.data": str(path), "search.discount": 0.9})))
 
 
 def test_a_record_teaches_its_moves_and_its_discounted_result(tmp_path, caplog):
     resigned = GameRecord(Game(moves=["C1"]), {"Result": "goat"})
     unfinished = GameRecord(Game(moves=["C3"]))
     (path := tmp_path / "games.pgn").write_text(format_games([GameRecord(WON), unfinished, resigned]))
-    samples = read(path).samples
-    np.testing.assert_allclose(samples.outcome, [[-0.81, 0.19], [0.9, 0.1], [0.9, 0.1]], atol=1e-6)
+    samples = read(path)
+    assert samples.value == pytest.approx([-0.81, 0.9, 0.9])
+    assert samples.draw == pytest.approx([0.19, 0.1, 0.1], abs=1e-6)
     assert "1 of the games" in caplog.text
 
+    samples = samples.batch(np.arange(3))
     game = Game(Position(*samples.positions[1].tolist()))
     assert set(samples.actions[1].tolist()) - {-1} == {move.action for move in game.legal_moves()}
     assert game.after(int(samples.actions[1, samples.policy[1] == 1][0])).outcome == WON.outcome
@@ -53,9 +53,9 @@ def exported():
 
 def test_exported_samples_are_read_as_they_are(tmp_path):
     np.savez(tmp_path / "samples.npz", **exported())
-    samples = read(tmp_path / "samples.npz").samples
-    assert samples.outcome.tolist() == [[0.5, 0.25]]
-    assert (samples.actions[0, :3].tolist(), samples.policy[0, :3].tolist()) == ([1, 2, -1], [0.25, 0.75, 0])
+    samples = read(tmp_path / "samples.npz")
+    assert (samples.value.tolist(), samples.draw.tolist()) == ([0.5], [0.25])
+    assert (samples.actions.tolist(), samples.policy.tolist()) == ([1, 2], [0.25, 0.75])
 
 
 @pytest.mark.parametrize(

@@ -1,37 +1,35 @@
 import errno
+import json
 import shutil
 import subprocess
 import sys
-import time
-from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny_runs import TINY, in_this_process, train_tiny
+from tiny_runs import TINY, curve, quickly, same_weights, stop_at, train_tiny
 
 from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.agents.run_layout import find_checkpoint, list_checkpoints
 from baghzero.arena.grading.grades import grade
 from baghzero.env import InputError, Rules
-from baghzero.execution.executor import Executor
-from baghzero.training import load_config, train
+from baghzero.training import default_targets, load_config, train
 from baghzero.training.monitoring.dashboard import Dashboard
-from baghzero.training.planning import plan_new
+from baghzero.training.planning import plan_new, plan_resumed
+from baghzero.training.config_file import format_config, settings_of
+from baghzero.training.selfplay.play import play
 from baghzero.training.preflight import require_memory
 from baghzero.training.run_folder import RunFolder
 
 
-@pytest.fixture(scope="module", autouse=True)
-def no_worker_processes():
-    with in_this_process():
-        yield
+
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory, no_worker_processes):
+def finished(tmp_path_factory):
     return train_tiny(tmp_path_factory.mktemp("runs") / "a run: é")
 
 
@@ -41,9 +39,7 @@ def copy(finished, tmp_path):
 
 
 def assert_same_run(folder, finished, iterations=6):
-    theirs = load_checkpoint(finished).weights
-    for name, array in load_checkpoint(folder).weights.items():
-        np.testing.assert_array_equal(array, theirs[name])
+    assert same_weights(folder, finished)
     assert_curves_run_once(folder, iterations)
 
 
@@ -53,39 +49,74 @@ def assert_curves_run_once(folder, iterations):
     assert [event.step for event in EventAccumulator(str(folder)).Reload().Scalars("loss/value")] == steps
 
 
-def test_a_short_run_improves_the_bare_policy_and_logs_its_evaluation(tmp_path):
-    changes = {"iterations": 24, "selfplay.shards": 2, "evaluation.positions": 40, "play.sims": 0}
-    folder = train("smoke", overrides=changes, run_dir=tmp_path / "run", quiet=True)
+def test_a_short_gumbel_run_improves_the_bare_policy_and_logs_its_evaluation(tmp_path):
+    changes = {
+        "iterations": 24,
+        "network.width": 64,
+        "selfplay": {"games": 48, "max_plies": 40},
+        "search": {"sims": 12, "considered": 8},
+        "play.sims": 0,
+        "learner": {"batch_size": 256, "buffer": 20_000, "window": 0.4},
+        "evaluation": {"checkpoints": 2, "opponent": "minimax:depth=2", "games": 4, "positions": 40},
+    }
+    folder = train_tiny(tmp_path / "run", changes)
     last = RunFolder(folder).read_metrics()[-1]
-    assert last["grade/final"] == grade(f"{folder}:sims=0")["optimal"] > 0.70  # random moves: 0.525
+    assert last["grade/full_search"] == grade(f"{folder}:sims=0")["optimal"] > 0.70  # random moves: 0.525
     assert {"match/as_tiger", "match/as_goat", "match/rating", "core_seconds", "simulations"} <= set(last)
-    rated = [row for row in RunFolder(folder).read_metrics() if "match/rating" in row]
+    assert "grade/final" not in (folder / "metrics.jsonl").read_text()
+    rated = [row for row in RunFolder(folder).read_metrics() if "match/rating" in row and row["iteration"]]
     best = max(rated, key=lambda row: (row["match/rating"], row["iteration"]))
     assert int(find_checkpoint(folder / "best").stem) == best["iteration"]
     assert set(EventAccumulator(str(folder)).Reload().Tags()["images"]) == {"opening_policy", "sample_game"}
 
 
+def test_a_short_pattern_run_improves_the_bare_policy_and_the_search(tmp_path):
+    changes = {
+        "iterations": 20,
+        "selfplay": {"games": 200, "max_plies": 60},
+        "learner.batch_size": 1024,
+        "evaluation": {"checkpoints": 1, "positions": 1000, "sims": 16},
+        "play.sims": 0,
+    }
+    with quickly():
+        run = train_tiny(tmp_path, changes, "default")
+    for metric in ("grade/bare_policy", "grade/optimal"):
+        untrained, *_, trained = curve(run, metric)
+        assert trained > max(untrained + 0.1, 0.75), metric
+
+
+WAITING_RUN = """
+import json, sys
+from baghzero.training import train
+
+def wait(iteration):
+    if iteration.number == 3:
+        print("waiting", flush=True)
+        sys.stdin.read()
+
+train("gumbel", overrides=json.loads(sys.argv[2]), run_dir=sys.argv[1], quiet=True, callbacks=[wait])
+"""
+
+
 def test_a_killed_run_resumes_to_the_same_weights_and_leaves_no_process(finished, tmp_path):
     folder = tmp_path / "killed"
-    settings = [f"--set={key}={value}" for key, value in TINY.items()]
-    command = [sys.executable, "-m", "baghzero", "train", "smoke", "--run-dir", folder, *settings]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while len(RunFolder(folder).read_metrics()) < 3:
-            assert process.poll() is None
-            time.sleep(0.002)
-        psutil.Process(process.pid).suspend()
-        workers = psutil.Process(process.pid).children(recursive=True)
-        with pytest.raises(InputError, match="Another process is training"):
-            train(run_dir=folder, resume=True)
-        process.kill()
+    command = [sys.executable, "-c", WAITING_RUN, folder, json.dumps(TINY["gumbel"] | {"workers": 1})]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline() == "waiting\n"
+            workers = psutil.Process(process.pid).children(recursive=True)
+            with pytest.raises(InputError, match="Another process is training"):
+                train(run_dir=folder, resume=True, overrides={"workers": 0})
+        finally:
+            process.kill()
     assert workers
     alive = psutil.wait_procs(workers, timeout=5)[1]
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
-    assert_same_run(train(run_dir=folder, resume=True, quiet=True), finished)
+    assert_same_run(train(run_dir=folder, resume=True, overrides={"workers": 0}, quiet=True), finished)
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
-@pytest.mark.parametrize("first_failure", [4, 5, 10, 11, 12])
+@pytest.mark.parametrize("first_failure", [4, 6, 7, 8, 9])
 def test_a_fault_in_every_later_save_leaves_a_run_that_resumes(finished, tmp_path, fault, first_failure):
     writes = 0
 
@@ -96,21 +127,20 @@ def test_a_fault_in_every_later_save_leaves_a_run_that_resumes(finished, tmp_pat
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(type(fault)):
         patch.setattr("os.fsync", failing_sync)
+        patch.setattr("baghzero.training.session._SAVED_BYTES_A_SECOND", 0)  # so the clock decides no save
         train_tiny(tmp_path / "run")
     assert_same_run(train(run_dir=tmp_path / "run", resume=True, quiet=True), finished)
 
 
 def test_divergence_stops_the_run_at_its_last_good_state(finished, tmp_path):
-    commit, log_softmax = RunFolder.commit, torch.Tensor.log_softmax
+    log_softmax = torch.Tensor.log_softmax
     with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match="diverged"):
 
-        def poison_after_three(folder, ledger, *rest):
-            commit(folder, ledger, *rest)
-            if ledger.iteration == 3:
+        def poison_after_three(iteration):
+            if iteration.number == 3:
                 patch.setattr(torch.Tensor, "log_softmax", lambda self, dim: log_softmax(self, dim) * np.nan)
 
-        patch.setattr(RunFolder, "commit", poison_after_three)
-        train_tiny(tmp_path / "run")
+        train_tiny(tmp_path / "run", callbacks=[poison_after_three])
     assert load_checkpoint(tmp_path / "run").info.iteration == 3
     assert_same_run(train(run_dir=tmp_path / "run", resume=True, quiet=True), finished)
 
@@ -126,7 +156,14 @@ def test_a_finished_run_extends_within_its_disk_limits(copy):
     train(run_dir=copy, resume=True, overrides={"iterations": 12, "evaluation.keep": 2}, quiet=True)
     assert_curves_run_once(copy, 12)
     assert [int(path.stem) for path in list_checkpoints(copy)] == [8, 12]
-    assert sum(chunk.size for chunk in RunFolder(copy).replay_chunks()) < 300 + 2 * 16 * 12
+    assert len(list((copy / "resume/state").iterdir())) == 2
+    assert len(RunFolder(copy).last_state().arrays["replay/samples/value"]) == 300
+
+
+def test_every_checkpoint_that_was_asked_for_is_kept(tmp_path):
+    changes = {"iterations": 60, "evaluation.checkpoints": 60, "selfplay": {"games": 1, "max_plies": 1}}
+    with quickly():
+        assert len(list_checkpoints(train_tiny(tmp_path, changes))) == 60
 
 
 @pytest.mark.parametrize("change", [{"network.width": 32}, {"seed": 1}, {"rules": "no-repeat"}])
@@ -138,10 +175,19 @@ def test_a_resumed_run_refuses_what_would_corrupt_it(copy, change):
 
 
 def test_init_from_takes_the_checkpoint_s_network_and_weights(finished, tmp_path):
-    changes = {"iterations": 1, "learner.learning_rate": 1e-9, "evaluation.games": 0, "seed": 5}
-    folder = train("smoke", overrides=changes, run_dir=tmp_path / "next", init_from=finished, quiet=True)
+    changes = {"iterations": 1, "learner.learning_rate": 1e-9, "seed": 5}
+    changes |= {key: value for key, value in TINY["gumbel"].items() if not key.startswith(("net", "iter"))}
+    folder = train("gumbel", overrides=changes, run_dir=tmp_path / "next", init_from=finished, quiet=True)
     for name, array in load_checkpoint(folder).weights.items():
         np.testing.assert_allclose(array, load_checkpoint(finished).weights[name], atol=1e-6)
+
+
+@pytest.mark.parametrize("given_as", ["file", "override"])
+def test_a_warm_start_that_names_another_width_is_refused(given_as, finished, tmp_path):
+    (path := tmp_path / "mine.toml").write_text('base = "gumbel"\n[network]\nwidth = 32')
+    config, overrides = (path, {}) if given_as == "file" else ("gumbel", {"network.width": 32})
+    with pytest.raises(InputError, match="network.width = 16, not 32"):
+        plan_new(config, overrides, finished)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +215,7 @@ def test_bad_arguments_make_no_folder(cli, tmp_path, arguments, message):
 
 
 def test_a_new_run_never_overwrites_an_old_one(cli, finished):
-    result = cli("train", "smoke", "--run-dir", finished)
+    result = cli("train", "smoke", "--run-dir", finished, "--workers", 0)
     assert result.status == 2
     assert "already holds a run" in result.err
 
@@ -177,15 +223,64 @@ def test_a_new_run_never_overwrites_an_old_one(cli, finished):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_a_run_moves_between_the_cpu_and_cuda(copy):
     for iterations, device in [(8, "cuda"), (10, "cpu")]:
-        changes = {"iterations": iterations, "device": device, "selfplay.threads": 2}
+        changes = {"iterations": iterations, "device": device}
         train(run_dir=copy, resume=True, overrides=changes, quiet=True)
     assert_curves_run_once(copy, 10)
 
 
 def test_naming_the_preset_again_keeps_the_run_s_own_settings(copy):
     before = (copy / "config.toml").read_text()
-    train("smoke", run_dir=copy, resume=True, quiet=True)
+    train("gumbel", run_dir=copy, resume=True, quiet=True)
     assert (copy / "config.toml").read_text() == before
+
+
+def test_resuming_with_another_preset_is_refused_naming_both(copy):
+    with pytest.raises(InputError, match="gumbel, not alphazero"):
+        train("alphazero", run_dir=copy, resume=True, overrides={"iterations": 7})
+
+
+@pytest.mark.parametrize("key", ["selfplay.opponent", "evaluation.opponent"])
+@pytest.mark.parametrize("agent", ["ugi:their-engine", "python:theirs.py:Agent"])
+def test_a_command_in_a_stored_config_runs_only_if_it_is_named_again(copy, key, agent, monkeypatch):
+    monkeypatch.chdir(copy)
+    (copy / "theirs.py").write_text("raise SystemExit('it ran')")
+    (copy / "config.toml").write_text(format_config(load_config(copy / "config.toml", {key: agent})))
+    for preset in (None, "gumbel"):
+        with pytest.raises(InputError, match=f"name it again: --set {key}"):
+            train(preset, run_dir=copy, resume=True, overrides={"iterations": 7})
+    plan = plan_resumed(RunFolder(copy), None, {key: agent})
+    assert settings_of(plan.config)[key] == agent
+
+
+def test_self_play_in_this_process_is_counted_once(tmp_path, monkeypatch):
+    """On a made-up clock, on which only a shard's targets take time."""
+    clock = SimpleNamespace(now=0)
+
+    def slow_targets(trajectories, context):
+        clock.now += 10
+        return default_targets(trajectories, context)
+
+    monkeypatch.setattr("time.process_time", lambda: clock.now)
+    run = train_tiny(tmp_path, {"iterations": 2, "selfplay.lag": 0}, targets=slow_targets)
+    assert curve(run, "core_seconds") == [20, 40]
+
+
+@pytest.mark.parametrize("lag", [0, 1, 3])
+def test_games_are_played_with_the_weights_of_lag_iterations_before(lag, tmp_path, monkeypatch):
+    played_with = {}
+
+    def noting(weights, opponent, positions, context):
+        played_with[context.iteration] = weights["outcome.bias"].tolist()
+        return play(weights, opponent, positions, context)
+
+    monkeypatch.setattr("baghzero.training.loop.play", noting)
+    with quickly():
+        run = train_tiny(tmp_path, {"selfplay.lag": lag, "evaluation.checkpoints": 6})
+    learned = [load_checkpoint(path).weights["outcome.bias"].tolist() for path in list_checkpoints(run)]
+    assert played_with[1] not in learned
+    expected = [played_with[1]] * (lag + 1) + learned
+    assert [played_with[number] for number in range(1, 7)] == expected[:6]
+    assert curve(run, "learner/lag") == [min(number, lag) for number in range(6)]
 
 
 @pytest.mark.parametrize("name", ["metrics.jsonl", "best", "versions.json", "config.toml"])
@@ -211,58 +306,22 @@ def test_custom_rules_outlive_their_file_and_unshared_weights_survive_init_from(
         np.testing.assert_allclose(array, load_checkpoint(first).weights[name], atol=1e-6)
 
 
-def test_a_cluster_s_workers_play_on_their_cpus_whatever_the_learner_has(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    devices = [plan_new("gpu", {}, None).for_this_machine(remote).selfplay.device for remote in (False, True)]
-    assert devices == ["cuda", "cpu"]
+
+
+
+
 
 
 @pytest.mark.parametrize(
-    ("changes", "shards", "threads", "in_this_process"),
-    [({}, 1, 8, True), ({"workers": 4}, 4, 4, False), ({"selfplay.device": "cpu"}, 16, 1, False)],
+    ("changes", "workers", "shards"),
+    [({}, 2, 2), ({}, 64, 4), ({"workers": 8}, 8, 8), ({"workers": 0}, 1, 1), ({"selfplay.shards": 3}, 8, 3)],
 )
-def test_one_process_owns_a_gpu_unless_workers_are_asked_for(
-    changes, shards, threads, in_this_process, monkeypatch
-):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr("baghzero.training.planning.core_count", lambda: 16)
-    plan = plan_new("gpu", changes, None).for_workers(16, remote_workers=False)
-    selfplay = plan.for_this_machine(remote_workers=False).selfplay
-    assert (selfplay.shards, selfplay.threads) == (shards, threads)
-    assert plan.plays_in_this_process(remote_workers=False) == in_this_process
+def test_more_workers_change_only_the_number_of_shards(changes, workers, shards):
+    config = plan_new("gumbel", changes, None).for_workers(workers).config
+    assert config == load_config("gumbel", changes | {"selfplay.shards": shards})
 
 
-@pytest.mark.parametrize(
-    ("workers", "changes", "games", "sims"),
-    [
-        (1, {}, 224, 56),
-        (2, {}, 224, 56),
-        (8, {}, 56, 224),
-        (64, {}, 14, 896),
-        (8, {"search.sims": 56}, 224, 56),
-        (8, {"selfplay": {"games": 100}}, 100, 56),
-        (8, {"search.sims": 10, "selfplay.deepen": True}, 56, 40),
-    ],
-)
-def test_more_workers_search_deeper_unless_the_search_is_named(workers, changes, games, sims):
-    plan = plan_new("default", changes, None).for_workers(workers, remote_workers=False)
-    config = plan.for_this_machine(remote_workers=False)
-    assert (config.selfplay.games, config.search.sims) == (games, sims)
 
-
-def test_playing_in_the_learner_s_process_orders_no_games_from_the_workers(tmp_path, monkeypatch):
-    changes = {"iterations": 2, "selfplay": {"threads": 2, "shards": 1}}
-    by_workers = train_tiny(tmp_path / "workers", changes)
-
-    class NoSelfPlay(Executor):
-        def submit_all(self, *_):
-            pytest.fail("the workers were asked to play")
-
-    monkeypatch.setattr("baghzero.training.run.open_executor", lambda *_: nullcontext(NoSelfPlay()))
-    monkeypatch.setattr("baghzero.training.planning.Plan.plays_in_this_process", lambda *_: True)
-    here = train_tiny(tmp_path / "here", changes)
-    for name, array in load_checkpoint(by_workers).weights.items():
-        np.testing.assert_array_equal(load_checkpoint(here).weights[name], array)
 
 
 def test_best_follows_the_new_ratings_when_the_opponent_changes(tmp_path):
@@ -284,7 +343,7 @@ def test_what_would_not_fit_or_could_not_be_evaluated_is_refused_at_once(tmp_pat
     with pytest.raises(InputError, match="Lower network.width"):
         train_tiny(tmp_path / "run", {"network.width": 2048, "network.blocks": 23})
     with pytest.raises(InputError, match="Lower --workers"):
-        require_memory(load_config("smoke", {"selfplay.shards": 128}), Rules(), 128)
+        require_memory(load_config("gumbel", {"selfplay": {"shards": 128, "games": 1}}), Rules(), 128)
     with pytest.raises(InputError, match="evaluation.games=0"):
         train_tiny(tmp_path / "run", {"rules": "standard:move_limit=10", "evaluation.games": 2})
     assert not (tmp_path / "run").exists()
@@ -298,7 +357,7 @@ def test_restarts_within_one_second_keep_their_curves_in_order(tmp_path):
 
 
 def test_running_out_of_memory_on_the_cpu_names_the_fix(tmp_path, monkeypatch):
-    monkeypatch.setattr("baghzero.training.trainer.Trainer.step", lambda *_: torch.empty(1 << 50))
+    monkeypatch.setattr("baghzero.training.learning.learner.Learner.step", lambda *_: torch.empty(1 << 50))
     with pytest.raises(InputError, match="Out of memory.*batch_size"):
         train_tiny(tmp_path / "run")
 

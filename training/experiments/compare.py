@@ -162,11 +162,11 @@ def compare(
         settings = {key: run.settings.get(key) for key in varied}
         name = " ".join(f"{key}={value}" for key, value in settings.items()) or "all runs"
         group = groups.setdefault(tuple(settings.values()), Group(name, settings, []))
-        if twin := next((other for other in group.runs if other.seed == run.seed), None):
-            _log.warning(
-                "%s has the settings and seed of %s: the interval is too narrow.", run.path, twin.path
-            )
         group.runs.append(run)
+        if len(twins := [other for other in group.runs if other.seed == run.seed]) > 1:
+            kept, extra = sorted(twins, key=lambda twin: not twin.finished)
+            group.runs.remove(extra)
+            _log.warning("%s has the settings and seed of %s, and is left out.", extra.path, kept.path)
     if len(varied) > MAX_IN_A_NAME:  # such names would not fit on a line
         groups = {key: replace(group, name=_place_of(group, runs)) for key, group in groups.items()}
     return Comparison(list(groups.values()), chosen or ["iteration"])

@@ -17,7 +17,11 @@ from baghzero.training.run_folder import RunFolder
 
 TINY = {
     "iterations": 2,
-    "workers": 1,
+    "workers": 0,
+    "network.blocks": 1,
+    "search.sims": 4,
+    "learner": {"window": 1, "batch_size": 32},
+    "evaluation.positions": 0,
     "selfplay.games": 4,
     "selfplay.max_plies": 6,
     "evaluation.games": 0,
@@ -44,29 +48,27 @@ def test_grids_are_read_as_people_write_them():
     ],
 )
 def test_a_bad_sweep_is_refused_before_any_run(cli, tmp_path, options, message):
-    refused = cli("sweep", "smoke", *options, "--out", tmp_path / "out")
+    refused = cli("sweep", "gumbel", *options, "--out", tmp_path / "out")
     assert refused.status == 2 and message in refused.err and not (tmp_path / "out").exists()
 
 
-def test_a_sweep_resumes_and_its_replay_data_exports(cli, tmp_path, monkeypatch):
-    grid, commit, commits = {"network.width": [8, 16]}, RunFolder.commit, []
+def test_a_sweep_resumes_and_its_replay_data_exports(cli, tmp_path):
+    grid, trained = {"network.width": [8, 16]}, []
 
-    def commit_until_interrupted(folder, ledger, *rest):
-        commits.append((folder.path.name, ledger.iteration))
-        if len(commits) == 4:
+    def interrupt(iteration):
+        trained.append((iteration.run_dir.name, iteration.number))
+        if len(trained) == 4:
             raise KeyboardInterrupt
-        commit(folder, ledger, *rest)
 
-    monkeypatch.setattr(RunFolder, "commit", commit_until_interrupted)
     with pytest.raises(KeyboardInterrupt):
-        sweeps.sweep("smoke", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True)
-    result = sweeps.sweep("smoke", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True)
+        sweeps.sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True, callbacks=[interrupt])
+    result = sweeps.sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True, callbacks=[interrupt])
     narrow, wide = "network.width=8,seed=7", "network.width=16,seed=7"
-    assert commits == [(narrow, 1), (narrow, 2), (wide, 1), (wide, 2), (wide, 2)]
+    assert trained == [(narrow, 1), (narrow, 2), (wide, 1), (wide, 2), (wide, 2)]
     configs = [load_config(path / "config.toml") for path in result.finished]
     assert [(config.network.width, config.seed) for config in configs] == [(8, 7), (16, 7)]
     with pytest.raises(InputError, match="learner.reuse"):
-        sweeps.sweep("smoke", grid, tmp_path, seeds=[7], overrides={**TINY, "learner.reuse": 9})
+        sweeps.sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY | {"learner.reuse": 9})
     report = json.loads(cli("compare", tmp_path, "--json", "--plot", tmp_path / "plot.png").out)
     assert {group["name"] for group in report["groups"]} == {"network.width=8", "network.width=16"}
 
@@ -86,13 +88,13 @@ def test_one_failed_run_does_not_stop_a_sweep(tmp_path, monkeypatch):
             raise InputError("Learning diverged.")
 
     monkeypatch.setattr(sweeps, "train", train)
-    result = sweeps.sweep("smoke", {"network.width": [8, 16]}, tmp_path, seeds=[0, 1], quiet=True)
+    result = sweeps.sweep("gumbel", {"network.width": [8, 16]}, tmp_path, seeds=[0, 1], quiet=True)
     assert len(result.finished) == 2 and list(result.failed.values()) == ["Learning diverged."] * 2
 
 
 def write_run(folder, final, *, version=1, **settings):
     (folder / "checkpoints").mkdir(parents=True)
-    (folder / "config.toml").write_text(format_config(load_config("smoke", {"iterations": 2, **settings})))
+    (folder / "config.toml").write_text(format_config(load_config("gumbel", {"iterations": 2, **settings})))
     totals = [{"version": version, "iteration": n, "seconds": n, "core_seconds": 2 * n} for n in (1, 2)]
     rows = [row | {"match/score": score} for row, score in zip(totals, (0.1, final), strict=True)]
     (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -155,8 +157,8 @@ def test_compare_refuses_what_it_cannot_read(cli, tmp_path):
     assert "There is no run" in cli("compare", tmp_path).err
     write_run(tmp_path / "old", 0.5)
     assert "Did you mean 'match/score'" in cli("compare", tmp_path, "--metric", "match/scroe").err
-    write_run(tmp_path / "new", 0.5, version=2)
-    assert "version 2" in cli("compare", tmp_path).err
+    write_run(tmp_path / "new", 0.5, version=3)
+    assert "version 3" in cli("compare", tmp_path).err
 
 
 def seeds_by_group(*folders):
@@ -180,13 +182,13 @@ def test_rules_go_by_their_content_in_compare_and_in_sweep(tmp_path):
     settings = TINY | {"rules": str(rules), "network.width": 8}
     with quickly():
         rules.write_text("captures_to_win = 3")
-        sweeps.sweep("smoke", {}, runs, seeds=[0], overrides=settings, quiet=True)
+        sweeps.sweep("gumbel", {}, runs, seeds=[0], overrides=settings, quiet=True)
         rules.write_text("captures_to_win = 3  # a comment changes nothing")
-        sweeps.sweep("smoke", {}, runs, seeds=[0, 1], overrides=settings, quiet=True)
+        sweeps.sweep("gumbel", {}, runs, seeds=[0, 1], overrides=settings, quiet=True)
         rules.write_text("captures_to_win = 4")
         with pytest.raises(InputError, match="mine.toml has changed"):
-            sweeps.sweep("smoke", {}, runs, seeds=[0, 1, 2], overrides=settings, quiet=True)
-        sweeps.sweep("smoke", {}, runs, seeds=[2], overrides=settings, quiet=True)
+            sweeps.sweep("gumbel", {}, runs, seeds=[0, 1, 2], overrides=settings, quiet=True)
+        sweeps.sweep("gumbel", {}, runs, seeds=[2], overrides=settings, quiet=True)
     assert seeds_by_group(runs) == [[0, 1], [2]]
     assert "differ in rules: loss/policy" in compare([runs]).summary()
 
@@ -215,3 +217,20 @@ def test_groups_that_differ_in_many_settings_are_named_by_their_folders(tmp_path
     write_run(tmp_path / "lone", 0.5, search={"sims": 7})
     folders = [str(tmp_path / name) for name in ("plain", "other", "lone")]
     assert {group.name for group in compare(folders).groups} == set(folders)
+
+
+def test_a_copy_of_a_run_counts_once(tmp_path, caplog):
+    for name, seed, value in (("a", 0, 0.4), ("b", 1, 0.6), ("copy", 1, 0.6)):
+        write_run(tmp_path / name, value, seed=seed)
+    (group,) = compare([tmp_path]).groups
+    assert sorted(group.finals("match/score")) == [0.4, 0.6]
+    assert "copy" in caplog.text and "left out" in caplog.text
+
+
+def test_of_twin_runs_a_finished_one_counts(tmp_path):
+    for name in "abc":
+        write_run(tmp_path / name, 0.6)
+        if name != "b":
+            metrics = tmp_path / name / "metrics.jsonl"
+            metrics.write_text(metrics.read_text().splitlines()[0])
+    assert [run.path.name for run in compare([tmp_path]).groups[0].runs] == ["b"]

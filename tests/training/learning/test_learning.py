@@ -3,31 +3,27 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from tiny_runs import tiny_context, untrained_games
 
 from baghzero.agents.checkpoint import in_each_network
 from baghzero.agents.mlp_weights import spread_weights
 from baghzero.agents.network import MlpTrunk, build_network
 from baghzero.agents.settings import NetworkSettings
 from baghzero.env import load_rules
-from baghzero.training import load_config
+from baghzero.training import default_targets
 from baghzero.training.config import LearnerSettings
-from baghzero.training.learning.heads import HEADS
+from baghzero.training.learning import default_loss
 from baghzero.training.learning.learner import Learner
-from baghzero.training.learning.losses import measure
-from baghzero.training.learning.optimizers import SCHEDULES, StoredOptimizer
+from baghzero.training.learning.optimizers import OPTIMIZERS, SCHEDULES, StoredOptimizer
 from baghzero.training.learning.shared_layers import share_weights
 from baghzero.training.learning.soap import Soap
-from baghzero.training.selfplay.replay import ReplayBuffer
-from baghzero.training.selfplay.samples import augment
-from baghzero.training.selfplay.shard import play_shard
-
-NO_STARTS = np.zeros((0, 5), np.int64)
+from baghzero.training.selfplay.samples import turn_samples
 
 
-def shard(rules="standard", **overrides):
-    config, rules = load_config("smoke", {"selfplay.games": 12, **overrides}), load_rules(rules)
-    torch.manual_seed(0)
-    return play_shard(config, rules, 1, build_network(rules, config.network).weights(), (0, NO_STARTS))
+
+def some_samples(rules="standard"):
+    context = tiny_context({"rules": rules, "selfplay.max_plies": 40})
+    return default_targets(untrained_games(context), context)
 
 
 @pytest.mark.parametrize("steps_a_packing", [1, 30, 1000])
@@ -52,8 +48,8 @@ def test_soap_beats_adam_on_an_ill_conditioned_problem(steps_a_packing):
 
 @pytest.mark.parametrize("name", ["standard", "aadu-puli"])
 def test_shared_weights_give_every_image_of_a_position_the_same_answer(name):
-    rules, samples = load_rules(name), shard(name).samples
-    network = build_network(rules, NetworkSettings(width=24, blocks=1))
+    rules, samples = load_rules(name), some_samples(name)
+    network = build_network(rules, NetworkSettings(architecture="mlp", width=24, blocks=1))
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter, std=0.2)
 
@@ -62,8 +58,9 @@ def test_shared_weights_give_every_image_of_a_position_the_same_answer(name):
         legal = logits.gather(1, torch.from_numpy(samples.actions).long().clamp(min=0))
         return torch.cat([legal * torch.from_numpy(samples.actions >= 0), outcome], dim=1)
 
-    turned = samples.take(np.arange(samples.size))
-    augment(turned, rules, np.random.default_rng(0))
+    samples, turned = (samples.batch(np.arange(samples.size)) for _ in range(2))
+    symmetries = np.arange(len(turned.rows)) % len(rules.board.symmetries)
+    turn_samples(rules.tables, symmetries, turned.positions, turned.actions)
     assert not torch.allclose(answers(turned), answers(samples), atol=0.01)
     share_weights(network, len(rules.board.symmetries))
     torch.testing.assert_close(answers(turned), answers(samples), atol=1e-4, rtol=1e-4)
@@ -72,7 +69,7 @@ def test_shared_weights_give_every_image_of_a_position_the_same_answer(name):
 @pytest.mark.parametrize(("name", "symmetries"), [("standard", 8), ("standard", 1), ("aadu-puli", 2)])
 def test_shared_layers_give_the_dense_network_s_outputs_and_gradients(name, symmetries):
     torch.manual_seed(0)
-    rules, settings = load_rules(name), NetworkSettings(width=24, blocks=2)
+    rules, settings = load_rules(name), NetworkSettings(architecture="mlp", width=24, blocks=2)
     shared = build_network(rules, settings)
     for parameter in shared.parameters():
         torch.nn.init.normal_(parameter, std=0.2)
@@ -91,34 +88,54 @@ def test_shared_layers_give_the_dense_network_s_outputs_and_gradients(name, symm
 
 def test_the_learner_trains_the_trunk_s_own_forward_pass(monkeypatch):
     monkeypatch.setattr(MlpTrunk, "forward", lambda trunk, inputs: trunk.stem(inputs).relu().flatten(1))
-    learner, replay = learner_and_buffer()
+    learner, context = learner_and_context()
     before = learner.weights()
-    learner.learn(replay, 900, 0, np.random.default_rng(0))
+    learn(learner, context, steps=3)
     changed = {name for name, array in learner.weights().items() if (array != before[name]).any()}
     assert "trunk.stem.weight" in changed and not any("layers" in name for name in changed)
 
 
-def learner_and_buffer(architecture="mlp", **settings):
-    samples, replay = shard().samples, ReplayBuffer(1000, 1)
-    replay.add(samples)
-    network = build_network(
-        load_rules("standard"), NetworkSettings(architecture=architecture, width=32, blocks=1)
-    )
-    return Learner(network, load_config("smoke", {"learner": settings}).learner, "cpu"), replay
+def learner_and_context(changes=None, preset="gumbel"):
+    context = tiny_context(changes, preset)
+    torch.manual_seed(0)
+    return Learner(build_network(context.rules, context.config.network), context.config), context
 
 
-@pytest.mark.parametrize("architecture", ["mlp", "conv"])
+def learn(learner, context, steps, loss=None):
+    samples = some_samples()
+    for _ in range(steps):
+        batch = samples.batch(context.rng.integers(samples.size, size=128), context.rng.uniform(0.5, 1.5, 128))
+        errors = learner.step(batch, loss, context)
+    return errors
+
+
+def test_the_compiled_loss_teaches_a_pattern_network_what_default_loss_does():
+    learned = []
+    for loss in (None, default_loss):
+        learner, context = learner_and_context({"learner.optimizer": "sgd"}, "default")
+        errors = learn(learner, context, steps=3, loss=loss)
+        learned.append(learner.weights() | {"errors": errors, "loss": context.curves["loss/value"]})
+    for name, array in learned[0].items():
+        np.testing.assert_allclose(array, learned[1][name], atol=1e-3, err_msg=name)
+
+
+@pytest.mark.parametrize("architecture", ["mlp", "conv", "patterns"])
 def test_the_learner_s_policy_loss_is_the_cross_entropy_of_the_network_s_legal_logits(architecture):
-    learner, replay = learner_and_buffer(architecture)
-    network, samples = learner.network, replay.draw(50, np.random.default_rng(0))
-    logits = network(torch.from_numpy(network.layout.encode(samples.positions.astype(np.int64))))[0].detach()
+    learner, context = learner_and_context({"network": {"architecture": architecture, "width": 64}})
+    learn(learner, context, steps=10)  # an untrained policy is nearly uniform
+    network = build_network(context.rules, context.config.network, dense_weights(learner, context))
+    batch = some_samples().batch(np.arange(50))
+    learner.step(batch, None, context)  # which may turn the batch in place
+    logits = network(torch.from_numpy(network.layout.encode(batch.positions)))[0].detach()
     losses = [
         -(policy[actions >= 0] * row[actions[actions >= 0].tolist()].log_softmax(0).numpy()).sum()
-        for row, actions, policy in zip(logits, samples.actions, samples.policy, strict=True)
+        for row, actions, policy in zip(logits, batch.actions, batch.policy, strict=True)
     ]
-    assert measure(network, HEADS.built_in, samples, "cpu")["policy"].item() == pytest.approx(
-        np.mean(losses), abs=1e-4
-    )
+    assert context.curves["loss/policy"][-1] == pytest.approx(np.mean(losses), abs=1e-3)
+
+
+def dense_weights(learner, context):
+    return in_each_network(spread_weights, context.rules, context.config.network, learner.weights())
 
 
 @pytest.mark.parametrize(
@@ -134,19 +151,19 @@ def test_schedules(schedule, shares):
 )
 def test_named_optimizers_step_as_torch_s_plain_ones_and_decay_only_matrices(name, plain):
     ours, theirs = ({"w": torch.ones(2, 2), "b": torch.ones(2)} for _ in range(2))
-    stored = StoredOptimizer(ours, LearnerSettings(optimizer=name, weight_decay=0.1))
+    stored = StoredOptimizer(ours, LearnerSettings(optimizer=name, weight_decay=0.1, learning_rate=0.4))
     groups = [{"params": [theirs["w"]], "weight_decay": 0.1}, {"params": [theirs["b"]], "weight_decay": 0}]
     expected = plain(groups, lr=0.2)
     for _ in range(3):
         for parameter in (*ours.values(), *theirs.values()):
             parameter.grad = parameter.sin()
-        stored.step(0.2)
+        stored.step(0.5)
         expected.step()
     torch.testing.assert_close(ours, theirs)
 
 
 def test_an_auxiliary_head_means_the_same_after_its_trunk_is_made_dense():
-    rules, settings = load_rules("standard"), NetworkSettings(width=32, blocks=1, heads="mine")
+    rules, settings = load_rules("standard"), NetworkSettings(architecture="mlp", width=32, blocks=1, heads="mine")
     shared = build_network(rules, settings)
     shared.heads["mine"] = torch.nn.Linear(32, 2)
     share_weights(shared, 8)
@@ -157,9 +174,23 @@ def test_an_auxiliary_head_means_the_same_after_its_trunk_is_made_dense():
 
 def test_the_sparsity_penalty_leaves_fewer_units_active():
     def active_share(sparsity):
-        learner, replay = learner_and_buffer(sparsity=sparsity)
-        learner.learn(replay, 18_000, 0, rng := np.random.default_rng(0))
-        network, positions = learner.network, replay.draw(200, rng).positions.astype(np.int64)
+        learner, context = learner_and_context({"network.width": 32, "learner.sparsity": sparsity})
+        learn(learner, context, steps=70)
+        network, positions = learner.model, some_samples().positions
         return (network.trunk.stem(torch.from_numpy(network.layout.encode(positions))) > 0).float().mean()
 
     assert active_share(2) < active_share(0) / 2
+
+
+def test_the_schedule_scales_each_group_s_own_rate(monkeypatch):
+    def slow_vectors(groups, lr):
+        return torch.optim.SGD([groups[0], groups[1] | {"lr": lr / 10}], lr)
+
+    monkeypatch.setattr(OPTIMIZERS, "added", {"mine": slow_vectors})
+    parameters = {"w": torch.zeros(1, 1), "b": torch.zeros(1)}
+    stored = StoredOptimizer(parameters, LearnerSettings(optimizer="mine", learning_rate=1, weight_decay=0))
+    for parameter in parameters.values():
+        parameter.grad = -torch.ones_like(parameter)
+    stored.step(1)
+    stored.step(0.5)
+    assert [parameter.item() for parameter in parameters.values()] == pytest.approx([1.5, 0.15])

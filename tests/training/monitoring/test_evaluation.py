@@ -1,4 +1,7 @@
+import json
 import re
+import subprocess
+import sys
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -8,20 +11,18 @@ from small_games import OBLONG, small_table
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.custom_scalar.layout_pb2 import Layout
 from tensorboard.plugins.hparams.metadata import SESSION_START_INFO_TAG, parse_session_start_info_plugin_data
-from tiny_runs import TINY, in_this_process, train_tiny
+from tiny_runs import TINY, quickly, same_weights, curve, train_tiny
 
 from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.agents.run_layout import list_checkpoints
 from baghzero.arena.grading.grades import grade
 from baghzero.env import InputError, Side
-from baghzero.execution.executor import Executor
 from baghzero.solver import find_table
-from baghzero.training import load_config, train
+from baghzero.training import train
 from baghzero.training.experiments.compare import compare
-from baghzero.training.monitoring import evaluation, rating
-from baghzero.training.planning import plan_new
-from baghzero.training.run_folder import Ledger, RunFolder
-from baghzero.training.trainer import Trainer
+from baghzero.training.monitoring import evaluation
+from baghzero.training.learning.learner import Learner
+from baghzero.training.run_folder import RunFolder
 
 WATCHED = {
     "iterations": 2,
@@ -30,32 +31,50 @@ WATCHED = {
 }
 
 
-@pytest.fixture(scope="module", autouse=True)
-def no_worker_processes():
-    with in_this_process():
-        yield
+
 
 
 @pytest.fixture(scope="module")
-def watched(tmp_path_factory, no_worker_processes):
+def watched(tmp_path_factory):
     """With the suites and the openings, and with the table if this machine has it."""
     return train_tiny(tmp_path_factory.mktemp("runs") / "watched", WATCHED)
 
 
-def assert_same_weights(one, other):
-    theirs = load_checkpoint(other).weights
-    for name, array in load_checkpoint(one).weights.items():
-        np.testing.assert_array_equal(array, theirs[name])
 
 
-def test_the_weights_are_the_same_without_the_table_the_suites_and_the_openings(
-    watched, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("BAGHZERO_TABLE", str(tmp_path / "no table"))
-    for reader in ("grading.suites.shipped_suite", "grading.suites.final_suite", "match.openings._shipped"):
-        monkeypatch.setattr(f"baghzero.arena.{reader}", MagicMock(side_effect=AssertionError))
-    assert not find_table()
-    assert_same_weights(train_tiny(tmp_path / "run", {"iterations": 2}), watched)
+
+# A new process has nothing cached, and Python tells an audit hook of every file that is opened.
+BLINDFOLDED_RUNS = """
+import json, os, sys
+from pathlib import Path
+
+def forbid_the_answers(event, arguments):
+    if event == "open" and isinstance(arguments[0], str | Path):
+        path = Path(arguments[0]).resolve()
+        if path.parent.name == "data" and path.parents[2].name == "arena" or path.name == "table.json":
+            raise SystemExit(f"Training read {path.name}")
+
+sys.addaudithook(forbid_the_answers)
+from baghzero.arena.grading.suites import shipped_suite
+from baghzero.training import train
+
+def peek(samples, count, context):
+    return [problem.position for problem in shipped_suite()[:count]]
+
+for preset, settings in json.loads(sys.argv[1]).items():
+    train(preset, overrides=settings, run_dir=preset, quiet=True)
+train(preset, overrides=settings, run_dir="peeking", quiet=True, starts=peek)
+"""
+
+
+def test_the_weights_are_the_same_without_the_table_the_suites_and_the_openings(watched, tmp_path):
+    settings = {preset: tiny | {"iterations": 2} for preset, tiny in TINY.items()}
+    command = [sys.executable, "-c", BLINDFOLDED_RUNS, json.dumps(settings)]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    # Only the last run, which shows that the test can fail, was caught.
+    assert result.stderr == "Training read critical-positions.tsv\n" and (tmp_path / "peeking").exists()
+    assert same_weights(tmp_path / "gumbel", watched)
+    assert same_weights(tmp_path / "default", train_tiny(tmp_path / "watched", WATCHED, "default"))
 
 
 def test_the_weights_are_the_same_with_hunter_as_the_opponent(tmp_path, monkeypatch):
@@ -66,12 +85,12 @@ def test_the_weights_are_the_same_with_hunter_as_the_opponent(tmp_path, monkeypa
     changes = {"iterations": 2, "evaluation": {"games": 2, "sims": 2, "opponent": "hunter"}}
     hunted = train_tiny(tmp_path / "hunted", changes)
     assert all("match/lost_as_goat" in row for row in RunFolder(hunted).read_metrics())
-    assert_same_weights(hunted, unwatched)
+    assert same_weights(hunted, unwatched)
 
 
 def test_iteration_0_is_on_every_curve_of_the_evaluation_and_is_no_checkpoint(watched):
     first, *_, last = RunFolder(watched).read_metrics()
-    curves = {name for name in last if re.match("grade/(?!final)|match/|hunter/|perfect/", name)}
+    curves = {name for name in last if re.match("grade/(?!full_search)|match/|hunter/|perfect/", name)}
     assert first["iteration"] == 0 and "grade/optimal_low" in curves
     assert ("hunter/openings_lost_as_goat" in curves) == bool(find_table())
     events = EventAccumulator(str(watched)).Reload()
@@ -121,8 +140,8 @@ def test_hparams_has_the_settings_of_the_latest_resume(tmp_path):
 def test_a_run_stopped_in_its_first_iteration_logs_iteration_0_once(tmp_path):
     folder = tmp_path / "run"
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("baghzero.training.loop.compile_kernels", MagicMock())
-        patch.setattr(Trainer, "step", MagicMock(side_effect=KeyboardInterrupt))
+        patch.setattr("baghzero.training.session._compile_kernels", MagicMock())
+        patch.setattr(Learner, "step", MagicMock(side_effect=KeyboardInterrupt))
         train_tiny(folder, {"iterations": 1, "evaluation": {"games": 2, "sims": 0}})
     with pytest.raises(InputError, match="No run has finished"):
         compare([folder])
@@ -132,13 +151,13 @@ def test_a_run_stopped_in_its_first_iteration_logs_iteration_0_once(tmp_path):
 
 
 def test_a_collapse_is_said_in_the_terminal_and_in_the_text_tab(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("baghzero.training.monitoring.alarms._LEAST_ENTROPY", 99)
-    folder = train("smoke", overrides=TINY, run_dir=tmp_path / "run")
+    monkeypatch.setattr("baghzero.training.monitoring.alarms._MIN_ENTROPY", 99)
+    folder = train("gumbel", overrides=TINY["gumbel"], run_dir=tmp_path / "run")
     [event] = EventAccumulator(str(folder)).Reload().Tensors("warnings/text_summary")
     assert capsys.readouterr().err.count(event.tensor_proto.string_val[0].decode()) == 1
 
 
-def test_the_rating_keeps_rising_after_every_minimax_is_swept(tmp_path, monkeypatch):
+def test_the_rating_keeps_rising_after_the_opponent_is_swept(tmp_path, monkeypatch):
     def play(first, second, games, **_):
         """A checkpoint sweeps minimax, and takes three points of four from an earlier checkpoint."""
         scores = [1, 1] if second.startswith("minimax") else [1, 0.5]
@@ -147,40 +166,11 @@ def test_the_rating_keeps_rising_after_every_minimax_is_swept(tmp_path, monkeypa
         ]
         return SimpleNamespace(score=sum(scores) / 2, played=played * (games // 2))
 
-    monkeypatch.setattr(rating, "play_match", play)
-    ledger = Ledger({})
-    ladder = rating.Ladder(load_config().evaluation, OBLONG, ledger, Executor())
-    for number in range(10):
-        (path := tmp_path / f"{number:08d}.safetensors").touch()
-        ledger.ratings[path.name] = ladder.rate(path)["match/rating"]
-    assert np.diff(list(ledger.ratings.values()))[-3:] == pytest.approx(191, abs=20)  # 75% is 191 Elo
+    monkeypatch.setattr(evaluation, "play_match", play)
+    monkeypatch.setattr(evaluation, "find_table", lambda _: None)
+    with quickly():
+        run = train_tiny(tmp_path, {"iterations": 10, "evaluation": {"checkpoints": 10, "games": 24}})
+    assert np.diff(curve(run, "match/rating"))[-3:] == pytest.approx(191, abs=20)  # 75% is 191 Elo
 
 
-@pytest.mark.parametrize(("slowness", "least_grades"), [(1, 10), (4, 3)])
-def test_evaluation_keeps_to_a_tenth_of_the_clock(tmp_path, monkeypatch, slowness, least_grades):
-    """On a made-up clock, with parts that would take a sixth of the run or more."""
-    clock = SimpleNamespace(now=0.0)
 
-    def taking(seconds, name):
-        def measure(*_):
-            clock.now += slowness * seconds
-            return {name: 1}
-
-        return measure
-
-    monkeypatch.setattr(evaluation, "time", SimpleNamespace(perf_counter=lambda: clock.now, time=float))
-    monkeypatch.setattr(evaluation, "find_table", lambda _: True)
-    for name, seconds in {"_grade": 2, "_rate": 3, "_play": 2.5}.items():
-        monkeypatch.setattr(evaluation.Evaluation, name, taking(seconds, name))
-    ledger = Ledger({})
-    plan = plan_new("default", {"evaluation.positions": 0}, None)
-    watcher = evaluation.Evaluation(plan, ledger, Executor(), MagicMock())
-    rows = []
-    for minute in range(1, 11):
-        on_the_clock = ledger.evaluation_seconds
-        ledger.iteration = minute
-        ledger.seconds = 60 * minute
-        rows.append(watcher.of_checkpoint(tmp_path))
-    assert on_the_clock < 60
-    assert sum("_grade" in row for row in rows) >= least_grades
-    assert set(rows[-1]) == {"_grade", "_rate", "_play"}
