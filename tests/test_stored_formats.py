@@ -1,10 +1,12 @@
 """Files that earlier versions wrote. Never regenerate them: add a fixture for each new format version."""
 
 import json
+import lzma
 import shutil
 
 import pytest
 from places import DATA
+from small_games import SQUARE
 
 from baghzero.agents import load_agent
 from baghzero.agents.checkpoint import load_checkpoint
@@ -32,6 +34,19 @@ def test_a_stored_checkpoint_still_gives_the_same_answer(name, position, move, v
     assert (decision.move.name, decision.value) == (move, pytest.approx(value, abs=1e-4))
     assert decision.wdl == (wdl and pytest.approx(wdl, abs=1e-4))
     assert load_agent(f"{path}:sims=8").decide([game])[0].move in game.legal_moves()
+
+
+@pytest.mark.parametrize(
+    ("position", "move", "prior", "value"),
+    [("XGG/TXX/XXT t @4 c0", "A2B2", 0.30335, -0.25970), ("TGG/XXX/XXT g @4 c0", "B3", 0.27377, -0.03319)],
+)
+def test_a_pattern_checkpoint_still_reads_the_same_rows_of_its_tables(position, move, prior, value, tmp_path):
+    """Its weights are made up, and repeat after a prime number of them so that the file is small."""
+    path = tmp_path / "patterns.safetensors"
+    path.write_bytes(lzma.decompress((DATA / "checkpoint-patterns-v3.safetensors.xz").read_bytes()))
+    decision = load_agent(f"{path}:sims=0").decide([Game(position, rules=SQUARE)])[0]
+    assert decision.move.name == move
+    assert (decision.policy.max(), decision.value) == pytest.approx((prior, value), abs=1e-4)
 
 
 def test_a_run_folder_of_format_1_resumes_with_its_buffer(tmp_path):

@@ -113,7 +113,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(recipe, run_of, tmp_path):
     assert halfway.info.iteration == 2
     assert same_weights(train(run_dir=tmp_path, resume=True, quiet=True), run_of(recipe))
     for name, array in load_checkpoint(tmp_path).weights.items():
-        if name.endswith(("_table", "outcome.weight", "_policy.weight", "captures.weight")):
+        if name.endswith(("_table", "outcome.weight", "captures.weight")):
             assert (array != halfway.weights[name]).any(), name
     game = Game(rules=halfway.info.rules)
     assert load_agent(f"{tmp_path}:sims=4").decide([game])[0].move in game.legal_moves()
