@@ -12,10 +12,10 @@ from baghzero.agents import load_agent
 from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.env import Game, Rules
 from baghzero.training import load_config, train
-from baghzero.training.experiments.compare import compare
 from baghzero.training.experiment import Experiment
+from baghzero.training.experiments.compare import compare
+from baghzero.training.planning import plan_new
 from baghzero.training.run_folder import RunFolder
-
 
 POSITION = "TGGXT/GGXXX/GXGTG/XXXGG/TGXGX t @8 c1"
 
@@ -82,9 +82,20 @@ def test_a_run_folder_of_format_2_that_was_stopped_midway_resumes_and_finishes(t
 
 def test_a_config_of_format_2_keeps_the_defaults_that_it_had():
     config = load_config(DATA / "config-v2.toml")
-    assert (config.iterations, config.minutes, config.network.width, config.search.considered) == (8, None, 64, 8)
+    assert (config.iterations, config.minutes, config.network.width, config.search.considered) == (
+        8,
+        None,
+        64,
+        8,
+    )
     assert (config.network.architecture, config.learner.optimizer) == ("mlp", "soap")
     assert (config.search.algorithm, config.play.algorithm) == ("gumbel", "gumbel")
+
+
+def test_a_config_of_format_2_names_only_its_own_settings_for_a_warm_start(tmp_path):
+    (tmp_path / "mine.toml").write_text("version = 2\niterations = 1")
+    plan = plan_new(tmp_path / "mine.toml", {}, DATA / "checkpoint-mlp-v2.safetensors")
+    assert (plan.config.network.width, plan.config.search.algorithm) == (8, "gumbel")
 
 
 def test_a_config_of_format_3_is_read():

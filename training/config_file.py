@@ -25,8 +25,7 @@ def _from_version_2(named: dict[str, Any]) -> dict[str, Any]:
     named = {key: value for key, value in named.items() if key not in (*_REMOVED, "version")}
     if named.get("selfplay.weighting") == "policy":
         named["selfplay.weighting"] = "hindsight"
-    named = named_settings("gumbel") | dict.fromkeys(LIMITS) | named
-    return _in_use(named, _build(named, "The config"))
+    return _in_use(named, _build(named_settings("gumbel") | named, "The config")) | {"base": "gumbel"}
 
 
 CONFIG = Format("config", 3, {2: _from_version_2})
@@ -58,10 +57,10 @@ def named_settings(source: TrainConfig | str | Path, with_base: bool = True) -> 
     for key in _FILES:
         if os.path.isfile(beside := path.parent / str(named.get(key, ""))):
             named[key] = str(beside)
+    named = CONFIG.upgrade(named, named.get("version", CONFIG.version), path)
     base = named.pop("base", None)
     if base is not None and not (isinstance(base, str) and is_preset(base)):
         raise InputError(f"{path}: base = {base} is not a preset, such as gumbel.")
-    named = CONFIG.upgrade(named, named.get("version", CONFIG.version), path)
     return _overlay(named_settings(base) if base else {}, named, str(source)) if with_base else named
 
 

@@ -73,9 +73,9 @@ def test_one_limit_lifts_the_other():
         ("minutes=nan", "minutes = nan"),
         ("selfplay={random_starts=0.6,replay_starts=0.6}", "more than 1"),
         ("search.sims=0", "at least 1"),
-("network.width=16", "needs a width of 64"),
-("device=cuda", "does not apply to a pattern network"),
-("selfplay.threads=2", "unknown setting"),
+        ("network.width=16", "needs a width of 64"),
+        ("device=cuda", "does not apply to a pattern network"),
+        ("selfplay.threads=2", "unknown setting"),
         ("network=3", "network = 3"),
         ("seed", "Write it like"),
     ],
@@ -109,7 +109,9 @@ def test_only_a_later_version_asks_for_an_upgrade(version, message, tmp_path):
 
 
 def test_naming_one_setting_of_a_section_changes_one_setting():
-    plain, changed = (flatten(config.model_dump()) for config in (TrainConfig(), TrainConfig(search={"sims": 77})))
+    plain, changed = (
+        flatten(config.model_dump()) for config in (TrainConfig(), TrainConfig(search={"sims": 77}))
+    )
     assert changed == plain | {"search.sims": 77}
 
 
@@ -123,7 +125,12 @@ def test_naming_one_setting_of_a_section_changes_one_setting():
         ({}, "play.discount", 0.7, "training"),
         ({"network.architecture": "mlp"}, "learner.table_rate", 7, "network.architecture = mlp"),
         ({"search.algorithm": "gumbel", "search.sims": 4}, "search.optimism", 7, "search.algorithm = gumbel"),
-        ({"search.algorithm": "gumbel", "search.sims": 4}, "selfplay.temperature", 7, "search.algorithm = gumbel"),
+        (
+            {"search.algorithm": "gumbel", "search.sims": 4},
+            "selfplay.temperature",
+            7,
+            "search.algorithm = gumbel",
+        ),
         ({"selfplay.bootstrap": False}, "selfplay.capture_credit", 0.7, "selfplay.bootstrap = false"),
         ({"selfplay.weighting": "none"}, "selfplay.hindsight_margin", 0.7, "selfplay.weighting = none"),
     ],

@@ -13,7 +13,13 @@ from baghzero.training.export import encode_games
 
 
 @pytest.mark.parametrize(
-    ("architecture", "sides", "rules"), [("mlp", "shared", "standard"), ("conv", "separate", "aadu-puli"), ("patterns", "shared", "standard"), ("patterns", "separate", "aadu-puli")]
+    ("architecture", "sides", "rules"),
+    [
+        ("mlp", "shared", "standard"),
+        ("conv", "separate", "aadu-puli"),
+        ("patterns", "shared", "standard"),
+        ("patterns", "separate", "aadu-puli"),
+    ],
 )
 def test_onnx_runtime_gives_torchs_outputs(cli, tmp_path, monkeypatch, architecture, sides, rules):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")  # or importing it reports to its maker

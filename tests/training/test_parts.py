@@ -105,7 +105,9 @@ def test_surprising_starts_are_drawn_by_the_square_of_the_surprise():
     positions = np.array([Game(moves=[move]).position for move in ("C1", "C2", "C3")])
     samples = Samples.of(positions, *[np.zeros(3)] * 2, *[np.zeros(0)] * 2, surprise=np.array([0, 0.1, 0.3]))
     plain = {"replay_starts": 0, "random_starts": 0, "random_moves": 0}
-    starts = PARTS["starts"](samples, 10_000, tiny_context({"selfplay": plain, "custom.surprising_share": 0.8}))
+    starts = PARTS["starts"](
+        samples, 10_000, tiny_context({"selfplay": plain, "custom.surprising_share": 0.8})
+    )
     shares = [(starts == position).all(axis=1).mean() for position in positions]
     assert shares == pytest.approx([0, 0.08, 0.72], abs=0.015)
 
@@ -135,7 +137,9 @@ def test_prioritised_replay_draws_by_the_latest_errors_and_weighs_them_back():
     assert np.average(batch.rows, weights=batch.weights) == pytest.approx(0.5, abs=0.02)
 
 
-@pytest.mark.parametrize(("preset", "policy_weights"), [("default", "trunk.policy_table"), ("gumbel", "goat_policy.weight")])
+@pytest.mark.parametrize(
+    ("preset", "policy_weights"), [("default", "trunk.policy_table"), ("gumbel", "goat_policy.weight")]
+)
 def test_only_what_is_in_a_user_s_loss_is_learned(preset, policy_weights, tmp_path):
     def value_only(outputs, targets, context):
         return -(targets["value"] * outputs["value"].log_softmax(dim=1)).mean()
@@ -214,6 +218,10 @@ def test_a_custom_setting_is_swept_and_compared(cli, settings):
     assert (none["name"], four["name"], four["seeds"]) == ("custom.steps=0", "custom.steps=4", [0, 1])
     assert none["metrics"][metric]["mean"] == 0 < four["metrics"][metric]["mean"]
 
+    assert cli("sweep", "gumbel", *settings, *grid, "--seeds", 2, "--out", "runs").status == 0
+    without_the_part = cli("sweep", "gumbel", *settings, *grid[2:], "--seeds", 2, "--out", "runs")
+    assert without_the_part.status == 2 and "`targets` has changed" in without_the_part.err
+
 
 def test_a_part_named_on_the_command_line_reaches_workers(cli, settings, with_workers):
     result = cli("train", "gumbel", *settings, "--part", "targets=ideas:n_step_targets", "--run-dir", "cli")
@@ -245,7 +253,10 @@ class WithGenerator(Replay):
     [
         ({"starts": lambda *_: None}, "`starts` must return"),
         ({"targets": lambda *_: None}, "`targets` must return Samples, not None"),
-        ({"targets": lambda games, context: make_samples(games, games.played.value + 5, context)}, "`targets` gave a value"),
+        (
+            {"targets": lambda games, context: make_samples(games, games.played.value + 5, context)},
+            "`targets` gave a value",
+        ),
         ({"loss": lambda outputs, *_: outputs["delay"]}, "`loss` must return"),
         ({"replay": WithGenerator}, "`replay` keeps a Generator as 'rng'"),
     ],

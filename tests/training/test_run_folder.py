@@ -70,9 +70,6 @@ def test_an_older_state_sets_the_later_work_aside_and_says_so(cli, history, run)
     assert RunFolder(aside).read_metrics() == rows
 
 
-
-
-
 @pytest.mark.parametrize("fault", [errno.EIO, errno.EACCES])
 @pytest.mark.parametrize("part", ["checkpoints", "resume/state"])
 def test_a_file_that_cannot_be_read_just_now_is_not_damaged(cli, run, part, fault, monkeypatch):

@@ -64,7 +64,6 @@ def plain_trunk(layout, width, _blocks):
     return torch.nn.Sequential(torch.nn.Linear(layout.size, width), torch.nn.Dropout(0.1), torch.nn.ReLU())
 
 
-
 class Counting(torch.optim.SGD):
     """Keeps a number in its groups, as some optimisers do."""
 
@@ -101,12 +100,6 @@ def run_of(home):
     return run
 
 
-
-
-
-
-
-
 @pytest.mark.parametrize("recipe", RECIPES | PATTERN_RECIPES)
 def test_a_stopped_run_resumes_to_the_same_weights(recipe, run_of, tmp_path):
     halfway = load_checkpoint(train_recipe(tmp_path, recipe, callbacks=[stop_at(2)]))
@@ -123,7 +116,10 @@ def test_a_stopped_run_resumes_to_the_same_weights(recipe, run_of, tmp_path):
 def test_workers_give_the_same_weights_and_need_none_of_the_user_s_code(
     scheduler, run_of, tmp_path, monkeypatch
 ):
-    recipes = {recipe: run_of(recipe) for recipe in ("checkpoint opponent", "league", "patterns", "patterns, own parts")}
+    recipes = {
+        recipe: run_of(recipe)
+        for recipe in ("checkpoint opponent", "league", "patterns", "patterns, own parts")
+    }
     with open_executor(1, scheduler) as executor:
         monkeypatch.setattr("baghzero.training.run.open_executor", lambda *_: nullcontext(executor))
         for recipe, here in recipes.items():
@@ -267,7 +263,9 @@ def test_memory_that_a_callback_assigns_is_kept(tmp_path):
     def count(iteration):
         iteration.memory = {"count": iteration.memory.get("count", 0) + 1}
 
-    assert RunFolder(train_tiny(tmp_path, SHORT, callbacks=[count])).last_state().history.memory == {"count": 4}
+    assert RunFolder(train_tiny(tmp_path, SHORT, callbacks=[count])).last_state().history.memory == {
+        "count": 4
+    }
 
 
 def test_a_checkpoint_plays_with_the_discount_that_it_learned(tmp_path):

@@ -12,7 +12,9 @@ WON = Game("TGXXX/XXXXX/XXXXX/XXXXX/TTXXT g @15 c4", moves=["C3", "A1C1"])
 
 
 def read(path):
-    return read_data(Context(Rules(), load_config("smoke", {"learner.data": str(path), "search.discount": 0.9})))
+    return read_data(
+        Context(Rules(), load_config("smoke", {"learner.data": str(path), "search.discount": 0.9}))
+    )
 
 
 def test_a_record_teaches_its_moves_and_its_discounted_result(tmp_path, caplog):

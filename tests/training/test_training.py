@@ -10,22 +10,19 @@ import psutil
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny_runs import TINY, curve, quickly, same_weights, stop_at, train_tiny
+from tiny_runs import TINY, curve, quickly, same_weights, train_tiny
 
 from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.agents.run_layout import find_checkpoint, list_checkpoints
 from baghzero.arena.grading.grades import grade
 from baghzero.env import InputError, Rules
 from baghzero.training import default_targets, load_config, train
+from baghzero.training.config_file import format_config, settings_of
 from baghzero.training.monitoring.dashboard import Dashboard
 from baghzero.training.planning import plan_new, plan_resumed
-from baghzero.training.config_file import format_config, settings_of
-from baghzero.training.selfplay.play import play
 from baghzero.training.preflight import require_memory
 from baghzero.training.run_folder import RunFolder
-
-
-
+from baghzero.training.selfplay.play import play
 
 
 @pytest.fixture(scope="module")
@@ -306,12 +303,6 @@ def test_custom_rules_outlive_their_file_and_unshared_weights_survive_init_from(
         np.testing.assert_allclose(array, load_checkpoint(first).weights[name], atol=1e-6)
 
 
-
-
-
-
-
-
 @pytest.mark.parametrize(
     ("changes", "workers", "shards"),
     [({}, 2, 2), ({}, 64, 4), ({"workers": 8}, 8, 8), ({"workers": 0}, 1, 1), ({"selfplay.shards": 3}, 8, 3)],
@@ -319,9 +310,6 @@ def test_custom_rules_outlive_their_file_and_unshared_weights_survive_init_from(
 def test_more_workers_change_only_the_number_of_shards(changes, workers, shards):
     config = plan_new("gumbel", changes, None).for_workers(workers).config
     assert config == load_config("gumbel", changes | {"selfplay.shards": shards})
-
-
-
 
 
 def test_best_follows_the_new_ratings_when_the_opponent_changes(tmp_path):

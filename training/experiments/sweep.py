@@ -17,7 +17,9 @@ from ...support.options import parse_options
 from ..config import LIMITS, TrainConfig
 from ..config_file import flatten, load_config, parse_value, settings_of
 from ..experiment import UNKNOWN, Experiment, file_checksum, opponent_identity
+from ..parts import PART_NAMES, prepare_parts
 from ..planning import fixed_opponent
+from ..provenance import fingerprint
 from ..run import train
 from ..run_folder import RunFolder
 
@@ -63,6 +65,7 @@ def sweep(
     `parts` are the `starts`, `targets`, `replay`, `loss` and `callbacks` of `train`.
     """
     runs = _plan(config, grid, Path(folder), seeds, flatten(overrides or {}))
+    _require_same_parts(runs, prepare_parts({name: parts[name] for name in PART_NAMES if parts.get(name)}))
     result = SweepResult([], {})
     for number, (path, settings) in enumerate(runs.items(), 1):
         run = RunFolder(path)
@@ -125,6 +128,16 @@ def _run_name(point: Mapping[str, Any]) -> str:
     name = ",".join(f"{key}={value}" for key, value in point.items())
     safe = re.sub(r"[^a-z0-9_.,=+-]", "_", name.lower())[-_MAX_NAME:]
     return name if safe == name else f"{safe.lstrip('.-')},{zlib.crc32(name.encode()):08x}"
+
+
+def _require_same_parts(runs: Iterable[Path], parts: Mapping[str, Any]) -> None:
+    for path in filter(lambda path: RunFolder(path).config.exists(), runs):
+        code = Experiment.of(RunFolder(path)).code
+        for name in PART_NAMES:
+            if code.get(name) != (fingerprint(parts[name]) if name in parts else None):
+                raise InputError(
+                    f"The part `{name}` has changed since {path} was trained. Give another --out."
+                )
 
 
 def _require_same(run: RunFolder, settings: TrainConfig, rules: Rules) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor
 from ...agents.inference.evaluators import resolve_device
 from ...agents.mlp_weights import Weights, can_share
 from ...agents.network import Model, Network
+from ...env.kernels import TURN
 from ...support.errors import InputError
 from ..config import TrainConfig
 from ..context import Context
@@ -94,7 +95,9 @@ class Learner:
         if not isinstance(total, Tensor) or total.dim():
             raise InputError(f"The part `loss` must return a tensor of one number, not {total!r:.60}.")
         if self._settings.sparsity and self._steps % _STEPS_A_PENALTY == 0:
-            densities = [own.density() for own in self._forwards if isinstance(own, TorchForward)]
+            sides = np.unique(batch.positions[:, TURN]) if len(self._forwards) > 1 else [0]
+            used = [self._forwards[side] for side in sides]  # the other still holds an earlier batch's units
+            densities = [own.density() for own in used if isinstance(own, TorchForward)]
             total = total + _STEPS_A_PENALTY * self._settings.sparsity * sum(densities) / len(self._forwards)
         if total.requires_grad:  # all of a batch's samples may be the frozen side's
             total.backward()

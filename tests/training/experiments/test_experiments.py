@@ -62,7 +62,9 @@ def test_a_sweep_resumes_and_its_replay_data_exports(cli, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         sweeps.sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True, callbacks=[interrupt])
-    result = sweeps.sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True, callbacks=[interrupt])
+    result = sweeps.sweep(
+        "gumbel", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True, callbacks=[interrupt]
+    )
     narrow, wide = "network.width=8,seed=7", "network.width=16,seed=7"
     assert trained == [(narrow, 1), (narrow, 2), (wide, 1), (wide, 2), (wide, 2)]
     configs = [load_config(path / "config.toml") for path in result.finished]

@@ -20,7 +20,6 @@ from baghzero.training.learning.soap import Soap
 from baghzero.training.selfplay.samples import turn_samples
 
 
-
 def some_samples(rules="standard"):
     context = tiny_context({"rules": rules, "selfplay.max_plies": 40})
     return default_targets(untrained_games(context), context)
@@ -104,7 +103,9 @@ def learner_and_context(changes=None, preset="gumbel"):
 def learn(learner, context, steps, loss=None):
     samples = some_samples()
     for _ in range(steps):
-        batch = samples.batch(context.rng.integers(samples.size, size=128), context.rng.uniform(0.5, 1.5, 128))
+        batch = samples.batch(
+            context.rng.integers(samples.size, size=128), context.rng.uniform(0.5, 1.5, 128)
+        )
         errors = learner.step(batch, loss, context)
     return errors
 
@@ -163,7 +164,10 @@ def test_named_optimizers_step_as_torch_s_plain_ones_and_decay_only_matrices(nam
 
 
 def test_an_auxiliary_head_means_the_same_after_its_trunk_is_made_dense():
-    rules, settings = load_rules("standard"), NetworkSettings(architecture="mlp", width=32, blocks=1, heads="mine")
+    rules, settings = (
+        load_rules("standard"),
+        NetworkSettings(architecture="mlp", width=32, blocks=1, heads="mine"),
+    )
     shared = build_network(rules, settings)
     shared.heads["mine"] = torch.nn.Linear(32, 2)
     share_weights(shared, 8)
@@ -194,3 +198,14 @@ def test_the_schedule_scales_each_group_s_own_rate(monkeypatch):
     stored.step(1)
     stored.step(0.5)
     assert [parameter.item() for parameter in parameters.values()] == pytest.approx([1.5, 0.15])
+
+
+def test_separate_networks_learn_from_batches_that_have_only_one_side():
+    learner, context = learner_and_context({"network.sides": "separate", "learner.sparsity": 0.1})
+    learn(learner, context, steps=1)
+    samples, before = some_samples(), learner.weights()
+    for _ in range(8):  # the sparsity penalty comes only every few steps
+        learner.step(samples.batch(np.flatnonzero(samples.positions[:, 4] == 0)), None, context)
+    assert {
+        name.split(".")[0] for name, array in learner.weights().items() if (array != before[name]).any()
+    } == {"goat"}

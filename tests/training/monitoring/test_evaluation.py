@@ -11,17 +11,16 @@ from small_games import OBLONG, small_table
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.custom_scalar.layout_pb2 import Layout
 from tensorboard.plugins.hparams.metadata import SESSION_START_INFO_TAG, parse_session_start_info_plugin_data
-from tiny_runs import TINY, quickly, same_weights, curve, train_tiny
+from tiny_runs import TINY, curve, quickly, same_weights, train_tiny
 
-from baghzero.agents.checkpoint import load_checkpoint
 from baghzero.agents.run_layout import list_checkpoints
 from baghzero.arena.grading.grades import grade
 from baghzero.env import InputError, Side
 from baghzero.solver import find_table
 from baghzero.training import train
 from baghzero.training.experiments.compare import compare
-from baghzero.training.monitoring import evaluation
 from baghzero.training.learning.learner import Learner
+from baghzero.training.monitoring import evaluation
 from baghzero.training.run_folder import RunFolder
 
 WATCHED = {
@@ -31,16 +30,10 @@ WATCHED = {
 }
 
 
-
-
-
 @pytest.fixture(scope="module")
 def watched(tmp_path_factory):
     """With the suites and the openings, and with the table if this machine has it."""
     return train_tiny(tmp_path_factory.mktemp("runs") / "watched", WATCHED)
-
-
-
 
 
 # A new process has nothing cached, and Python tells an audit hook of every file that is opened.
@@ -171,6 +164,3 @@ def test_the_rating_keeps_rising_after_the_opponent_is_swept(tmp_path, monkeypat
     with quickly():
         run = train_tiny(tmp_path, {"iterations": 10, "evaluation": {"checkpoints": 10, "games": 24}})
     assert np.diff(curve(run, "match/rating"))[-3:] == pytest.approx(191, abs=20)  # 75% is 191 Elo
-
-
-

@@ -69,9 +69,13 @@ def in_order(nodes):
     return nodes.take(np.lexsort([nodes.value, *nodes.positions.T]))
 
 
-@pytest.mark.parametrize(("name", "sims"), [("standard", 2), ("standard", 7), ("no-repeat", 3), ("aadu-puli", 2)])
+@pytest.mark.parametrize(
+    ("name", "sims"), [("standard", 2), ("standard", 7), ("no-repeat", 3), ("aadu-puli", 2)]
+)
 def test_games_played_one_by_one_are_those_played_side_by_side(name, sims):
-    context = context_of("best-first", {"rules": name, "search.sims": sims, "selfplay.max_plies": 40, **SCATTERED})
+    context = context_of(
+        "best-first", {"rules": name, "search.sims": sims, "selfplay.max_plies": 40, **SCATTERED}
+    )
     starts = default_starts(Samples.empty(), 30, context)
     alone = untrained_games(replace(context), starts=starts)  # `replace` seeds the generator anew
     evaluator = make_evaluator(context.rules, context.config.network, untrained_weights(context))
@@ -131,7 +135,9 @@ def test_with_lambda_1_and_no_weighting_the_targets_are_the_discounted_results(w
     games, trajectories, context = whole_games(weighting=weighting)
     assert {game.outcome.winner is None for game in games} == {True, False}
     results = [
-        game.outcome.value(Side(ply % 2)) * 0.9 ** (game.ply - ply) for game in games for ply in range(game.ply)
+        game.outcome.value(Side(ply % 2)) * 0.9 ** (game.ply - ply)
+        for game in games
+        for ply in range(game.ply)
     ]
     assert np.allclose(value_targets(trajectories, context), results, atol=1e-5) == (weighting == "none")
 

@@ -15,7 +15,9 @@ def samples_at(positions, values):
 
 def shares_of(rows, sliding_starts):
     """How often each (goats in hand, captures, value) is restarted from."""
-    samples = samples_at([(0, 0, in_hand, captured, 0) for in_hand, captured, _ in rows], [row[2] for row in rows])
+    samples = samples_at(
+        [(0, 0, in_hand, captured, 0) for in_hand, captured, _ in rows], [row[2] for row in rows]
+    )
     drawn = restart_rows(samples, DRAWS, tiny_context({"selfplay.sliding_starts": sliding_starts}))
     return np.bincount(drawn, minlength=len(rows)) / DRAWS
 
