@@ -24,7 +24,7 @@ Device = Annotated[str, AfterValidator(_known_device)]
 class SelfPlaySettings(Settings):
     ONLY_WITH = {"capture_credit": ("bootstrap", (True,)), "hindsight_margin": ("weighting", ("hindsight",))}
 
-    games: int = Field(default=3000, ge=1, le=65_536)
+    games: int = Field(default=2000, ge=1, le=65_536)
     """Games in a shard, which a worker plays side by side."""
     shards: int | None = Field(default=None, ge=1, le=4096)
     """Shards in an iteration. Default: `workers`, or else one for each core, up to 4."""
@@ -34,15 +34,15 @@ class SelfPlaySettings(Settings):
     """Iterations by which self-play's weights trail the learner's. At 0 the two take turns."""
     start_positions: str | None = None
     """A file of positions or of openings. Every game starts from one, with no random moves."""
-    replay_starts: float = Field(default=0.95, ge=0, le=1)
+    replay_starts: float = Field(default=0.88, ge=0, le=1)
     """The share of games that restart from a position in the replay buffer."""
-    sliding_starts: float = Field(default=0.5, ge=0, le=1)
+    sliding_starts: float = Field(default=0.3, ge=0, le=1)
     """The share of those restarts in which all the goats have been placed."""
     random_starts: float = Field(default=0.0, ge=0, le=1)
     """The share of games that start from randomly scattered pieces. The rest use the start position."""
     random_moves: int = Field(default=3, ge=0, le=100)
     """Up to this many random moves are made before a game's search takes over."""
-    temperature: float = Field(default=0.15, gt=0, le=1000)
+    temperature: float = Field(default=0.2, gt=0, le=1000)
     """A move is sampled from the search's policy raised to 1 / this."""
     epsilon: float = Field(default=0.1, ge=0, le=1)
     """The share of moves that are uniformly random, in place of the search's."""
@@ -76,13 +76,13 @@ class SelfPlaySettings(Settings):
 
 
 class LearnerSettings(Settings):
-    batch_size: int = Field(default=2048, ge=2, le=262_144)
+    batch_size: int = Field(default=4096, ge=2, le=262_144)
     """Samples in a gradient step."""
     reuse: float = Field(default=1.0, gt=0, le=1000)
     """The replay ratio: samples drawn for learning, for each one that self-play adds."""
     optimizer: str = "adamw"
     """`adamw`, `soap`, `sgd` (with momentum 0.9), or a name given to `register_optimizer`."""
-    learning_rate: float = Field(default=0.0005, gt=0, le=10)
+    learning_rate: float = Field(default=0.003, gt=0, le=10)
     """The optimiser's peak rate, which a warm-up of 20 steps leads to."""
     table_rate: float = Field(default=0.08, ge=0, le=10)
     """The peak rate of Adagrad, which trains a pattern network's tables whatever the optimiser."""
