@@ -25,6 +25,7 @@ def _from_version_2(named: dict[str, Any]) -> dict[str, Any]:
     named = {key: value for key, value in named.items() if key not in (*_REMOVED, "version")}
     if named.get("selfplay.weighting") == "policy":
         named["selfplay.weighting"] = "hindsight"
+    named.setdefault("selfplay.temperature", 1.0)  # PUCT drew its moves in proportion to their visits
     return _in_use(named, _build(named_settings("gumbel") | named, "The config")) | {"base": "gumbel"}
 
 
