@@ -52,7 +52,7 @@ class Settings(BaseModel):
 class NetworkSettings(Settings):
     architecture: str = "patterns"
     """The trunk: `patterns`, `mlp`, `conv`, or a name given to `register_architecture`."""
-    width: int = Field(default=64, ge=1, le=2048)
+    width: int = Field(default=128, ge=1, le=2048)
     """Units in a table's row for `patterns` (a multiple of 64) or a layer of `mlp`, or channels of `conv`."""
     blocks: int = Field(default=1, ge=0, le=32)
     """Pairs of layers: of 32 units above the value table of `patterns`, and residual in the others."""
@@ -88,26 +88,26 @@ class SearchSettings(Settings):
         **dict.fromkeys(("exploration", "noise_alpha", "noise_share"), ("algorithm", _PUCT)),
     }
 
-    sims: int = Field(default=400, ge=0, le=MAX_SIMULATIONS)
+    sims: int = Field(default=320, ge=0, le=MAX_SIMULATIONS)
     """Simulations a move, each of which expands one node. 0 plays the bare policy."""
     algorithm: Literal["best-first", "gumbel", "puct"] = "best-first"
     """Best-first minimax; or MCTS, with Gumbel's sequential halving or AlphaZero's PUCT."""
     discount: float = Field(default=0.994, gt=0, le=1)
     """A result counts this much less for each ply of waiting, so that the winning side makes progress."""
     precision: Literal["int16", "float32"] = "int16"
-    """Of an `mlp`'s weights on a CPU. int16 is faster, and moves a logit by about a hundredth."""
+    """The type of an `mlp`'s weights on a CPU. int16 is faster, and moves a logit by about a hundredth."""
     graph: bool = True
     """Paths that reach the same position share a node. Otherwise the search is a plain tree."""
     optimism: float = Field(default=0.1, ge=0, le=100)
-    """The weight of the bonus for moves with few visits."""
+    """The weight of the exploration bonus, which favours moves with few visits."""
     prior_weight: float = Field(default=0.5, ge=0, le=1)
-    """The share of that bonus which depends on the move's prior."""
-    prune: float = Field(default=0.3, ge=0, le=1)
+    """The share of the exploration bonus that depends on the move's prior."""
+    prune: float = Field(default=0.1, ge=0, le=1)
     """A new node's moves are not valued yet if their prior is below this share of its highest."""
     caution: float = Field(default=0.2, ge=0, le=100)
-    """The move played is the best after taking off this, over the square root of 1 + its visits."""
-    softness: float = Field(default=0.1, ge=0.001, le=100)
-    """The search's policy is the softmax of the moves' values over this."""
+    """The move played has the highest value - caution / sqrt(1 + its visits)."""
+    softness: float = Field(default=0.07, ge=0.001, le=100)
+    """The temperature of the softmax that turns the moves' values into the search's policy."""
     keep: int = Field(default=4, ge=0, le=64)
     """A graph is kept from move to move until it holds about this many searches, and then begun afresh."""
     prior_temperature: float = Field(default=3.0, ge=0.1, le=100)

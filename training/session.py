@@ -1,5 +1,6 @@
-"""One sitting of a run: taking up its folder, and giving the loop the callbacks that watch and save it."""
+"""One call of `train`: restoring the run from its folder, and the callbacks that evaluate and save it."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -54,7 +55,7 @@ class Session:
         self._executor = executor
         self._actors = self._new_actors(data_is_read=plan.stored is not None)
         self._unsaved: Snapshot | None = None  # the last finished iteration, until it is on disk
-        self._saved_at = time.monotonic()
+        self._saved_at = -math.inf  # so that there is a state before there is a checkpoint
 
     def _new_actors(self, data_is_read: bool) -> Actors:
         plan = self._plan
@@ -178,7 +179,7 @@ class Session:
 
 
 def _compile_kernels(plan: Plan) -> None:
-    """One tiny iteration compiles them once for all the workers, before the run's clock starts."""
+    """Compile the kernels once for all the workers, by a tiny iteration before the run's clock starts."""
     config = load_config(plan.config, _ONE_TINY_ITERATION)
     actors = Actors(config, Executor())
     run_loop(RunState(config, plan.rules, actors), actors, [])

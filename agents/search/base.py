@@ -15,7 +15,7 @@ from .graph import trace_line
 from .memory import Forest, Leaves
 from .nodes import Nodes
 
-_MAX_STRETCH = 256  # simulations between two pauses, which are for the clock and for Ctrl-C
+_MAX_STRETCH = 256  # simulations after which kernels return to Python, to read the clock and allow Ctrl-C
 _FIRST_STRETCH = 4
 _MAX_LINE = 64
 

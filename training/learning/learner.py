@@ -9,6 +9,7 @@ from torch import Tensor
 from ...agents.inference.evaluators import resolve_device
 from ...agents.mlp_weights import Weights, can_share
 from ...agents.network import Model, Network
+from ...env.kernels import TURN
 from ...support.errors import InputError
 from ..config import TrainConfig
 from ..context import Context
@@ -52,7 +53,7 @@ class Learner:
         self._weights: Weights | None = None
 
     def _prepare(self, network: Network, frozen: bool) -> TorchForward | PatternForward:
-        for name, head in auxiliary_heads(network.settings).items():  # those that it was loaded with carry on
+        for name, head in auxiliary_heads(network.settings).items():  # a loaded head keeps its weights
             if name not in network.heads or network.heads[name].out_features != head.outputs:
                 network.heads[name] = network.new_head(head.outputs)
         if network.settings.architecture == "mlp":
@@ -72,7 +73,7 @@ class Learner:
         for parameter in self._dense:
             parameter.grad = None
         if loss is None and not context.heads and len(self._forwards) == len(self._tables) == 1:
-            errors = self._tables["0"].learn(batch, context)  # all compiled
+            errors = self._tables["0"].learn(batch, context)  # the loss and both passes, in one kernel
         else:
             errors = self._backpropagate(batch, loss or default_loss, context)
 
@@ -94,7 +95,9 @@ class Learner:
         if not isinstance(total, Tensor) or total.dim():
             raise InputError(f"The part `loss` must return a tensor of one number, not {total!r:.60}.")
         if self._settings.sparsity and self._steps % _STEPS_A_PENALTY == 0:
-            densities = [own.density() for own in self._forwards if isinstance(own, TorchForward)]
+            sides = np.unique(batch.positions[:, TURN]) if len(self._forwards) > 1 else [0]
+            used = [self._forwards[side] for side in sides]  # the other still holds an earlier batch's units
+            densities = [own.density() for own in used if isinstance(own, TorchForward)]
             total = total + _STEPS_A_PENALTY * self._settings.sparsity * sum(densities) / len(self._forwards)
         if total.requires_grad:  # all of a batch's samples may be the frozen side's
             total.backward()
