@@ -11,11 +11,11 @@ from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, load_checkpoi
 from baghzero.agents.features import PLANES, InputLayout
 from baghzero.agents.inference.evaluators import make_evaluator, resolve_device
 from baghzero.agents.inference.torch_evaluator import TorchEvaluator
+from baghzero.agents.mlp_weights import mlp_sharing
 from baghzero.agents.network import build_network
 from baghzero.agents.search.memory import Leaves, max_moves
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.env import Game, InputError, Position, Rules, load_rules
-from baghzero.training.learning.shared_layers import share_weights
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 SMALL = NetworkSettings(architecture="mlp", width=16, blocks=1)
@@ -97,8 +97,8 @@ def test_an_equivariant_checkpoint_stores_each_weight_once_and_comes_back_whole(
     settings = NetworkSettings(architecture="mlp", width=64, blocks=2)
     network = random_network(Rules(), settings)
     unshared = write_checkpoint(tmp_path / "unshared.safetensors", settings, network.weights())
-    sharing = share_weights(network, 8)
-    dense = {name: sharing[name].spread(array) for name, array in network.weights().items()}
+    sharing = mlp_sharing(Rules(), settings, 8)
+    dense = {name: sharing[name].spread(sharing[name].fold(each)) for name, each in network.weights().items()}
     shared = write_checkpoint(tmp_path / "shared.safetensors", settings, dense)
     assert shared.stat().st_size < unshared.stat().st_size / 6
     np.testing.assert_equal(load_checkpoint(shared).weights, dense)
@@ -198,5 +198,5 @@ def test_a_checkpoint_for_other_rules_is_refused(tmp_path):
 @pytest.mark.parametrize("architecture", ["mlp", "conv", "patterns", "os.system"])
 def test_metadata_cannot_ask_for_an_enormous_or_unknown_network(tmp_path, architecture):
     settings = NetworkSettings(architecture=architecture, width=2048, blocks=32)
-    with pytest.raises(InputError, match="greedy"):
+    with pytest.raises(InputError, match="greedy|tables would take"):
         load_agent(str(write_checkpoint(tmp_path / "greedy.safetensors", settings)))

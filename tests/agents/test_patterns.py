@@ -15,7 +15,7 @@ from baghzero.agents.inference.torch_evaluator import TorchEvaluator
 from baghzero.agents.network import build_network
 from baghzero.agents.patterns.layout import SYMMETRY_BITS, pattern_shapes, windows_of
 from baghzero.agents.settings import NetworkSettings
-from baghzero.env import Game, InputError, Rules, load_rules
+from baghzero.env import Game, InputError, Rules, Side, load_rules
 from baghzero.env.game import batch_games
 from baghzero.training import Samples, TrainConfig
 from baghzero.training.context import Context
@@ -24,7 +24,6 @@ from baghzero.training.learning.losses import default_loss, targets_of
 from baghzero.training.learning.patterns import PatternForward
 from baghzero.training.selfplay.samples import UNKNOWN_DELAY, turn_samples
 
-TABLE_STEP = 0.01
 CASES = {
     "standard": (Rules(), 64, 1),
     "wide and deep": (Rules(), 128, 2),
@@ -94,7 +93,7 @@ def make_rows_of_symmetric_patterns_symmetric(trunk, symmetries):
     """A pattern that is its own image reads its row in one order, where turning it would ask for another."""
     for entries in (trunk.entries, trunk.count_entries):
         rows, patterns = (entries >> SYMMETRY_BITS).unique(return_counts=True)
-        rows = rows[patterns < symmetries]
+        rows = rows[patterns != symmetries]  # any other row has one pattern for each symmetry
         table = trunk.policy_table.data
         table[rows] = table[rows, : 64 // symmetries].repeat(1, symmetries)
 
@@ -141,18 +140,22 @@ def context_with(rules, **learner):
 
 
 def descending_plainly(network):
-    """A forward pass and a context in which a table's row moves by TABLE_STEP times its gradient."""
+    """A forward pass and a context in which a table's row moves by just its gradient."""
     forward = PatternForward(network)
-    forward.squares[:] = (10 / TABLE_STEP) ** 2  # so large that no gradient adds to it
-    return forward, context_with(network.layout.rules, table_rate=10, table_memory=1e9)
+    forward.squares[:] = 1e12  # so large that Adagrad's step is the rate, over 1e6, times the gradient
+    config = TrainConfig(learner={"schedule": "constant", "table_memory": 1e9})
+    beyond_its_limit = config.learner.model_copy(update={"table_rate": 1e6})
+    return forward, Context(network.layout.rules, config.model_copy(update={"learner": beyond_its_limit}))
 
 
-def assert_same_gradients(compiled, plain):
+def assert_same_gradients(compiled, plain, tables):
+    """Of the tables, which show theirs by how they moved, or else of all the other parameters."""
     for (name, ours), theirs in zip(compiled.named_parameters(), plain.parameters(), strict=True):
-        gradient = (theirs.detach() - ours) / TABLE_STEP if name.endswith("_table") else ours.grad
-        largest = float(theirs.grad.abs().max())
-        assert largest > 1e-4, name
-        torch.testing.assert_close(gradient, theirs.grad, atol=0.01 * largest, rtol=0, msg=name)
+        if name.endswith("_table") == tables:
+            gradient = theirs.detach() - ours if tables else ours.grad
+            largest = float(theirs.grad.abs().max())
+            assert largest > 1e-3, name
+            torch.testing.assert_close(gradient, theirs.grad, atol=1e-3 * largest, rtol=0, msg=name)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -163,35 +166,45 @@ def test_the_compiled_gradients_of_any_loss_agree_with_autograd(case):
     forward, context = descending_plainly(compiled)
     some_loss(TorchForward(plain, "cpu")(batch, context), batch).backward()
     some_loss(forward(batch, context), batch).backward()
-    assert_same_gradients(compiled, plain)
+    assert_same_gradients(compiled, plain, tables=False)
+    assert_same_gradients(compiled, plain, tables=True)
+
+
+def learn_in_torch(network, batch):
+    """Leave `default_loss`'s gradients in the network. Returns its curves, and the value's errors."""
+    context = context_with(network.layout.rules)
+    outputs = TorchForward(network, "cpu")(batch, context)
+    default_loss(outputs, targets_of(batch, context, "cpu"), context).backward()
+    win, _, loss = outputs["value"].detach().softmax(dim=1).numpy().T
+    return context.curves, np.abs(win - loss - batch.value)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_compiled_default_loss_agrees_with_torch_s_and_so_do_its_gradients(case):
+    """The tables are held still, since otherwise each sample would see the steps of those before it."""
     rules, *size = CASES[case]
     plain, batch = network_of(rules, *size), batch_of(unfinished_games(rules, 100))
-    compiled = copy.deepcopy(plain)
-    forward, ours = descending_plainly(compiled)
-    errors = forward.learn(batch, ours)
-
-    theirs = context_with(rules)
-    outputs = TorchForward(plain, "cpu")(batch, theirs)
-    default_loss(outputs, targets_of(batch, theirs, "cpu"), theirs).backward()
-    assert ours.curves.keys() == theirs.curves.keys()
+    compiled, context = copy.deepcopy(plain), context_with(rules, table_rate=0)
+    curves, errors = learn_in_torch(plain, batch)
+    np.testing.assert_allclose(PatternForward(compiled).learn(batch, context), errors, atol=1e-4)
     for name in ("loss/policy", "loss/value", "loss/delay"):
-        assert ours.curves[name] == pytest.approx(theirs.curves[name], rel=1e-3)
-    win, _, loss = outputs["value"].detach().softmax(dim=1).numpy().T
-    np.testing.assert_allclose(np.abs(errors), np.abs(win - loss - batch.value), atol=5e-3)
-    assert_same_gradients(compiled, plain)
+        assert context.curves[name] == pytest.approx(curves[name], rel=1e-4)
+    assert_same_gradients(compiled, plain, tables=False)
 
 
-def test_the_compiled_entropies_are_the_default_loss_s():
-    network, batch = network_of(Rules()), batch_of(unfinished_games(Rules(), 1))
-    ours, theirs = context_with(Rules()), context_with(Rules())
-    default_loss(TorchForward(network, "cpu")(batch, theirs), targets_of(batch, theirs, "cpu"), theirs)
-    PatternForward(network).learn(batch, ours)
-    for name in ("loss/policy_entropy", "loss/target_entropy"):
-        assert ours.curves[name] == pytest.approx(theirs.curves[name], rel=1e-4)
+@pytest.mark.parametrize("case", CASES)
+def test_under_the_compiled_default_loss_a_sample_moves_the_tables_by_its_gradient(case):
+    rules, *size = CASES[case]
+    games = unfinished_games(rules, 100)
+    for side in Side:
+        game = next(game for game in games if game.turn == side and len(game.legal_moves()) > 1)
+        plain, batch = network_of(rules, *size), batch_of([game])
+        compiled = copy.deepcopy(plain)
+        forward, context = descending_plainly(compiled)
+        forward.learn(batch, context)
+        curves, _ = learn_in_torch(plain, batch)
+        assert_same_gradients(compiled, plain, tables=True)
+        assert context.curves == {name: pytest.approx(curve, abs=1e-4) for name, curve in curves.items()}
 
 
 def test_a_row_takes_adagrad_s_step():
