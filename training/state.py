@@ -65,7 +65,6 @@ class RunState:
             self._clock_zero = time.perf_counter() - self.history.seconds
         self._processor_time = time.process_time()
         number = self.history.iteration + 1
-        torch.manual_seed(self.config.seed << 30 | number)  # for a user's network with dropout
         heads = head_targets_of(self.config.network)
         return Context(self.rules, self.config, number, self.progress, LEARNER_STREAM, heads)
 
@@ -78,6 +77,8 @@ class RunState:
             else settings.reuse * shard.samples.size
         )
         self._learning_began = time.perf_counter()
+        # For a user's network with dropout. Self-play in this process has drawn from the same generator.
+        torch.manual_seed(self.config.seed << 30 | self.history.iteration + 1)
         return math.ceil(draws / settings.batch_size)
 
     def end_iteration(self, shard: Shard, context: Context) -> dict[str, float]:

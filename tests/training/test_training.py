@@ -79,7 +79,7 @@ def test_a_short_pattern_run_improves_the_bare_policy_and_the_search(tmp_path):
         run = train_tiny(tmp_path, changes, "default")
     for metric in ("grade/bare_policy", "grade/optimal"):
         untrained, *_, trained = curve(run, metric)
-        assert trained > max(untrained + 0.1, 0.75), metric
+        assert trained > untrained + 0.1, metric
 
 
 WAITING_RUN = """

@@ -122,11 +122,11 @@ def test_moves_are_drawn_in_proportion_to_a_power_of_the_policy(settings, expect
     assert is_random.mean() == pytest.approx(random_share, abs=0.012)
 
 
-def whole_games(opponent=None, **selfplay):
+def whole_games(agent=None, **selfplay):
     limits = {"max_plies": 100, "quiet_plies": 100, "temperature": 1, "bootstrap": False, "td_lambda": 1}
     changes = {"rules": "standard:move_limit=44", "search.discount": 0.9, "selfplay": limits | selfplay}
     context = context_of("puct", changes)
-    trajectories = untrained_games(context, 20, opponent=opponent)
+    trajectories = untrained_games(context, 20, opponent=agent)
     return replayed(trajectories, context.rules), trajectories, context
 
 
