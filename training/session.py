@@ -152,7 +152,9 @@ class Session:
         self._folder.add_metrics(dict(iteration.metrics))
         self._unsaved = snapshot
         size = sum(array.nbytes for array in snapshot.arrays.values())
-        if iteration.checkpoint or size <= _SAVED_BYTES_A_SECOND * (time.monotonic() - self._saved_at):
+        is_due = size <= _SAVED_BYTES_A_SECOND * (time.monotonic() - self._saved_at)
+        # Checkpoints without any state cannot be resumed, so the first iteration is always saved.
+        if is_due or iteration.checkpoint or iteration.number == 1:
             self._write_state()
 
     def _write_state(self) -> None:

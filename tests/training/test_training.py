@@ -113,7 +113,7 @@ def test_a_killed_run_resumes_to_the_same_weights_and_leaves_no_process(finished
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
-@pytest.mark.parametrize("first_failure", [4, 6, 7, 8, 9])
+@pytest.mark.parametrize("first_failure", [4, 7, 8, 9, 10])
 def test_a_fault_in_every_later_save_leaves_a_run_that_resumes(finished, tmp_path, fault, first_failure):
     writes = 0
 
