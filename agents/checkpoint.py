@@ -116,11 +116,7 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
     file = find_checkpoint(path)
     weights, description = _FORMAT.read(file)
     info = _parse_info(description, file)
-    if rules is not None and not rules.same_game(info.rules):
-        raise InputError(
-            f"{file} was trained for other rules ({info.rules.name}) than these ({rules.name}). "
-            "Leave --rules out to follow the checkpoint."
-        )
+    require_rules(info, rules, file)
     for change in (with_delay_head, spread_weights):
         weights = in_each_network(change, info.rules, info.network, weights)
     if not all(_fit_kernels(info, own) for own in networks_in(info.network, weights).values()):
@@ -128,6 +124,14 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise InputError(f"{file} is damaged: some of its weights are not finite.")
     return Checkpoint(info, weights)
+
+
+def require_rules(info: CheckpointInfo, rules: Rules | None, name: object) -> None:
+    if rules is not None and not rules.same_game(info.rules):
+        raise InputError(
+            f"{name} was trained for other rules ({info.rules.name}) than these ({rules.name}). "
+            "Leave --rules out to follow the checkpoint."
+        )
 
 
 def _fit_kernels(info: CheckpointInfo, weights: Weights) -> bool:

@@ -15,7 +15,7 @@ from ..env.rules import STANDARD, Rules
 from ..env.rules_spec import load_rules
 from ..support.errors import InputError
 from .base import Decision, require_unfinished
-from .checkpoint import load_checkpoint
+from .checkpoint import Checkpoint, load_checkpoint, require_rules
 from .inference.bare import ask_network
 from .inference.evaluators import FunctionEvaluator, make_evaluator, make_search
 from .search.base import Evaluator, Search
@@ -160,9 +160,17 @@ class NeuralAgent(_Searcher):
     """A checkpoint as a player. It searches with the checkpoint's own settings, changed by `options`."""
 
     def __init__(
-        self, path: str | Path, rules: Rules | None = None, seed: int = 0, /, **options: object
+        self,
+        path: str | Path,
+        rules: Rules | None = None,
+        seed: int = 0,
+        loaded: Checkpoint | None = None,
+        /,
+        **options: object,
     ) -> None:
-        checkpoint = load_checkpoint(path, rules)
+        """If the checkpoint is `loaded` already, `path` only names it."""
+        checkpoint = loaded or load_checkpoint(path)
+        require_rules(checkpoint.info, rules, path)
         info = checkpoint.info
         settings = agent_options(info.search, options, f"Agent {path}")
         precision = settings.precision if settings.sims else "float32"  # the network's own answer, unrounded

@@ -95,7 +95,8 @@ class SearchSettings(Settings):
     discount: float = Field(default=0.994, gt=0, le=1)
     """A result counts this much less for each ply of waiting, so that the winning side makes progress."""
     precision: Literal["int16", "float32"] = "int16"
-    """The type of an `mlp`'s weights on a CPU. int16 is faster, and moves a logit by about a hundredth."""
+    """Of the weights of an `mlp`, or the tables of `patterns` that are 128, 256, ... wide. int16 is faster,
+    and moves a logit by about a hundredth."""
     graph: bool = True
     """Paths that reach the same position share a node. Otherwise the search is a plain tree."""
     optimism: float = Field(default=0.1, ge=0, le=100)
@@ -140,6 +141,8 @@ class AgentOptions(SearchSettings):
 def agent_options(search: SearchSettings, options: Mapping[str, Any], source: str) -> AgentOptions:
     """A checkpoint's search with a user's options. Only those count as set, in `model_fields_set`."""
     settings = validate(AgentOptions, {**search.model_dump(), **options}, source)
+    for key in options.keys() & {"noise_alpha", "noise_share"}:
+        raise InputError(f"{source}: a checkpoint has no option {key!r}, which is for self-play. Remove it.")
     settings.refuse_unused(options, source)
     return AgentOptions.model_construct(set(options), **dict(settings))
 

@@ -17,6 +17,7 @@ from ..support.errors import InputError, suggestion
 from ..support.options import number_or_text, parse_options
 from .base import Agent, AgentLike
 from .checkpoint import SHIPPED, read_info
+from .neural import NeuralAgent
 from .outside.python_agent import PythonAgent, is_player, source_digest
 from .outside.python_host import HostedAgent
 from .outside.referee import timeout_for
@@ -49,7 +50,6 @@ BUILT_IN = {
 _NAMES = (*BUILT_IN, *SHIPPED, "python", "ugi")
 _PYTHON_LIMITS = {"timeout": 1_000_000}
 _UGI_LIMITS = {"ms": MAX_MS, "depth": 1000, "nodes": 10**15, **_PYTHON_LIMITS}
-_SELF_PLAY_ONLY = {"noise_alpha", "noise_share"}
 
 
 @dataclass(frozen=True)
@@ -180,10 +180,6 @@ def load_agent(spec: AgentLike | AgentSpec, rules: Rules | str | None = None, se
     if parsed.kind == "object":
         is_ready = isinstance(parsed.source, Agent) and not inspect.isclass(parsed.source)
         return parsed.source if is_ready else PythonAgent(str(parsed), parsed.source, seed)
-    from .neural import NeuralAgent  # its kernels take a while to load
-
-    for key in parsed.options.keys() & _SELF_PLAY_ONLY:
-        raise InputError(f"A checkpoint has no option {key!r}. Remove it from {str(spec)!r}.")
     return NeuralAgent(checkpoint_of(parsed), rules, seed, **parsed.options)
 
 

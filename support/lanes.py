@@ -90,22 +90,23 @@ read, read_32, read_64 = _reader(1), _reader(2), _reader(4)
 
 @_operation
 def read_blocks(_context: Any, array: Any, _offset: Any, order: Any, _order_offset: Any) -> Any:
-    """Read 64 floats in blocks of 8. Block n starts at `offset + order[order_offset + n]`, a uint32."""
+    """Read 8 blocks of 32 bytes. Block n starts at `offset + order[order_offset + n]`, a uint32."""
+    block = _Lanes(array.dtype, 256 // array.dtype.bitwidth).vector
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         row = _address(context, builder, array, *args[:2])
         places = _address(context, builder, order, *args[2:])
         parts = []
-        for block in range(BLOCK):
-            place = builder.zext(builder.load(builder.gep(places, [_INT(block)])), ir.IntType(64))
-            parts.append(_load(builder, builder.gep(row, [place]), ir.VectorType(ir.FloatType(), BLOCK)))
+        for number in range(BLOCK):
+            place = builder.zext(builder.load(builder.gep(places, [_INT(number)])), ir.IntType(64))
+            parts.append(_load(builder, builder.gep(row, [place]), block))
         while len(parts) > 1:
             size = 2 * parts[0].type.count
             both = ir.VectorType(_INT, size)(list(range(size)))
             parts = [builder.shuffle_vector(*parts[n : n + 2], both) for n in range(0, len(parts), 2)]
         return parts[0]
 
-    return _Lanes(numba.float32, BLOCK * BLOCK)(array, numba.int64, order, numba.int64), emit
+    return _Lanes(array.dtype, BLOCK * block.count)(array, numba.int64, order, numba.int64), emit
 
 
 @_operation
@@ -137,6 +138,16 @@ def spread(_context: Any, number: Any) -> Any:
         return _broadcast(builder, args[0], lanes.vector)
 
     return lanes(number), emit
+
+
+@_operation
+def as_floats(_context: Any, numbers: Any) -> Any:
+    floats = _Lanes(numba.float32, numbers.vector.count)
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return args[0] if numbers.is_float else builder.sitofp(args[0], floats.vector)
+
+    return floats(numbers), emit
 
 
 @_operation

@@ -131,8 +131,9 @@ class TrainConfig(Settings):
 
     ONLY_WITH = {
         **dict.fromkeys(("learner.table_rate", "learner.table_memory"), _PATTERNS),
+        **dict.fromkeys(("learner.sparsity", "learner.share_weights"), _MLP),
         **dict.fromkeys(
-            ("learner.sparsity", "learner.share_weights", "search.precision", "play.precision"), _MLP
+            ("search.precision", "play.precision"), ("network.architecture", ("patterns", "mlp"))
         ),
         "selfplay.temperature": ("search.algorithm", ("best-first", "puct")),
     }

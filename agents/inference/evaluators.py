@@ -64,7 +64,7 @@ def _for_one_network(
     rules: Rules, settings: NetworkSettings, weights: Weights, device: str, precision: str
 ) -> Evaluator:
     if (settings.architecture, device) == ("patterns", "cpu"):
-        return PatternEvaluator(rules, settings, weights)
+        return PatternEvaluator(rules, settings, weights, precision)
     if (settings.architecture, device) == ("mlp", "cpu"):
         return SparseMlp(rules, settings, weights, precision)
     from ..network import build_network  # these import torch

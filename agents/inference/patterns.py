@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ...env.kernels import GameBatch
 from ...env.rules import Rules
-from ...support.compiled import inline
+from ...support.compiled import inline, kernel
 from ...support.lanes import aligned
 from ..mlp_weights import Weights
 from ..patterns.forward import (
@@ -17,7 +19,7 @@ from ..patterns.forward import (
     prefetch_rows,
     value_forward,
 )
-from ..patterns.layout import PatternLayout, pattern_layout
+from ..patterns.layout import TILE, PatternLayout, pattern_layout
 from ..search.base import Evaluator
 from ..search.expansion import select, take_evaluations
 from ..search.memory import Forest, Leaves
@@ -38,9 +40,15 @@ class PatternEvaluator(Evaluator):
 
     games_at_once = _GAMES
 
-    def __init__(self, rules: Rules, settings: NetworkSettings, weights: Weights) -> None:
+    def __init__(
+        self, rules: Rules, settings: NetworkSettings, weights: Weights, precision: str = "float32"
+    ) -> None:
         layout = pattern_layout(rules, settings.width)
-        arrays = PatternWeights(*(aligned(weights[name]) for name in WEIGHT_NAMES))
+        arrays = PatternWeights(*(weights[name] for name in WEIGHT_NAMES))
+        if precision == "int16" and settings.width % (2 * TILE) == 0:  # a vector then holds two BLOCKs
+            arrays = _with_int16_tables(layout, arrays)
+            layout = layout._replace(orders=layout.orders[:, ::2].copy())
+        arrays = PatternWeights(*map(aligned, arrays))
         self.network = CompiledNetwork(layout, arrays, Activations.allocate(layout, arrays, _ROWS))
 
     def evaluate(self, leaves: Leaves, count: int) -> None:
@@ -48,6 +56,31 @@ class PatternEvaluator(Evaluator):
 
     def run_best_first(self, games: GameBatch, forest: Forest, leaves: Leaves, count: int) -> None:
         run_best_first(self.network, games, forest, leaves, count)
+
+
+def _with_int16_tables(layout: PatternLayout, weights: PatternWeights) -> PatternWeights:
+    """Round the tables, so coarsely that no sum of rows can overflow. The layers above undo the scale."""
+    rows_in_a_sum = len(layout.first_patterns) + 1
+    tables, steps = [], []
+    for table in weights[:2]:
+        steps.append(max(table.max(), -table.min(), 1e-6) / np.float32(2**15 // rows_in_a_sum - 1))
+        tables.append(np.empty(table.shape, np.int16))
+        _round(table.ravel(), np.float32(1 / steps[-1]), tables[-1].ravel())
+    top_weights = weights.top_weights.copy()
+    top_weights[:, : weights.value_table.shape[1]] *= steps[0]
+    return weights._replace(
+        value_table=tables[0],
+        policy_table=tables[1],
+        top_weights=top_weights,
+        goat_weights=weights.goat_weights * steps[1],
+        tiger_weights=weights.tiger_weights * steps[1],
+    )
+
+
+@kernel
+def _round(numbers: np.ndarray, scale: float, rounded: np.ndarray) -> None:
+    for index in range(len(numbers)):
+        rounded[index] = np.int32(np.rint(numbers[index] * scale))
 
 
 @inline

@@ -8,9 +8,10 @@ from ...env.kernels import CAPTURED, GOATS, IN_HAND, TIGER, TIGERS, TURN
 from ...support.compiled import inline, lowest_point, part
 from ...support.lanes import (
     BLOCK,
-    FLOAT_LANES,
+    LINE_BYTES,
     add,
     aligned,
+    as_floats,
     multiply,
     multiply_add,
     positive_bits,
@@ -105,24 +106,26 @@ def find_entries(layout: PatternLayout, positions: np.ndarray, found: Activation
 def prefetch_rows(table: np.ndarray, entries: np.ndarray) -> None:
     for entry in entries:
         start = np.int64(entry >> SYMMETRY_BITS) * table.shape[1]
-        for offset in range(0, TILE, FLOAT_LANES):  # the processor follows a wider row by itself
+        for offset in range(0, table.shape[1], LINE_BYTES // table.itemsize):
             prefetch(table, start + offset)
 
 
 @part
-def _read_row(table: np.ndarray, orders: np.ndarray, entry: int, first_unit: int) -> np.ndarray:
+def _read_row(table: np.ndarray, orders: np.ndarray, entry: int, first_block: int) -> np.ndarray:
     row, symmetry = np.int64(entry >> SYMMETRY_BITS), np.int64(entry & SYMMETRY_MASK)
-    return read_blocks(table, row * table.shape[1], orders, symmetry * orders.shape[1] + first_unit // BLOCK)
+    return read_blocks(table, row * table.shape[1], orders, symmetry * orders.shape[1] + first_block)
 
 
 @part
 def _add_rows(table: np.ndarray, orders: np.ndarray, entries: np.ndarray, units: np.ndarray) -> None:
-    """units = ReLU(the sum of the entries' rows)."""
-    for first in range(0, table.shape[1], TILE):
-        sums = _read_row(table, orders, entries[0], first)
+    """Set `units` to the ReLU of the sum of the entries' rows. The table is float32 or int16."""
+    units_a_block = LINE_BYTES // 2 // table.itemsize
+    for block in range(0, orders.shape[1], BLOCK):
+        sums = _read_row(table, orders, entries[0], block)
         for entry in entries[1:]:
-            sums = add(sums, _read_row(table, orders, entry, first))
-        write(units, first, where_positive(sums, sums))
+            sums = add(sums, _read_row(table, orders, entry, block))
+        floats = as_floats(sums)
+        write(units, block * units_a_block, where_positive(floats, floats))
 
 
 @part

@@ -1,17 +1,12 @@
 """Agents as they enter a match or a tournament."""
 
 import logging
-import pickle
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
-
-import cloudpickle
 
 from ...agents.base import Agent, AgentLike
-from ...agents.checkpoint import load_checkpoint
+from ...agents.checkpoint import Checkpoint, load_checkpoint
+from ...agents.neural import NeuralAgent
 from ...agents.settings import agent_options
 from ...agents.spec import (
     AgentSpec,
@@ -34,39 +29,12 @@ class PortableAgent:
 
     name: str
     spec: AgentSpec
-    checkpoint: bytes | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A live object travels as a copy, and with its code if that is a script's or a notebook's."""
-        try:
-            return _arrive, (self.name, cloudpickle.dumps(self.spec), self.checkpoint)
-        except Exception as error:
-            raise _cannot_travel(self.name, error) from error
+    checkpoint: Checkpoint | None = None
 
     def load(self, rules: Rules, seed: int) -> Agent:
         if self.checkpoint is None:
             return load_agent(self.spec, rules, seed)
-        with tempfile.TemporaryDirectory(prefix="baghzero-") as folder:
-            path = Path(folder) / "checkpoint.safetensors"
-            path.write_bytes(self.checkpoint)
-            try:
-                return load_agent(str(replace(self.spec, path=path)), rules, seed)
-            except InputError as error:
-                raise InputError(str(error).replace(str(path), self.name)) from error
-
-
-def _arrive(name: str, spec: bytes, checkpoint: bytes | None) -> PortableAgent:
-    try:
-        return PortableAgent(name, pickle.loads(spec), checkpoint)
-    except Exception as error:
-        raise _cannot_travel(name, error) from error
-
-
-def _cannot_travel(name: str, error: Exception) -> InputError:
-    return InputError(
-        f"{name} cannot be copied to a worker ({type(error).__name__}: {error}). "
-        "Play without an executor, or name it as python:module:callable."
-    )
+        return NeuralAgent(self.name, rules, seed, self.checkpoint, **self.spec.options)
 
 
 @dataclass(frozen=True)
@@ -97,4 +65,4 @@ class Entrant:
             return PortableAgent(self.name, self.spec)
         if not self.spec.path.is_file() or agent_identity(str(self.spec)) != self.identity:
             raise InputError(f"{self.spec.path} was changed or removed during play. Run the command again.")
-        return PortableAgent(self.name, self.spec, self.spec.path.read_bytes())
+        return PortableAgent(self.name, self.spec, load_checkpoint(self.spec.path))
