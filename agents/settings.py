@@ -88,7 +88,7 @@ class SearchSettings(Settings):
         **dict.fromkeys(("exploration", "noise_alpha", "noise_share"), ("algorithm", _PUCT)),
     }
 
-    sims: int = Field(default=320, ge=0, le=MAX_SIMULATIONS)
+    sims: int = Field(default=360, ge=0, le=MAX_SIMULATIONS)
     """Simulations a move, each of which expands one node. 0 plays the bare policy."""
     algorithm: Literal["best-first", "gumbel", "puct"] = "best-first"
     """Best-first minimax; or MCTS, with Gumbel's sequential halving or AlphaZero's PUCT."""
@@ -103,7 +103,7 @@ class SearchSettings(Settings):
     """The weight of the exploration bonus, which favours moves with few visits."""
     prior_weight: float = Field(default=0.5, ge=0, le=1)
     """The share of the exploration bonus that depends on the move's prior."""
-    prune: float = Field(default=0.1, ge=0, le=1)
+    prune: float = Field(default=0.2, ge=0, le=1)
     """A new node's moves are not valued yet if their prior is below this share of its highest."""
     caution: float = Field(default=0.2, ge=0, le=100)
     """The move played has the highest value - caution / sqrt(1 + its visits)."""

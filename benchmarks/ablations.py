@@ -13,15 +13,18 @@ import numpy as np
 
 from baghzero.arena.grading.fresh import draw_suite
 from baghzero.arena.grading.grades import grade
+from baghzero.arena.grading.suites import format_suite
+from baghzero.env import Rules
 from baghzero.training import Context, Nodes, Samples, Trajectories, default_targets
 from baghzero.training.experiments.sweep import sweep
 from baghzero.training.run_folder import RunFolder
 
 POSITIONS, SUITE_SEED, SIMULATIONS = 20_000, 77, 80
 EVERY_RUN = {
-    "iterations": 60,
+    "iterations": 70,
     "workers": 0,
-    "selfplay.games": 1400,
+    "learner.batch_size": 2048,
+    "selfplay.games": 1000,
     "evaluation": {"checkpoints": 1, "games": 0, "positions": 0},
 }
 CHANGES = {
@@ -43,7 +46,10 @@ def targets(trajectories: Trajectories, context: Context) -> Samples:
 
 
 def main(folder: str, seeds: str = "3", *changes: str) -> None:
-    suite = draw_suite(POSITIONS, seed=SUITE_SEED)
+    suite = Path(folder, "suite.tsv")
+    if not suite.exists():
+        suite.parent.mkdir(parents=True, exist_ok=True)
+        suite.write_text(format_suite(draw_suite(POSITIONS, seed=SUITE_SEED), Rules()))
     print(f"| change | core-seconds | errors, bare | errors, {SIMULATIONS} simulations |\n|---|---|---|---|")
     for name in changes or CHANGES:
         settings = EVERY_RUN | CHANGES[name]

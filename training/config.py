@@ -154,7 +154,7 @@ class TrainConfig(Settings):
     """Where the learner runs. `auto` takes a GPU if there is one. A pattern network learns on the CPU."""
     network: NetworkSettings = NetworkSettings()
     selfplay: SelfPlaySettings = SelfPlaySettings()
-    search: SearchSettings = SearchSettings(sims=2, optimism=0.2, prior_weight=0, caution=0)
+    search: SearchSettings = SearchSettings(sims=2, optimism=0.2, prior_weight=0, prune=0.1, caution=0)
     """The search in self-play."""
     play: SearchSettings = SearchSettings()
     """The search that checkpoints carry, and use in matches. Its discount is the one that they learned."""
