@@ -99,8 +99,9 @@ def only_curve(metric):
 
 def test_own_head_s_loss_falls_in_tensorboard_and_its_checkpoint_plays(run_example):
     config = Path(longer(16))
-    scattered = "replay_starts = 0, random_starts = 1, games = 8"  # so that the targets stay equally hard
-    config.write_text(config.read_text().replace("games = 8", scattered))
+    scattered = "replay_starts = 0, random_starts = 1, games = 24"  # so that the targets stay equally hard
+    faster = "batch_size = 64, learning_rate = 0.01"
+    config.write_text(config.read_text().replace("games = 8", scattered).replace("batch_size = 16", faster))
     assert "4 games" in run_example("own_head.py", config)
     curve = [
         event.value

@@ -237,7 +237,7 @@ def test_resuming_with_another_preset_is_refused_naming_both(copy):
 
 
 @pytest.mark.parametrize("key", ["selfplay.opponent", "evaluation.opponent"])
-@pytest.mark.parametrize("agent", ["ugi:their-engine", "python:theirs.py:Agent"])
+@pytest.mark.parametrize("agent", ["ugi:their-engine", "python:theirs:Agent"])
 def test_a_command_in_a_stored_config_runs_only_if_it_is_named_again(copy, key, agent, monkeypatch):
     monkeypatch.chdir(copy)
     (copy / "theirs.py").write_text("raise SystemExit('it ran')")
