@@ -181,7 +181,7 @@ def test_the_tutorial_s_notebook_runs_from_top_to_bottom(run_example, capsys):
             exec(step, names)
     printed = capsys.readouterr().out
     assert re.search(r"grade/bare_policy \{0: 0\.\d+", printed) and "100 games" in printed
-    assert re.search(r"learner.optimizer=soap +[-+]0\.\d+ \+- ", printed)
+    assert re.search(r"learner.optimizer=adamw +[-+]0\.\d+ \+- ", printed)
 
 
 def test_the_example_board_plays(cli):
