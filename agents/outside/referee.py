@@ -111,6 +111,7 @@ def _with_plain_types(decision: Decision, move: Move, moves: dict[str, Move]) ->
         "policy": _number_array,
         "value": float,
         "visits": _number_array,
+        "move_values": _number_array,
         "line": lambda line: tuple(moves[str(each).upper()] for each in line) or (move,),
         "wdl": lambda wdl: tuple(map(float, wdl)),
     }

@@ -19,7 +19,7 @@ from .losses import DELAY_WEIGHT, outcome_targets
 from .optimizers import scheduled_share
 from .pattern_kernels import CURVES, CompiledLoss, Step, backward_batch, forward_batch, learn_batch
 
-_EPSILON = 1e-4  # beside the squared gradient of one sample's own loss
+_EPSILON = 1e-4  # Adagrad's, on the scale of one sample's squared gradient, before the batch's mean
 
 
 class PatternForward:
@@ -54,7 +54,7 @@ class PatternForward:
         learn_batch(step, batch, CompiledLoss(outcome_targets(batch), *weights, scratch, sums, errors))
         for parameter, gradient in zip(self._dense, step.gradients[2:], strict=True):
             parameter.grad = torch.from_numpy(gradient)
-        sums[3:] /= max(sums[-1], 1)  # the entropies are over so many rows
+        sums[3:] /= max(sums[-1], 1)  # the last sum counts the rows whose entropies were added
         for name, value in zip(CURVES, sums, strict=False):
             context.log(f"loss/{name}", value)
         return errors
@@ -75,11 +75,11 @@ class PatternForward:
         numbers = np.array(
             [rate, 1 - 1 / settings.table_memory, _EPSILON / settings.batch_size**2], np.float32
         )
-        optimizers = (
+        for_values, for_policy = (
             Adagrad(table, squares, *numbers) for table, squares in zip(weights, self.squares, strict=False)
         )
         gradients = PatternWeights(*weights[:2], *(torch.zeros_like(dense).numpy() for dense in self._dense))
-        return Step(layout, weights, gradients, *optimizers, found, deltas, order)
+        return Step(layout, weights, gradients, for_values, for_policy, found, deltas, order)
 
 
 class _Kernels(torch.autograd.Function):
@@ -93,7 +93,7 @@ class _Kernels(torch.autograd.Function):
         return torch.from_numpy(logits), torch.tensor(step.found.value_units[: len(logits), -TOP_WIDTH:])
 
     @staticmethod
-    def backward(node: Any, logit_gradients: Tensor, feature_gradients: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(node: Any, logit_gradients: Tensor, feature_gradients: Tensor) -> tuple[Tensor | None, ...]:
         node.step.deltas.value_units[: len(feature_gradients), -TOP_WIDTH:] = feature_gradients.numpy()
         backward_batch(node.step, node.batch, logit_gradients.contiguous().numpy())
         return None, None, *map(torch.from_numpy, node.step.gradients[2:-4])

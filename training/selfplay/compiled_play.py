@@ -21,7 +21,7 @@ from .trajectories import Trajectories
 
 
 class _Record(NamedTuple):
-    """Room for the fields of `Trajectories`."""
+    """The buffers in which the kernel writes the fields of `Trajectories`."""
 
     played: Nodes
     inner: Nodes
@@ -75,7 +75,7 @@ def _play(
     record: _Record,
     continued: np.ndarray,
 ) -> int:
-    """Play each game in turn on a `board` with room for one. Returns the count of inner nodes."""
+    """Play each game in turn on `board`, a batch of one game. Returns the count of inner nodes."""
     tables, graph, played = forest.tables[0], forest.graphs[0], record.played
     row = first_move = inner_row = first_inner_move = 0
     for game in range(len(record.lengths)):
@@ -92,7 +92,7 @@ def _play(
             move, is_random = draw_move(
                 course, game, board.ply[0], played.policy[first_move:end], played.choice[row]
             )
-            make_move(tables, course, game, board, 0, np.int64(played.actions[first_move + move]))
+            make_move(tables, course, game, board, 0, played.actions[first_move + move] + 0)  # as int64
             record.move[row], record.is_random[row] = move, is_random
             row, first_move = row + 1, end
         record.lengths[game] = board.ply[0]
