@@ -24,7 +24,7 @@ Device = Annotated[str, AfterValidator(_known_device)]
 class SelfPlaySettings(Settings):
     ONLY_WITH = {"capture_credit": ("bootstrap", (True,)), "hindsight_margin": ("weighting", ("hindsight",))}
 
-    games: int = Field(default=2000, ge=1, le=65_536)
+    games: int = Field(default=1500, ge=1, le=65_536)
     """Games in a shard, which a worker plays side by side."""
     shards: int | None = Field(default=None, ge=1, le=4096)
     """Shards in an iteration. Default: `workers`, or else one for each core, up to 4."""

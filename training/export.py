@@ -108,7 +108,7 @@ def specification(info: CheckpointInfo) -> dict[str, Any]:
             ],
         },
         "orientation": (
-            "The network knows only canonical positions. Symmetry s moves point p to symmetries[s][p]. "
+            "An agent without search shows the network canonical positions. Symmetry s moves point p to symmetries[s][p]. "
             "Take the first s whose image has the lowest (tigers, goats), each read as the sum of 2^point, "
             "and encode that image. The logit of action a is then at action_images[s][a]."
         ),
@@ -135,7 +135,7 @@ def export_replay(run: str | Path, path: str | Path) -> int:
     if not (columns := within("replay/samples/", saved.arrays) if saved else {}):
         raise InputError(f"{run} holds no replay data. Name the folder of a run that has trained.")
     rules = folder.rules()
-    samples = Samples(**columns)
+    samples = Samples.of(**columns)
     actions = pad(samples.actions, samples.move_counts, -1)
     make_canonical(rules.tables, samples.positions, actions)
     archive = io.BytesIO()
