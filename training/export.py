@@ -108,7 +108,7 @@ def specification(info: CheckpointInfo) -> dict[str, Any]:
             ],
         },
         "orientation": (
-            "An agent without search shows the network canonical positions. Symmetry s moves point p to symmetries[s][p]. "
+            "Agents show the network canonical positions. Symmetry s moves point p to symmetries[s][p]. "
             "Take the first s whose image has the lowest (tigers, goats), each read as the sum of 2^point, "
             "and encode that image. The logit of action a is then at action_images[s][a]."
         ),
