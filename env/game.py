@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,10 +21,6 @@ from .svg import render_svg
 class Side(IntEnum):
     GOAT = kernels.GOAT
     TIGER = kernels.TIGER
-
-    if TYPE_CHECKING:  # see `_missing_`
-
-        def __new__(cls, value: int | str) -> "Side": ...
 
     def __str__(self) -> str:
         return self.name.lower()
