@@ -1,6 +1,5 @@
 """One call of `train`: restoring the run from its folder, and the callbacks that evaluate and save it."""
 
-import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -55,7 +54,7 @@ class Session:
         self._executor = executor
         self._actors = self._new_actors(data_is_read=plan.stored is not None)
         self._unsaved: Snapshot | None = None  # the last finished iteration, until it is on disk
-        self._saved_at = -math.inf  # so that there is a state before there is a checkpoint
+        self._saved_at = time.monotonic()
 
     def _new_actors(self, data_is_read: bool) -> Actors:
         plan = self._plan

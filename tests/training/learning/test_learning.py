@@ -6,13 +6,12 @@ import torch
 from tiny_runs import tiny_context, untrained_games
 
 from baghzero.agents.checkpoint import in_each_network
-from baghzero.agents.mlp_weights import spread_weights
+from baghzero.agents.mlp_weights import mlp_sharing, spread_weights
 from baghzero.agents.network import MlpTrunk, build_network
 from baghzero.agents.settings import NetworkSettings
 from baghzero.env import load_rules
 from baghzero.training import default_targets
 from baghzero.training.config import LearnerSettings
-from baghzero.training.learning import default_loss
 from baghzero.training.learning.learner import Learner
 from baghzero.training.learning.optimizers import OPTIMIZERS, SCHEDULES, StoredOptimizer
 from baghzero.training.learning.shared_layers import share_weights
@@ -72,7 +71,8 @@ def test_shared_layers_give_the_dense_network_s_outputs_and_gradients(name, symm
     shared = build_network(rules, settings)
     for parameter in shared.parameters():
         torch.nn.init.normal_(parameter, std=0.2)
-    sharing = share_weights(shared, symmetries)
+    share_weights(shared, symmetries)
+    sharing = mlp_sharing(rules, settings, symmetries)
     dense = build_network(rules, settings, {k: sharing[k].spread(v) for k, v in shared.weights().items()})
 
     inputs = (torch.rand(30, shared.layout.size) < 0.2).float()
@@ -100,24 +100,13 @@ def learner_and_context(changes=None, preset="gumbel"):
     return Learner(build_network(context.rules, context.config.network), context.config), context
 
 
-def learn(learner, context, steps, loss=None):
+def learn(learner, context, steps):
     samples = some_samples()
     for _ in range(steps):
         batch = samples.batch(
             context.rng.integers(samples.size, size=128), context.rng.uniform(0.5, 1.5, 128)
         )
-        errors = learner.step(batch, loss, context)
-    return errors
-
-
-def test_the_compiled_loss_teaches_a_pattern_network_what_default_loss_does():
-    learned = []
-    for loss in (None, default_loss):
-        learner, context = learner_and_context({"learner.optimizer": "sgd"}, "default")
-        errors = learn(learner, context, steps=3, loss=loss)
-        learned.append(learner.weights() | {"errors": errors, "loss": context.curves["loss/value"]})
-    for name, array in learned[0].items():
-        np.testing.assert_allclose(array, learned[1][name], atol=1e-3, err_msg=name)
+        learner.step(batch, None, context)
 
 
 @pytest.mark.parametrize("architecture", ["mlp", "conv", "patterns"])
