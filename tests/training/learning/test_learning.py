@@ -111,7 +111,8 @@ def learn(learner, context, steps):
 
 @pytest.mark.parametrize("architecture", ["mlp", "conv", "patterns"])
 def test_the_learner_s_policy_loss_is_the_cross_entropy_of_the_network_s_legal_logits(architecture):
-    learner, context = learner_and_context({"network": {"architecture": architecture, "width": 64}})
+    still = {"learner.table_rate": 0} if architecture == "patterns" else {}  # else they move within a batch
+    learner, context = learner_and_context({"network": {"architecture": architecture, "width": 64}, **still})
     learn(learner, context, steps=10)  # an untrained policy is nearly uniform
     network = build_network(context.rules, context.config.network, dense_weights(learner, context))
     batch = some_samples().batch(np.arange(50))
