@@ -17,6 +17,14 @@ from baghzero.training.learning.optimizers import OPTIMIZERS, SCHEDULES, StoredO
 from baghzero.training.learning.shared_layers import share_weights
 from baghzero.training.learning.soap import Soap
 from baghzero.training.selfplay.samples import turn_samples
+from baghzero.training.session import torch_settings
+
+
+@pytest.fixture(autouse=True)
+def as_in_a_run():
+    """On a busy machine, torch's threads spend their time waiting for each other."""
+    with torch_settings():
+        yield
 
 
 def some_samples(rules="standard"):
