@@ -106,7 +106,7 @@ def inline(function: Function) -> Function:
     return _compile(function, forceinline=True)
 
 
-def part(function: Function) -> Function:
+def subkernel(function: Function) -> Function:
     """An `inline` that Python must never call. With large named tuples, that saves most of its compiling."""
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))

@@ -22,7 +22,7 @@ from ..execution.executor import Executor
 from ..support.errors import InputError
 from .config import LEAGUE, TrainConfig
 from .context import Context
-from .parts import Arrays, Targets, under, within
+from .parts import Arrays, Targets, add_prefix, strip_prefix
 from .selfplay.samples import Samples
 from .selfplay.starts import checked_starts
 
@@ -38,7 +38,7 @@ class Players(NamedTuple):
     """A fixed agent, or an earlier network from the league. None plays both sides with `weights`."""
 
 
-class Shard(NamedTuple):
+class ShardResult(NamedTuple):
     """The samples and statistics of one shard's games, or of all an iteration's once they are joined."""
 
     samples: Samples
@@ -47,16 +47,16 @@ class Shard(NamedTuple):
     curves: dict[str, list[float]]  # what `Context.log` was given, by metric
 
     @staticmethod
-    def join(shards: Sequence["Shard"]) -> "Shard":
+    def join(shards: Sequence["ShardResult"]) -> "ShardResult":
         curves: dict[str, list[float]] = {}
         for shard in shards:
             for name, values in shard.curves.items():
                 curves.setdefault(name, []).extend(values)
         counts: Counter[str] = sum((shard.counts for shard in shards), Counter())
-        return Shard(Samples.join([shard.samples for shard in shards]), counts, curves)
+        return ShardResult(Samples.join([shard.samples for shard in shards]), counts, curves)
 
 
-PlayShard = Callable[[Players, np.ndarray, Targets, Context], Shard]
+PlayShard = Callable[[Players, np.ndarray, Targets, Context], ShardResult]
 
 
 class Job(NamedTuple):
@@ -82,7 +82,7 @@ class Actors:
         self.games = config.selfplay.games * (config.selfplay.shards or 1)
         """The games in an iteration."""
         self._jobs: dict[int, Job] = {}
-        self._running: dict[int, list[Future[Shard]]] = {}
+        self._running: dict[int, list[Future[ShardResult]]] = {}
         self._league: list[Weights] = []
         self._league_progress = 0.0  # when the last member joined
 
@@ -106,7 +106,7 @@ class Actors:
             checked_starts(positions, now.rules), weights, member, now.iteration, now.progress
         )
 
-    def collect(self, play_shard: PlayShard, targets: Targets, now: Context) -> Shard:
+    def collect(self, play_shard: PlayShard, targets: Targets, now: Context) -> ShardResult:
         """Send every new job to the workers, and wait for this iteration's."""
         for number in sorted(self._jobs.keys() - self._running.keys()):
             job = self._jobs[number]
@@ -119,7 +119,7 @@ class Actors:
             self._running[number] = self._executor.submit_all(
                 unit, Players(job.weights, opponent), enumerate(shards)
             )
-        shard = Shard.join([future.result() for future in self._running.pop(now.iteration)])
+        shard = ShardResult.join([future.result() for future in self._running.pop(now.iteration)])
         if type(self._executor) is Executor:  # it ran in this process, whose time is counted already
             del shard.counts["microseconds"]
         now.log("learner/lag", now.iteration - self._jobs.pop(now.iteration).queued_in)
@@ -128,28 +128,28 @@ class Actors:
     def save(self) -> tuple[Arrays, dict[str, Any]]:
         arrays: Arrays = {}
         for number, member in enumerate(self._league):
-            arrays |= under(f"league/{number}/", member)
+            arrays |= add_prefix(f"league/{number}/", member)
         for number, job in self._jobs.items():
             arrays[f"job/{number}/positions"] = job.positions
-            arrays |= under(f"job/{number}/weights/", job.weights) | under(
+            arrays |= add_prefix(f"job/{number}/weights/", job.weights) | add_prefix(
                 f"job/{number}/member/", job.league_member
             )
         jobs = [(number, job.queued_in, job.progress) for number, job in self._jobs.items()]
         return arrays, {"jobs": jobs, "league_progress": self._league_progress}
 
     def restore(self, arrays: Arrays, plain: dict[str, Any]) -> None:
-        members = (within(f"league/{number}/", arrays) for number in range(_MAX_LEAGUE_SIZE))
+        members = (strip_prefix(f"league/{number}/", arrays) for number in range(_MAX_LEAGUE_SIZE))
         self._league = list(filter(None, members)) if self._settings.opponent == LEAGUE else []
         self._league_progress = plain["league_progress"]
         for number, queued_in, progress in plain["jobs"]:
-            own = within(f"job/{number}/", arrays)
-            weights, member = within("weights/", own), within("member/", own)
+            own = strip_prefix(f"job/{number}/", arrays)
+            weights, member = strip_prefix("weights/", own), strip_prefix("member/", own)
             self._jobs[number] = Job(own["positions"], weights, member, queued_in, progress)
 
 
 def _run_shard(
     play_shard: PlayShard, targets: Targets, context: Context, players: Players, shard: tuple[int, np.ndarray]
-) -> Shard:
+) -> ShardResult:
     """Play a shard and check its samples. `targets` is copied, so that it keeps no state on any executor."""
     number, positions = shard
     started = time.process_time()

@@ -19,7 +19,7 @@ from ..env.game import Game, batch_games
 from ..env.kernels import Position
 from ..support.errors import InputError
 from ..support.files import write_atomically
-from .parts import within
+from .parts import strip_prefix
 from .run_folder import RunFolder
 from .selfplay.samples import Samples
 from .supervised import EXPORTED
@@ -132,7 +132,7 @@ def export_replay(run: str | Path, path: str | Path) -> int:
     """Write the samples that a run folder holds, oldest first, and return their number."""
     folder = RunFolder(run)
     saved = folder.last_state() if folder.config.is_file() else None
-    if not (columns := within("replay/samples/", saved.arrays) if saved else {}):
+    if not (columns := strip_prefix("replay/samples/", saved.arrays) if saved else {}):
         raise InputError(f"{run} holds no replay data. Name the folder of a run that has trained.")
     rules = folder.rules()
     samples = Samples.of(**columns)

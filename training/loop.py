@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .actors import Actors, Players, Shard
+from .actors import Actors, Players, ShardResult
 from .callbacks import Callback, Iteration
 from .context import Context
 from .parts import Targets
@@ -47,8 +47,8 @@ def run_loop(run: "RunState", actors: Actors, callbacks: Sequence[Callback]) -> 
         stopped = iteration.stopped
 
 
-def play_shard(players: Players, positions: np.ndarray, targets: Targets, context: Context) -> Shard:
+def play_shard(players: Players, positions: np.ndarray, targets: Targets, context: Context) -> ShardResult:
     """Play one worker's share of an iteration's games from `positions`, and turn them into samples."""
     trajectories, counts = play(players.weights, players.opponent, positions, context)
     samples = targets(trajectories, context)
-    return Shard(samples, counts, context.curves)
+    return ShardResult(samples, counts, context.curves)

@@ -9,7 +9,7 @@ import numpy as np
 from ..agents.run_layout import numbered_files
 from ..support.errors import DamagedError
 from ..support.tensor_file import TensorFormat
-from .parts import Arrays, under, within
+from .parts import Arrays, add_prefix, strip_prefix
 from .selfplay.samples import Samples
 
 _REPLAY_CHUNK = TensorFormat("replay chunk", 2)
@@ -36,8 +36,8 @@ def upgrade_state(
             chunks += [_samples_in(path)] if first < history["samples"] else []
         except DamagedError as error:
             warn(f"{error} Self-play will fill the replay buffer again.")
-    arrays = under("learner/", learner) | under("actors/league/", within("league/", old))
-    arrays |= under("replay/samples/", Samples.join(chunks).columns())
+    arrays = add_prefix("learner/", learner) | add_prefix("actors/league/", strip_prefix("league/", old))
+    arrays |= add_prefix("replay/samples/", Samples.join(chunks).columns())
     plain = {"actors": {"jobs": [], "league_progress": 0.0}, "replay": {"total": history["samples"]}}
     return arrays, {"history": history, "plain": plain}
 

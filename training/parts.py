@@ -95,7 +95,7 @@ def restore_part(part: object, arrays: Arrays, plain: Mapping[str, Any]) -> None
     held = attributes(part)
     held.update(plain)
     for key in {name.partition("/")[0] for name in arrays}:
-        held[key] = arrays[key][()] if key in arrays else Samples.of(**within(f"{key}/", arrays))
+        held[key] = arrays[key][()] if key in arrays else Samples.of(**strip_prefix(f"{key}/", arrays))
 
 
 def survives_json(value: object) -> bool:
@@ -105,9 +105,9 @@ def survives_json(value: object) -> bool:
         return False
 
 
-def under(prefix: str, arrays: Arrays) -> Arrays:
+def add_prefix(prefix: str, arrays: Arrays) -> Arrays:
     return {prefix + name: array for name, array in arrays.items()}
 
 
-def within(prefix: str, arrays: Arrays) -> Arrays:
+def strip_prefix(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

@@ -64,7 +64,7 @@ def train(
         session = Session(plan, executor)
         folder = folder or RunFolder.new(Path(config).stem if isinstance(config, str | Path) else "default")
         with folder.claimed(resume), closing(ProgressDisplay(quiet)) as display:
-            session.take_up(folder, display)
+            session.restore(folder, display)
             with _explaining_stops(folder, scheduler, display):
                 session.train(callbacks)
     return folder.path

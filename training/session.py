@@ -63,7 +63,7 @@ class Session:
             return DataInPlaceOfActors(context, data_is_read)
         return Actors(plan.config, self._executor, plan.opponent.portable if plan.opponent else None)
 
-    def take_up(self, folder: RunFolder, display: ProgressDisplay) -> None:
+    def restore(self, folder: RunFolder, display: ProgressDisplay) -> None:
         """Bring a claimed folder up to date, and restore the run from it."""
         plan, self._folder, self._display = self._plan, folder, display
         saved = folder.last_state(display.say)

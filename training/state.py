@@ -15,12 +15,12 @@ from ..agents.mlp_weights import Weights, spread_weights
 from ..agents.network import build_network
 from ..env.rules import Rules
 from ..support.errors import InputError
-from .actors import Actors, Shard
+from .actors import Actors, ShardResult
 from .config import TrainConfig, progress_of
 from .context import LEARNER_STREAM, Context
 from .learning.heads import head_targets_of
 from .learning.learner import Learner
-from .parts import Parts, attributes, restore_part, save_part, survives_json, under, within
+from .parts import Parts, add_prefix, attributes, restore_part, save_part, strip_prefix, survives_json
 from .run_folder import History, Snapshot
 from .selfplay.replay import Replay
 from .selfplay.starts import default_starts
@@ -68,7 +68,7 @@ class RunState:
         heads = head_targets_of(self.config.network)
         return Context(self.rules, self.config, number, self.progress, LEARNER_STREAM, heads)
 
-    def batches_to_learn(self, shard: Shard) -> int:
+    def batches_to_learn(self, shard: ShardResult) -> int:
         """The iteration's gradient steps: by the replay ratio, or one pass over supervised data."""
         settings = self.config.learner
         draws = (
@@ -81,7 +81,7 @@ class RunState:
         torch.manual_seed(self.config.seed << 30 | self.history.iteration + 1)
         return math.ceil(draws / settings.batch_size)
 
-    def end_iteration(self, shard: Shard, context: Context) -> dict[str, float]:
+    def end_iteration(self, shard: ShardResult, context: Context) -> dict[str, float]:
         """Add the iteration to the history, and return its metrics."""
         assert self._clock_zero is not None
         self.learner.end_iteration()
@@ -110,7 +110,7 @@ class RunState:
         """The network as it is now, or as it was at `snapshot`."""
         config = self.config
         iteration = (snapshot.history if snapshot else self.history).iteration
-        weights = within("learner/learned/", snapshot.arrays) if snapshot else self.learner.weights()
+        weights = strip_prefix("learner/learned/", snapshot.arrays) if snapshot else self.learner.weights()
         search = config.play.model_copy(update={"discount": config.search.discount})
         info = CheckpointInfo(self.rules, config.network, search, iteration, taught_by=self.taught_by)
         return Checkpoint(info, in_each_network(spread_weights, self.rules, config.network, weights))
@@ -127,18 +127,20 @@ class RunState:
             for name in _STATEFUL_PARTS
         }
         saved["actors"] = self._actors.save()
-        arrays = under("learner/", self.learner.state())
+        arrays = add_prefix("learner/", self.learner.state())
         for name, (own, _) in saved.items():
-            arrays |= under(f"{name}/", own)
+            arrays |= add_prefix(f"{name}/", own)
         return Snapshot(
             History(**asdict(self.history)), arrays, {name: plain for name, (_, plain) in saved.items()}
         )
 
     def restore(self, snapshot: Snapshot) -> None:
         self.history = snapshot.history
-        self.learner.restore(within("learner/", snapshot.arrays))
-        self._actors.restore(within("actors/", snapshot.arrays), snapshot.plain["actors"])
+        self.learner.restore(strip_prefix("learner/", snapshot.arrays))
+        self._actors.restore(strip_prefix("actors/", snapshot.arrays), snapshot.plain["actors"])
         for name in _STATEFUL_PARTS:
             restore_part(
-                getattr(self.parts, name), within(f"{name}/", snapshot.arrays), snapshot.plain.get(name, {})
+                getattr(self.parts, name),
+                strip_prefix(f"{name}/", snapshot.arrays),
+                snapshot.plain.get(name, {}),
             )

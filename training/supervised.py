@@ -18,7 +18,7 @@ from ..execution.executor import Executor
 from ..support.errors import InputError
 from ..support.files import user_path
 from ..support.versions import Format
-from .actors import Actors, Shard
+from .actors import Actors, ShardResult
 from .context import Context
 from .selfplay.samples import UNKNOWN_DELAY, Samples
 from .selfplay.starts import are_possible
@@ -39,9 +39,9 @@ class DataInPlaceOfActors(Actors):
     def iterations_to_start(self, iteration: int) -> list[int]:
         return []
 
-    def collect(self, *_: Any) -> Shard:
+    def collect(self, *_: Any) -> ShardResult:
         samples, self._unread = self._unread, Samples.empty()
-        return Shard(samples, Counter(), {})
+        return ShardResult(samples, Counter(), {})
 
 
 def read_data(context: Context) -> Samples:

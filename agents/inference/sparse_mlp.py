@@ -9,7 +9,7 @@ import numpy as np
 
 from ...env.kernels import TURN, GameBatch
 from ...env.rules import Rules
-from ...support.compiled import kernel, lowest_point, part
+from ...support.compiled import kernel, lowest_point, subkernel
 from ...support.lanes import (
     FLOAT_LANES,
     multiply_add,
@@ -59,13 +59,13 @@ def _run_mcts(network: PackedMlp, games: GameBatch, forest: Forest, leaves: Leav
             back_up(forest, leaves, waiting)
 
 
-@part
+@subkernel
 def _relu(units: np.ndarray, offset: int) -> np.ndarray:
     line = read(units, offset)
     return where_positive(line, line)
 
 
-@part
+@subkernel
 def _list_bits(network: PackedMlp, count: int, first: int, bits: int) -> int:
     while bits:
         network.active[np.uint64(count)] = first + lowest_point(bits)
@@ -74,7 +74,7 @@ def _list_bits(network: PackedMlp, count: int, first: int, bits: int) -> int:
     return count
 
 
-@part
+@subkernel
 def _take_inputs(network: PackedMlp, row: int) -> tuple[int, np.float32]:
     """Set `active` and `factors` for the stem. Returns their count, and the factors' scale."""
     count = 0
@@ -89,7 +89,7 @@ def _take_inputs(network: PackedMlp, row: int) -> tuple[int, np.float32]:
     return count, scale
 
 
-@part
+@subkernel
 def _take_units(network: PackedMlp, layer: int, units: np.ndarray) -> tuple[int, np.float32]:
     """The same for a hidden layer, whose inputs are `units` after a ReLU."""
     scales = network.scales[layer]
@@ -109,7 +109,7 @@ def _take_units(network: PackedMlp, layer: int, units: np.ndarray) -> tuple[int,
     return count, scale
 
 
-@part
+@subkernel
 def _add_up(network: PackedMlp, layer: int, count: int) -> None:
     """Each active input's weights times its factor, into `sums`."""
     lines, tiles = network.lines, network.places.shape[1]
@@ -131,7 +131,7 @@ def _add_up(network: PackedMlp, layer: int, count: int) -> None:
         write(network.sums, offset + 3 * lanes, fourth)
 
 
-@part
+@subkernel
 def _layer(network: PackedMlp, layer: int, row: int) -> None:
     """An odd layer reads the stream and starts a block; the next one adds the block to the stream."""
     if layer == 0:
@@ -149,7 +149,7 @@ def _layer(network: PackedMlp, layer: int, row: int) -> None:
             outputs[unit] = biases[unit] + step * np.float32(network.sums[unit])
 
 
-@part
+@subkernel
 def _head(network: PackedMlp, features: np.ndarray, output: int) -> float:
     places = network.head_places[output]
     even = odd = spread(_ZERO)  # two chains of additions overlap

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...support.compiled import lowest_point, part
+from ...support.compiled import lowest_point, subkernel
 from ...support.lanes import (
     BLOCK,
     multiply,
@@ -36,7 +36,7 @@ class Adagrad(NamedTuple):
     epsilon: np.float32
 
 
-@part
+@subkernel
 def value_backward(
     weights: PatternWeights, gradients: PatternWeights, top: int, units: np.ndarray, deltas: np.ndarray
 ) -> None:
@@ -62,7 +62,7 @@ def value_backward(
         write(deltas, first, where_positive(read_64(units, first), read_64(deltas, first)))
 
 
-@part
+@subkernel
 def policy_backward(
     layout: PatternLayout,
     weights: PatternWeights,
@@ -88,7 +88,7 @@ def policy_backward(
         write(deltas, first, where_positive(active, delta))
 
 
-@part
+@subkernel
 def update_rows(layout: PatternLayout, adagrad: Adagrad, entries: np.ndarray, deltas: np.ndarray) -> None:
     """Take a step on the row of each of a position's `entries`, with the gradient of its units."""
     table, squares, orders = adagrad.table, adagrad.squares, layout.inverse_orders

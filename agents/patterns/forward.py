@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...env.kernels import CAPTURED, GOATS, IN_HAND, TIGER, TIGERS, TURN
-from ...support.compiled import inline, lowest_point, part
+from ...support.compiled import inline, lowest_point, subkernel
 from ...support.lanes import (
     BLOCK,
     LINE_BYTES,
@@ -102,7 +102,7 @@ def find_entries(layout: PatternLayout, positions: np.ndarray, found: Activation
             entries[window + 1] = layout.entries[first_pattern + np.uint16(found.patterns[window])]
 
 
-@part
+@subkernel
 def prefetch_rows(table: np.ndarray, entries: np.ndarray) -> None:
     for entry in entries:
         start = np.int64(entry >> SYMMETRY_BITS) * table.shape[1]
@@ -110,13 +110,13 @@ def prefetch_rows(table: np.ndarray, entries: np.ndarray) -> None:
             prefetch(table, start + offset)
 
 
-@part
+@subkernel
 def _read_row(table: np.ndarray, orders: np.ndarray, entry: int, first_block: int) -> np.ndarray:
     row, symmetry = np.int64(entry >> SYMMETRY_BITS), np.int64(entry & SYMMETRY_MASK)
     return read_blocks(table, row * table.shape[1], orders, symmetry * orders.shape[1] + first_block)
 
 
-@part
+@subkernel
 def _add_rows(table: np.ndarray, orders: np.ndarray, entries: np.ndarray, units: np.ndarray) -> None:
     """Set `units` to the ReLU of the sum of the entries' rows. The table is float32 or int16."""
     units_a_block = LINE_BYTES // 2 // table.itemsize
@@ -128,7 +128,7 @@ def _add_rows(table: np.ndarray, orders: np.ndarray, entries: np.ndarray, units:
         write(units, block * units_a_block, where_positive(floats, floats))
 
 
-@part
+@subkernel
 def active_units(units: np.ndarray, first: int, end: int) -> int:
     """A bit for each of up to 64 units from `first` that is above zero."""
     active = positive_bits(read_32(units, first))
@@ -137,7 +137,7 @@ def active_units(units: np.ndarray, first: int, end: int) -> int:
     return active
 
 
-@part
+@subkernel
 def value_forward(
     layout: PatternLayout, weights: PatternWeights, entries: np.ndarray, top: int, units: np.ndarray
 ) -> None:
@@ -161,7 +161,7 @@ def value_forward(
         inputs = outputs
 
 
-@part
+@subkernel
 def outcome_forward(weights: PatternWeights, units: np.ndarray, outputs: np.ndarray) -> None:
     """From a position's value `units`, write the logits of a win, a draw and a loss, and then the delay."""
     features = read_32(units, len(units) - TOP_WIDTH)
@@ -171,7 +171,7 @@ def outcome_forward(weights: PatternWeights, units: np.ndarray, outputs: np.ndar
     outputs[3] = total(multiply(features, read_32(weights.delay_weights, 0))) + weights.delay_biases[0]
 
 
-@part
+@subkernel
 def policy_row(
     layout: PatternLayout, weights: PatternWeights, top: int, action: int
 ) -> tuple[np.ndarray, ...]:
@@ -182,7 +182,7 @@ def policy_row(
     return weights.goat_weights[action], weights.goat_biases[action:]
 
 
-@part
+@subkernel
 def policy_forward(
     layout: PatternLayout,
     weights: PatternWeights,

@@ -71,12 +71,12 @@ class Search(ABC):
     ) -> Nodes:
         """Search the unfinished games in these `rows`, and describe their roots.
 
-        Each row has its own graph, which a `continued` game goes on with. `noise` is from `draw_noise`.
+        Each row has its own graph, which a `continued` game goes on with. `noise` is from `sample_noise`.
         `sims` lowers the budget, and a `time.perf_counter` deadline cuts it short. The games' history beyond
         the current ply is used as scratch space.
         """
 
-    def draw_noise(self, rng: np.random.Generator, games: int) -> np.ndarray | None:
+    def sample_noise(self, rng: np.random.Generator, games: int) -> np.ndarray | None:
         """The noise that self-play adds at the roots, if the algorithm has any."""
         return None
 

@@ -26,8 +26,8 @@ from ...env.kernels import (
     store,
 )
 from ...env.tables import Tables
-from ...support.compiled import inline, kernel, lowest_point, part
-from .graph import NEAR_THE_LIMIT, add_node, comes_round, edges_of, find_place, is_shared, position_of
+from ...support.compiled import inline, kernel, lowest_point, subkernel
+from .graph import NEAR_THE_LIMIT, add_node, edges_of, find_place, is_shared, position_of, repeats_on_path
 from .memory import ENDLESS, NO_NODE, WON, Forest, Leaves, Record
 from .nodes import Nodes
 from .outcomes import expected_value
@@ -39,12 +39,12 @@ _VISITS_TO_VALUE_ALL = 4
 _ONE = np.float32(1)
 
 
-@part
+@subkernel
 def _rank(edge: Record) -> np.float32:
     return edge.value + _PROOF * np.float32(edge.proof)
 
 
-@part
+@subkernel
 def _choose_edge(control: Record, node: Record, edges: np.ndarray) -> int:
     """The move with the highest  value + optimism * visits^(1/4) * f(prior) / sqrt(1 + its visits)."""
     bonus = control.optimism * math.sqrt(math.sqrt(np.float32(node.visits)))
@@ -57,7 +57,7 @@ def _choose_edge(control: Record, node: Record, edges: np.ndarray) -> int:
     return best
 
 
-@part
+@subkernel
 def _take_best_move(node: Record, edges: np.ndarray) -> None:
     """Give a node the value and the proof of its best move."""
     best, best_rank = 0, np.float32(-np.inf)
@@ -67,7 +67,7 @@ def _take_best_move(node: Record, edges: np.ndarray) -> None:
     node.value, node.proof = edges[best].value, edges[best].proof
 
 
-@part
+@subkernel
 def _back_up(forest: Forest, node: Record) -> None:
     """End a simulation at `node`, and revalue each node on its path."""
     discount = forest.control[0].discount
@@ -80,7 +80,7 @@ def _back_up(forest: Forest, node: Record) -> None:
         _take_best_move(node, edges_of(forest, node))
 
 
-@part
+@subkernel
 def _node_for(forest: Forest, slot: int, position: Position) -> int:
     """The node of a game's graph that stands for `position`, which may be a new one."""
     shared = is_shared(forest.tables[0], forest.graphs[slot], position)
@@ -94,7 +94,7 @@ def _node_for(forest: Forest, slot: int, position: Position) -> int:
     return number
 
 
-@part
+@subkernel
 def _step_down(games: GameBatch, forest: Forest, slot: int, node: Record) -> None:
     """Move a game's simulation along the most promising edge of `node`."""
     tables, control, graph = forest.tables[0], forest.control[0], forest.graphs[slot]
@@ -103,7 +103,9 @@ def _step_down(games: GameBatch, forest: Forest, slot: int, node: Record) -> Non
     position = play(tables, position_of(node), edge.action)
     graph.ply += 1
     games.history[slot, graph.ply] = repetition_key(position)
-    endless = graph.ply >= tables.move_limit or comes_round(games.history[slot], graph.first_ply, graph.ply)
+    endless = graph.ply >= tables.move_limit or repeats_on_path(
+        games.history[slot], graph.first_ply, graph.ply
+    )
     child = ENDLESS  # a draw that depends on the path, so it lasts only until the move is next followed
     if not (endless and is_shared(tables, graph, position)):
         if edge.child == NO_NODE:
@@ -115,7 +117,7 @@ def _step_down(games: GameBatch, forest: Forest, slot: int, node: Record) -> Non
     graph.at = child
 
 
-@part
+@subkernel
 def _expand(games: GameBatch, forest: Forest, slot: int, node: Record, leaves: Leaves, row: int) -> bool:
     """Give a new node its edges, and ask for their priors in `row`. Returns False if its game is over."""
     position, actions, pool = position_of(node), leaves.actions[row], forest.graphs[0]
@@ -138,7 +140,7 @@ def _expand(games: GameBatch, forest: Forest, slot: int, node: Record, leaves: L
     return True
 
 
-@part
+@subkernel
 def _has_lost(tables: Tables, position: Position, scratch: np.ndarray) -> bool:
     """Whether the side to move has lost, by captures or by being blocked."""
     if position.captured >= tables.captures_to_win:
@@ -155,7 +157,7 @@ def _has_lost(tables: Tables, position: Position, scratch: np.ndarray) -> bool:
     return beside_few & others == 0 and board_actions(tables, position, scratch) == 0
 
 
-@part
+@subkernel
 def _ask_for_values(forest: Forest, node: Record, leaves: Leaves, row: int) -> int:
     """List the positions after the node's moves that are now due to be valued. Returns the next free row.
 

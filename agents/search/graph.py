@@ -11,7 +11,7 @@ import numpy as np
 
 from ...env.kernels import GameBatch, Position, earlier_occurrences, load, play, transform
 from ...env.tables import Tables
-from ...support.compiled import kernel, part
+from ...support.compiled import kernel, subkernel
 from .memory import NO_NODE, Forest, Record
 
 _HASH_MULTIPLIER = 0x2545F4914F6CDD1D
@@ -24,31 +24,31 @@ def edges_of(forest: Forest, node: Record) -> np.ndarray:
     return forest.edges[node.first_edge : node.first_edge + node.edge_count]
 
 
-@part
+@subkernel
 def position_of(node: Record) -> Position:
     tigers, goats = node.pieces & _LOW_HALF, node.pieces >> 32 & _LOW_HALF
     return Position(tigers, goats, node.in_hand + 0, node.captured + 0, node.turn + 0)  # as int64
 
 
-@part
+@subkernel
 def key_of(position: Position) -> tuple[int, int]:
     """The two words that tell positions apart: the pieces, and the counts. The captures follow from them."""
     return position.tigers | position.goats << 32, position.in_hand * 2 + position.turn
 
 
-@part
+@subkernel
 def hash_of(position: Position) -> int:
     """Multiplicative hashing: the shifts put all of the key low enough to reach the product's top bits."""
     pieces, counts = key_of(position)
     return (pieces ^ pieces >> 29 ^ counts << 26) * _HASH_MULTIPLIER >> 40
 
 
-@part
+@subkernel
 def is_shared(tables: Tables, graph: Record, position: Position) -> bool:
     return graph.shares and not (tables.repeats_forbidden and position.in_hand == 0)
 
 
-@part
+@subkernel
 def find_place(forest: Forest, slot: int, position: Position) -> int:
     """Where a graph's hash table holds the node of `position`, or else would hold it."""
     shared = forest.shared[slot]
@@ -62,7 +62,7 @@ def find_place(forest: Forest, slot: int, position: Position) -> int:
     return place
 
 
-@part
+@subkernel
 def add_node(forest: Forest, graph: Record, position: Position) -> int:
     node = forest.nodes[graph.next_node]
     node.pieces = key_of(position)[0]
@@ -74,13 +74,13 @@ def add_node(forest: Forest, graph: Record, position: Position) -> int:
     return graph.next_node - 1
 
 
-@part
-def comes_round(history: np.ndarray, root_ply: int, ply: int) -> bool:
+@subkernel
+def repeats_on_path(history: np.ndarray, root_ply: int, ply: int) -> bool:
     """Whether the position at `ply` is also earlier on the path from the root."""
     return history[ply] != 0 and earlier_occurrences(history[root_ply:], ply - root_ply, history[ply]) > 0
 
 
-@part
+@subkernel
 def _just_repeated(history: np.ndarray, ply: int) -> bool:
     """Whether either of the last two positions is a repeat. Older nodes do not know that a third draws."""
     before = max(ply - 1, 0)
@@ -113,7 +113,7 @@ def plant_roots(games: GameBatch, forest: Forest, continued: np.ndarray) -> None
         graph.root = add_node(forest, graph, load(games.positions[game]))
 
 
-@part
+@subkernel
 def _symmetry_between(tables: Tables, stored: Position, real: Position) -> int:
     for symmetry in range(tables.symmetries):
         same_tigers = transform(tables, symmetry, stored.tigers) == real.tigers
@@ -122,7 +122,7 @@ def _symmetry_between(tables: Tables, stored: Position, real: Position) -> int:
     return 0
 
 
-@part
+@subkernel
 def _is_better(edge: Record, other: Record) -> bool:
     return (edge.proof, edge.visits, edge.value) > (other.proof, other.visits, other.value)
 

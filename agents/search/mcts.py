@@ -28,7 +28,7 @@ class MonteCarloSearch(Search):
         self.forest = Forest.allocate(rules, settings, games, new + kept, edges)
         self.leaves = Leaves.allocate(games, self._moves)
 
-    def draw_noise(self, rng: np.random.Generator, games: int) -> np.ndarray:
+    def sample_noise(self, rng: np.random.Generator, games: int) -> np.ndarray:
         if self.settings.algorithm == "gumbel":
             return -np.log(rng.standard_exponential((games, self._moves), np.float32) + 1e-20)
         return rng.standard_gamma(self.settings.noise_alpha, (games, self._moves), np.float32)

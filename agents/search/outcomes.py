@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ...support.compiled import part
+from ...support.compiled import subkernel
 
 _MAX_DELAY = 0.8
 _MAX_LOGIT = np.float32(40)
 
 
-@part
+@subkernel
 def expected_value(logits: np.ndarray) -> np.float32:
     """The chance of a win less that of a loss, from the logits of a win, a draw and a loss."""
     win = math.exp(min(logits[0] - logits[1], _MAX_LOGIT))

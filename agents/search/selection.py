@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...env.kernels import store
-from ...support.compiled import kernel, part
+from ...support.compiled import kernel, subkernel
 from .graph import edges_of, position_of
 from .memory import LOST, NO_NODE, Forest, Record
 from .nodes import Nodes
@@ -36,7 +36,7 @@ def halving_schedule(max_considered: int, sims: int) -> np.ndarray:
     return schedule
 
 
-@part
+@subkernel
 def _completion(control: Record, node: Record, edges: np.ndarray) -> tuple[float, float, float]:
     """The value given to unvisited moves (appendix D), the highest value, and logits per unit of value."""
     prior_mass = weighted = 0.0
@@ -53,13 +53,13 @@ def _completion(control: Record, node: Record, edges: np.ndarray) -> tuple[float
     return mixed, highest, scale
 
 
-@part
+@subkernel
 def _boost(scale: float, shortfall: float) -> float:
     """exp(scale * shortfall), with a floor that keeps the sum of a node's weights above zero in float32."""
     return math.exp(np.float32(max(scale * shortfall, -40.0))) if shortfall < 0 else 1.0
 
 
-@part
+@subkernel
 def _improved_weights(
     control: Record, node: Record, edges: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float]:
@@ -77,7 +77,7 @@ def _improved_weights(
     return total, unvisited
 
 
-@part
+@subkernel
 def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
     """The move whose share of visits lags the improved policy most (section 5)."""
     weights, tried = forest.weights, edges[: node.tried]
@@ -92,7 +92,7 @@ def _gumbel_interior(forest: Forest, node: Record, edges: np.ndarray) -> int:
     return best
 
 
-@part
+@subkernel
 def _gumbel_root(forest: Forest, game: int, root: Record, visits: int, lost_too: bool) -> int:
     """The best move by noise + logit + sigma(value), among those with exactly `visits` visits."""
     edges = edges_of(forest, root)
@@ -107,7 +107,7 @@ def _gumbel_root(forest: Forest, game: int, root: Record, visits: int, lost_too:
     return best
 
 
-@part
+@subkernel
 def _puct(control: Record, node: Record, edges: np.ndarray) -> int:
     explored = 0.0
     for edge in edges[: node.tried]:
@@ -122,7 +122,7 @@ def _puct(control: Record, node: Record, edges: np.ndarray) -> int:
     return best
 
 
-@part
+@subkernel
 def _line_up_untried(node: Record, untried: np.ndarray) -> None:
     """Put the likeliest untried move first. They differ only in their priors, so no other can be next."""
     node.untried_prior = 0
@@ -140,7 +140,7 @@ def _line_up_untried(node: Record, untried: np.ndarray) -> None:
     node.untried_prior = total
 
 
-@part
+@subkernel
 def choose_edge(forest: Forest, game: int, node: Record) -> int:
     """The index, among a node's own edges, of the one to follow."""
     control, edges = forest.control[0], edges_of(forest, node)
@@ -158,7 +158,7 @@ def choose_edge(forest: Forest, game: int, node: Record) -> int:
     return chosen
 
 
-@part
+@subkernel
 def add_root_noise(forest: Forest, game: int, root: Record) -> None:
     edges, noise = edges_of(forest, root), forest.noise[game]
     total = 0.0

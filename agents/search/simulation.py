@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from ...env.kernels import TIGER, GameBatch, canonical, final_value, judge, play, repetition_key, store
-from ...support.compiled import kernel, part
-from .graph import add_node, comes_round, edges_of, find_place, is_shared, position_of
+from ...support.compiled import kernel, subkernel
+from .graph import add_node, edges_of, find_place, is_shared, position_of, repeats_on_path
 from .memory import DELAY, ENDLESS, LOST, NO_NODE, WON, Forest, Leaves, Record
 from .selection import add_root_noise, choose_edge
 
 _LEAST_PRIOR = 1e-12  # keeps every legal move's logit finite
 
 
-@part
+@subkernel
 def _reassess(node: Record, edges: np.ndarray) -> None:
     """Work out a node's value afresh from its tried moves, so that a refuted one stops counting at once.
 
@@ -37,7 +37,7 @@ def _reassess(node: Record, edges: np.ndarray) -> None:
     node.value = value / weight
 
 
-@part
+@subkernel
 def _propagate(forest: Forest, node: Record, reached: Record) -> None:
     """Count a simulation whose last move, from `node`, led to `reached`, all the way to its root."""
     control = forest.control[0]
@@ -54,7 +54,7 @@ def _propagate(forest: Forest, node: Record, reached: Record) -> None:
         node, reached = forest.nodes[node.parent], node
 
 
-@part
+@subkernel
 def _open_root(forest: Forest, game: int, root: Record) -> None:
     """Add a root's noise, and back up every win that the kept graph has proven, so the quickest is played."""
     tables, slot = forest.tables[0], forest.slots[game]
@@ -72,7 +72,7 @@ def _open_root(forest: Forest, game: int, root: Record) -> None:
             _propagate(forest, root, forest.nodes[edge.child])
 
 
-@part
+@subkernel
 def _descend(games: GameBatch, forest: Forest, game: int) -> tuple[int, int, bool]:
     """Walk down from a root. Returns the node reached, its ply, and whether it is new."""
     tables, slot = forest.tables[0], forest.slots[game]
@@ -86,7 +86,7 @@ def _descend(games: GameBatch, forest: Forest, game: int) -> tuple[int, int, boo
         ply += 1
         history[ply] = repetition_key(position)
         shared = is_shared(tables, graph, position)
-        if shared and (ply >= tables.move_limit or comes_round(history, games.ply[game], ply)):
+        if shared and (ply >= tables.move_limit or repeats_on_path(history, games.ply[game], ply)):
             # Endless play is a draw. That depends on the path, so it is the move's value only until the
             # move is next followed, and it is never a proof.
             forest.nodes[ENDLESS].parent = index
@@ -109,7 +109,7 @@ def _descend(games: GameBatch, forest: Forest, game: int) -> tuple[int, int, boo
             return index, ply, is_new
 
 
-@part
+@subkernel
 def _expand(forest: Forest, leaves: Leaves, row: int, graph: Record, node: Record, count: int) -> None:
     """Give a node an edge for each action in `row`, and make its canonical image that row's leaf."""
     tables, actions = forest.tables[0], leaves.actions[row]
@@ -126,7 +126,7 @@ def _expand(forest: Forest, leaves: Leaves, row: int, graph: Record, node: Recor
     leaves.action_counts[row] = count
 
 
-@part
+@subkernel
 def _settle(
     games: GameBatch, forest: Forest, leaves: Leaves, row: int, game: int, node: Record, ply: int
 ) -> bool:
@@ -168,7 +168,7 @@ def select(games: GameBatch, forest: Forest, leaves: Leaves, first: int, end: in
     return waiting
 
 
-@part
+@subkernel
 def _softmax(logits: np.ndarray, temperature: float) -> None:
     highest, total = logits[0], np.float32(0)
     for logit in logits:

@@ -21,8 +21,8 @@ from baghzero.training import Samples, TrainConfig
 from baghzero.training.context import Context
 from baghzero.training.learning.forward import TorchForward
 from baghzero.training.learning.losses import default_loss, targets_of
-from baghzero.training.learning.patterns import PatternForward
-from baghzero.training.selfplay.samples import UNKNOWN_DELAY, turn_samples
+from baghzero.training.learning.patterns import PatternLearner
+from baghzero.training.selfplay.samples import UNKNOWN_DELAY, apply_symmetries
 
 CASES = {
     "standard": (Rules(), 64, 1),
@@ -85,7 +85,7 @@ def test_the_standard_board_has_nine_squares_and_twelve_lines():
 def turned(rules, positions, symmetry):
     images = positions.copy()
     no_actions = np.zeros((len(images), 0), np.int16)
-    turn_samples(rules.tables, np.full(len(images), symmetry), images, no_actions)
+    apply_symmetries(rules.tables, np.full(len(images), symmetry), images, no_actions)
     return images
 
 
@@ -141,7 +141,7 @@ def context_with(rules, **learner):
 
 def descending_plainly(network):
     """A forward pass and a context in which a table's row moves by just its gradient."""
-    forward = PatternForward(network)
+    forward = PatternLearner(network)
     forward.squares[:] = 1e12  # so large that Adagrad's step is the rate, over 1e6, times the gradient
     config = TrainConfig(learner={"schedule": "constant", "table_memory": 1e9})
     beyond_its_limit = config.learner.model_copy(update={"table_rate": 1e6})
@@ -186,7 +186,7 @@ def test_the_compiled_default_loss_agrees_with_torch_s_and_so_do_its_gradients(c
     plain, batch = network_of(rules, *size), batch_of(unfinished_games(rules, 100))
     compiled, context = copy.deepcopy(plain), context_with(rules, table_rate=0)
     curves, errors = learn_in_torch(plain, batch)
-    np.testing.assert_allclose(PatternForward(compiled).learn(batch, context), errors, atol=1e-4)
+    np.testing.assert_allclose(PatternLearner(compiled).learn(batch, context), errors, atol=1e-4)
     for name in ("loss/policy", "loss/value", "loss/delay"):
         assert context.curves[name] == pytest.approx(curves[name], rel=1e-4)
     assert_same_gradients(compiled, plain, tables=False)
@@ -212,7 +212,7 @@ def test_a_row_takes_adagrad_s_step():
     compiled = copy.deepcopy(plain)
     context = context_with(Rules(), table_rate=0.1, table_memory=4, batch_size=2)
     some_loss(TorchForward(plain, "cpu")(batch, context), batch).backward()
-    forward = PatternForward(compiled)
+    forward = PatternLearner(compiled)
     forward.squares[:] = 0.3
     some_loss(forward(batch, context), batch).backward()
     row = int(plain.trunk.count_entries[19, 0, 1]) >> SYMMETRY_BITS  # it is read only once

@@ -158,11 +158,11 @@ def _require_same(run: RunFolder, settings: TrainConfig, rules: Rules) -> None:
     experiment = Experiment.of(run)
     if experiment.init_from not in (None, UNKNOWN):
         raise InputError(f"{run.path} began with --init-from, as no run of a sweep does. Give another --out.")
-    rival = fixed_opponent(settings)
+    opponent = fixed_opponent(settings)
     for name, then, now in (
         (settings.rules, experiment.rules, rules),
         (settings.evaluation.opponent, experiment.opponent, opponent_identity(settings)),
-        (settings.selfplay.opponent, experiment.trained_against, rival and rival.identity),
+        (settings.selfplay.opponent, experiment.trained_against, opponent and opponent.identity),
         (settings.learner.data, experiment.data, file_checksum(settings.learner.data)),
         (
             settings.selfplay.start_positions,

@@ -13,13 +13,13 @@ from ...env.kernels import TURN
 from ...support.errors import InputError
 from ..config import TrainConfig
 from ..context import Context
-from ..parts import Arrays, Loss, under, within
-from ..selfplay.samples import Batch, turn_samples
+from ..parts import Arrays, Loss, add_prefix, strip_prefix
+from ..selfplay.samples import Batch, apply_symmetries
 from .forward import Outputs, TorchForward, by_side
 from .heads import auxiliary_heads
 from .losses import default_loss, targets_of
 from .optimizers import StoredOptimizer, scheduled_share
-from .patterns import PatternForward
+from .patterns import PatternLearner
 from .shared_layers import share_weights
 
 _WARM_UP_STEPS = 20
@@ -40,7 +40,7 @@ class Learner:
             for prefix, network in model.networks().items()
         ]
         self._tables = {
-            str(side): own for side, own in enumerate(self._forwards) if isinstance(own, PatternForward)
+            str(side): own for side, own in enumerate(self._forwards) if isinstance(own, PatternLearner)
         }
         dense = {
             name: tensor
@@ -52,7 +52,7 @@ class Learner:
         self._steps = 0
         self._weights: Weights | None = None
 
-    def _prepare(self, network: Network, frozen: bool) -> TorchForward | PatternForward:
+    def _prepare(self, network: Network, frozen: bool) -> TorchForward | PatternLearner:
         for name, head in auxiliary_heads(network.settings).items():  # a loaded head keeps its weights
             if name not in network.heads or network.heads[name].out_features != head.outputs:
                 network.heads[name] = network.new_head(head.outputs)
@@ -62,14 +62,14 @@ class Learner:
         if frozen:
             network.requires_grad_(False).eval()
         if network.settings.architecture == "patterns":
-            return PatternForward(network)
+            return PatternLearner(network)
         return TorchForward(network, self.device)
 
     def step(self, batch: Batch, loss: Loss | None, context: Context) -> np.ndarray:
         """Take a gradient step on `loss`, or else the default. Returns each sample's error in the value."""
         if not self._equivariant:
             symmetries = context.rng.integers(len(context.rules.board.symmetries), size=len(batch.rows))
-            turn_samples(context.rules.tables, symmetries, batch.positions, batch.actions)
+            apply_symmetries(context.rules.tables, symmetries, batch.positions, batch.actions)
         for parameter in self._dense:
             parameter.grad = None
         if loss is None and not context.heads and len(self._forwards) == len(self._tables) == 1:
@@ -115,17 +115,17 @@ class Learner:
     def state(self) -> Arrays:
         """A copy of all that the next step depends on."""
         squares = {f"squares/{side}": tables.squares.copy() for side, tables in self._tables.items()}
-        optimizer = under("optimizer/", self._optimizer.state())
-        return under("learned/", self.weights()) | optimizer | squares | {"steps": np.array(self._steps)}
+        optimizer = add_prefix("optimizer/", self._optimizer.state())
+        return add_prefix("learned/", self.weights()) | optimizer | squares | {"steps": np.array(self._steps)}
 
     def restore(self, state: Arrays) -> None:
-        learned = within("learned/", state)
+        learned = strip_prefix("learned/", state)
         for name, tensor in self.model.state_dict().items():
             if tensor.shape != np.shape(learned.get(name, [])):
                 raise InputError(f"The shape of {name} has changed. Register it as the run had it.")
             tensor.copy_(torch.tensor(learned[name]))
         for side, tables in self._tables.items():
             tables.squares[:] = state[f"squares/{side}"]
-        self._optimizer.restore(within("optimizer/", state))
+        self._optimizer.restore(strip_prefix("optimizer/", state))
         self._steps = int(state["steps"])
         self._weights = None

@@ -20,7 +20,7 @@ from ...agents.patterns.forward import (
     value_forward,
 )
 from ...agents.patterns.layout import TOP_WIDTH, PatternLayout
-from ...support.compiled import kernel, part
+from ...support.compiled import kernel, subkernel
 from ...support.lanes import multiply_add, read_32, write
 from ..selfplay.samples import UNKNOWN_DELAY, Batch
 
@@ -54,7 +54,7 @@ class CompiledLoss(NamedTuple):
     value_errors: np.ndarray  # (n,)
 
 
-@part
+@subkernel
 def _prefetch(step: Step, batch: Batch, index: int) -> None:
     if index + _ROWS_AHEAD < len(step.order):
         row = step.order[index + _ROWS_AHEAD]
@@ -98,7 +98,7 @@ def backward_batch(step: Step, batch: Batch, logit_gradients: np.ndarray) -> Non
             update_rows(layout, step.policy_optimizer, entries[: layout.policy_entries], delta)
 
 
-@part
+@subkernel
 def _cross_entropy(logits: np.ndarray, targets: np.ndarray) -> np.float32:
     """Return the loss, and replace the `logits` by their softmax."""
     highest = logits[0]
@@ -114,7 +114,7 @@ def _cross_entropy(logits: np.ndarray, targets: np.ndarray) -> np.float32:
     return loss + math.log(total)
 
 
-@part
+@subkernel
 def _entropy(chances: np.ndarray) -> np.float32:
     entropy = np.float32(0)
     for chance in chances:
@@ -122,7 +122,7 @@ def _entropy(chances: np.ndarray) -> np.float32:
     return entropy
 
 
-@part
+@subkernel
 def _head_backward(
     vector: np.ndarray, gradient: np.ndarray, error: float, units: np.ndarray, deltas: np.ndarray
 ) -> None:
@@ -132,7 +132,7 @@ def _head_backward(
     write(deltas, last, multiply_add(error, read_32(vector, 0), read_32(deltas, last)))
 
 
-@part
+@subkernel
 def _learn_value(step: Step, batch: Batch, row: int, loss: CompiledLoss) -> None:
     layout, weights, gradients, outputs = step.layout, step.weights, step.gradients, loss.scratch
     entries, top = step.found.entries[row], step.found.tops[row]
@@ -160,7 +160,7 @@ def _learn_value(step: Step, batch: Batch, row: int, loss: CompiledLoss) -> None
     update_rows(layout, step.value_optimizer, entries, deltas)
 
 
-@part
+@subkernel
 def _learn_policy(step: Step, batch: Batch, row: int, loss: CompiledLoss) -> None:
     layout, count = step.layout, np.int64(batch.move_counts[row])
     entries, top = step.found.entries[row], step.found.tops[row]

@@ -22,7 +22,7 @@ from .pattern_kernels import CURVES, CompiledLoss, Step, backward_batch, forward
 _EPSILON = 1e-4  # Adagrad's, on the scale of one sample's squared gradient, before the batch's mean
 
 
-class PatternForward:
+class PatternLearner:
     """Takes batches through a pattern network. The backward pass also updates the tables, by Adagrad.
 
     A batch touches few of a table's rows, so the tables get no dense gradient, and no torch optimiser.

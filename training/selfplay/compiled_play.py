@@ -16,7 +16,7 @@ from ...agents.search.nodes import Nodes
 from ...env.kernels import ONGOING, GameBatch, load, store
 from ...support.compiled import kernel
 from ..context import Context
-from .moves import Course, draw_move, make_move
+from .moves import PlayState, make_move, sample_move
 from .trajectories import Trajectories
 
 
@@ -34,8 +34,8 @@ class _Record(NamedTuple):
 def play_one_by_one(
     search: BestFirstSearch, network: CompiledNetwork, positions: np.ndarray, context: Context
 ) -> Trajectories:
-    course = Course.of(len(positions), context)
-    plies, moves = course.luck.size, max_moves(context.rules)
+    state = PlayState.of(len(positions), context)
+    plies, moves = state.uniforms.size, max_moves(context.rules)
     nodes = plies * search.settings.sims
     record = _Record(
         played=Nodes.allocate(plies, plies * moves),
@@ -48,7 +48,7 @@ def play_one_by_one(
     game = GameBatch.allocate(1, context.rules.move_limit)
     search.forest.control["pause_at"] = search.settings.sims
     inner = _play(
-        network, search.forest, search.leaves, search.is_inner, game, course, record, np.zeros(1, bool)
+        network, search.forest, search.leaves, search.is_inner, game, state, record, np.zeros(1, bool)
     )
     played = record.lengths.sum()
     return Trajectories(
@@ -59,8 +59,8 @@ def play_one_by_one(
         by_opponent=np.zeros(played, bool),
         inner=record.inner.first(inner),
         last_positions=record.positions,
-        results=course.results,
-        endings=course.endings,
+        results=state.results,
+        endings=state.endings,
     )
 
 
@@ -71,7 +71,7 @@ def _play(
     leaves: Leaves,
     is_inner: np.ndarray,
     board: GameBatch,
-    course: Course,
+    state: PlayState,
     record: _Record,
     continued: np.ndarray,
 ) -> int:
@@ -82,17 +82,17 @@ def _play(
         graph.next_node, graph.next_edge = ENDLESS + 1, 0
         store(board.positions[0], load(record.positions[game]))
         board.ply[0] = 0
-        make_move(tables, course, game, board, 0, -1)
-        while course.endings[game] == ONGOING:
+        make_move(tables, state, game, board, 0, -1)
+        while state.endings[game] == ONGOING:
             continued[0] = board.ply[0] > 0
             find_roots(board, forest, continued)
             run_best_first(network, board, forest, leaves, 1)
             is_inner[graph.root] = False
             end = describe_node(forest, graph.root, played, row, first_move)
-            move, is_random = draw_move(
-                course, game, board.ply[0], played.policy[first_move:end], played.choice[row]
+            move, is_random = sample_move(
+                state, game, board.ply[0], played.policy[first_move:end], played.choice[row]
             )
-            make_move(tables, course, game, board, 0, played.actions[first_move + move] + 0)  # as int64
+            make_move(tables, state, game, board, 0, played.actions[first_move + move] + 0)  # as int64
             record.move[row], record.is_random[row] = move, is_random
             row, first_move = row + 1, end
         record.lengths[game] = board.ply[0]

@@ -15,7 +15,7 @@ from ...arena.match.entrant import PortableAgent
 from ...env.kernels import ONGOING, GameBatch
 from ..context import Context
 from .compiled_play import play_one_by_one
-from .moves import Course, draw_moves, make_moves
+from .moves import PlayState, make_moves, sample_moves
 from .opponents import AgentOpponent, LeagueOpponent, Opponent
 from .trajectories import Trajectories
 
@@ -58,21 +58,21 @@ def play_side_by_side(
     An opponent's turns are searched too, since the network must value them in its own searches.
     """
     tables, count = context.rules.tables, len(positions)
-    course = Course.of(count, context)
+    state = PlayState.of(count, context)
     games = GameBatch.allocate(count, context.rules.move_limit)
     games.positions[:] = positions
     live = np.arange(count)
-    make_moves(tables, course, games, live, np.full(count, -1, np.int16))
+    make_moves(tables, state, games, live, np.full(count, -1, np.int16))
     roots: list[Nodes] = []
     plies = []
     while len(live):
         ply = len(roots)
         # Gumbel's noise is what samples its move. PUCT's only widens the search, so it stays on throughout.
-        is_noisy = ply < course.sampled_plies or search.settings.algorithm == "puct"
-        noise = search.draw_noise(context.rng, len(live)) if is_noisy else None
+        is_noisy = ply < state.sampled_plies or search.settings.algorithm == "puct"
+        noise = search.sample_noise(context.rng, len(live)) if is_noisy else None
         found = search.run(games, live, continued=ply > 0, noise=noise)
         move, is_random = np.empty_like(found.choice), np.empty(len(live), bool)
-        draw_moves(course, live, ply, found, move, is_random)
+        sample_moves(state, live, ply, found, move, is_random)
         actions = found.actions[found.first_moves + move]
         by_opponent = np.zeros(len(live), bool)
         if opponent:
@@ -80,8 +80,8 @@ def play_side_by_side(
             move = (found.padded("actions", -1) == actions[:, None]).argmax(axis=1)
         roots.append(found)
         plies.append((live, move, is_random & ~by_opponent, by_opponent))
-        make_moves(tables, course, games, live, actions)
-        live = live[course.endings[live] == ONGOING]
+        make_moves(tables, state, games, live, actions)
+        live = live[state.endings[live] == ONGOING]
 
     game, move, is_random, by_opponent = map(np.concatenate, zip(*plies, strict=True))
     by_game = np.argsort(game, kind="stable")
@@ -93,6 +93,6 @@ def play_side_by_side(
         by_opponent=by_opponent[by_game],
         inner=search.inner_nodes(),
         last_positions=games.positions,
-        results=course.results,
-        endings=course.endings,
+        results=state.results,
+        endings=state.endings,
     )

@@ -159,7 +159,9 @@ def _copy_moves(
 
 
 @kernel
-def turn_samples(tables: Tables, symmetries: np.ndarray, positions: np.ndarray, actions: np.ndarray) -> None:
+def apply_symmetries(
+    tables: Tables, symmetries: np.ndarray, positions: np.ndarray, actions: np.ndarray
+) -> None:
     """Replace each position and its row of actions by their image under one of the board's symmetries."""
     for row, symmetry in enumerate(symmetries):
         positions[row, TIGERS] = transform(tables, symmetry, positions[row, TIGERS])

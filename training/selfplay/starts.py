@@ -139,12 +139,12 @@ def _count_moves(tables: Tables, positions: np.ndarray, counts: np.ndarray, lega
 
 @kernel
 def _wander(
-    tables: Tables, positions: np.ndarray, moves: np.ndarray, luck: np.ndarray, legal: np.ndarray
+    tables: Tables, positions: np.ndarray, moves: np.ndarray, uniforms: np.ndarray, legal: np.ndarray
 ) -> None:
     """Make `moves[game]` random moves in each position, but none that would end the game."""
     for game, row in enumerate(positions):
         for move in range(moves[game]):
             count = judge(tables, load(row), moves, 0, legal)[1]  # at ply 0 no history is read
-            after = play(tables, load(row), legal[int(luck[game, move] * count)])
+            after = play(tables, load(row), legal[int(uniforms[game, move] * count)])
             if judge(tables, after, moves, 0, legal)[1] > 0:
                 store(row, after)

@@ -113,6 +113,6 @@ def test_puct_root_noise_replaces_its_share_of_the_prior():
     settings = SearchSettings(sims=0, algorithm="puct", noise_share=0.25)
     searcher = MonteCarloSearch(Rules(), settings, MadeUpNetwork(), 1)
     plain = search_all(searcher, [Game()]).policy
-    noise = searcher.draw_noise(np.random.default_rng(0), 1)
+    noise = searcher.sample_noise(np.random.default_rng(0), 1)
     noisy = search_all(searcher, [Game()], noise=noise).policy
     np.testing.assert_allclose(noisy, 0.75 * plain + 0.25 * noise[0, :21] / noise[0, :21].sum(), atol=1e-6)

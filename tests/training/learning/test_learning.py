@@ -16,7 +16,7 @@ from baghzero.training.learning.learner import Learner
 from baghzero.training.learning.optimizers import OPTIMIZERS, SCHEDULES, StoredOptimizer
 from baghzero.training.learning.shared_layers import share_weights
 from baghzero.training.learning.soap import Soap
-from baghzero.training.selfplay.samples import turn_samples
+from baghzero.training.selfplay.samples import apply_symmetries
 from baghzero.training.session import torch_settings
 
 
@@ -66,7 +66,7 @@ def test_shared_weights_give_every_image_of_a_position_the_same_answer(name):
 
     samples, turned = (samples.batch(np.arange(samples.size)) for _ in range(2))
     symmetries = np.arange(len(turned.rows)) % len(rules.board.symmetries)
-    turn_samples(rules.tables, symmetries, turned.positions, turned.actions)
+    apply_symmetries(rules.tables, symmetries, turned.positions, turned.actions)
     assert not torch.allclose(answers(turned), answers(samples), atol=0.01)
     share_weights(network, len(rules.board.symmetries))
     torch.testing.assert_close(answers(turned), answers(samples), atol=1e-4, rtol=1e-4)

@@ -13,7 +13,7 @@ from baghzero.env import Game, Position, Side
 from baghzero.env.game import stages
 from baghzero.training import Replay, Samples, default_starts, default_targets, value_targets
 from baghzero.training.context import HeadTarget
-from baghzero.training.selfplay.moves import Course, draw_moves
+from baghzero.training.selfplay.moves import PlayState, sample_moves
 from baghzero.training.selfplay.play import play_side_by_side
 
 SCATTERED = {"selfplay.random_starts": 1, "selfplay.replay_starts": 0}
@@ -115,8 +115,8 @@ def test_moves_are_drawn_in_proportion_to_a_power_of_the_policy(settings, expect
     found = Nodes.allocate(count, 4 * count)
     found.move_counts[:], found.choice[:], found.policy[:] = 4, 1, np.tile([0.1, 0.6, 0, 0.3], count)
     moves, is_random = np.empty(count, np.int64), np.empty(count, bool)
-    course = Course.of(count, context_of("best-first", {"selfplay": selfplay}))
-    draw_moves(course, np.arange(count), 0, found, moves, is_random)
+    course = PlayState.of(count, context_of("best-first", {"selfplay": selfplay}))
+    sample_moves(course, np.arange(count), 0, found, moves, is_random)
     assert np.bincount(moves, minlength=4) / count == pytest.approx(expected, abs=0.012)
     random_share = 0 if "sampled_plies" in settings else selfplay["epsilon"]
     assert is_random.mean() == pytest.approx(random_share, abs=0.012)
