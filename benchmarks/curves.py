@@ -20,7 +20,7 @@ from baghzero.support.reporting import COLOURS, save_figure
 from baghzero.training.run_folder import RunFolder
 
 POSITIONS = 4000
-SIMULATIONS = (4, 16, 64, 256, 1024)
+SIMULATIONS = (4, 16, 64, 400)
 DEPTHS = (2, 4, 6, 8)
 PROBLEMS = sample_suite([problem for problem in final_suite() if problem.optimal], POSITIONS)
 
@@ -43,7 +43,7 @@ def main(picture: str, *runs: str) -> None:
     for colour, (label, _, run) in zip(COLOURS, (each.partition("=") for each in runs), strict=False):
         cost = {row["iteration"]: row["core_seconds"] / 60 for row in RunFolder(run).read_metrics()}
         checkpoints = list_checkpoints(run)
-        shown = [checkpoints[0], *checkpoints[1:][::-2][::-1]]
+        shown = [checkpoints[0], *checkpoints[1:][::-4][::-1]]
         errors = [measure(str(path))[1] for path in shown]
         training.plot([cost[int(path.stem)] for path in shown], errors, "o-", color=colour, label=label)
         points = [measure(f"{run}:sims={sims}") for sims in SIMULATIONS]

@@ -12,20 +12,21 @@ from ..agents.checkpoint import load_checkpoint, save_checkpoint
 from ..execution.executor import Executor
 from ..support.errors import InputError
 from ..support.machine import core_count, shell_command
-from .actors import Actors
+from .actors import Actors, Players
 from .callbacks import Callback, Iteration
 from .config import progress_of
 from .config_file import load_config
 from .context import Context
 from .experiment import Experiment, code_changes, record_experiment, require_same_experiment
 from .learning.heads import head_targets_of
-from .loop import run_loop
+from .loop import play_shard, run_loop
 from .monitoring.alarms import Alarms
 from .monitoring.dashboard import Dashboard
 from .monitoring.evaluation import Evaluation
 from .monitoring.progress import ProgressDisplay
 from .planning import Plan
 from .run_folder import History, RunFolder, Snapshot
+from .selfplay.targets import default_targets
 from .state import RunState
 from .supervised import DataInPlaceOfActors
 
@@ -116,12 +117,13 @@ class Session:
         )
         with torch_settings(), closing(dashboard):
             self._say_where_it_runs()
-            _compile_kernels(self._plan)
+            self._compile_self_play_in_a_worker()
             evaluation = Evaluation(run, folder, self._executor, dashboard)
             if run.history.iteration == 0 and (metrics := evaluation.at_start()):
                 dashboard.add_metrics(metrics, 0)
                 folder.add_metrics(metrics)
                 display.show_start(metrics)
+            _compile_kernels(self._plan)
             show = partial(self._show, dashboard, Alarms(folder.read_metrics()))
             try:
                 run_loop(run, self._actors, [evaluation, *callbacks, self._save, show])
@@ -132,6 +134,14 @@ class Session:
         if run.progress < 1:
             display.say(f"A callback stopped the run after iteration {run.history.iteration}.")
             self._leave_a_checkpoint()
+
+    def _compile_self_play_in_a_worker(self) -> None:
+        """Have a spare worker compile self-play's kernels, while the first evaluation compiles its own."""
+        if self._executor.workers > 1:
+            run = self._run
+            context = Context(run.rules, load_config(run.config, _ONE_TINY_ITERATION))
+            players = Players(run.learner.weights(), None)
+            self._executor.submit(play_shard, players, np.array([run.rules.start]), default_targets, context)
 
     def _say_where_it_runs(self) -> None:
         config, device = self._run.config, self._run.learner.device

@@ -90,7 +90,7 @@ def test_workers_die_join_and_are_refused_and_then_the_scheduler_is_lost(dask, t
 def test_a_cluster_trains_the_same_weights_through_a_killed_worker_and_a_lost_scheduler(
     dask, tmp_path, monkeypatch
 ):
-    from baghzero.training.trainer import Trainer
+    from baghzero.training.actors import Actors
 
     def run(name, **how):
         settings = {
@@ -102,20 +102,22 @@ def test_a_cluster_trains_the_same_weights_through_a_killed_worker_and_a_lost_sc
         }
         return load_checkpoint(train("smoke", overrides=settings, run_dir=tmp_path / name, quiet=True, **how))
 
-    def step_with_mishaps(trainer, executor, progress):
-        if trainer.iteration == 0 and isinstance(executor, cluster.ClusterExecutor):
-            wait_until(lambda: executor.workers == 2)
-        elif trainer.iteration == 2:  # frozen first, so that it dies with a shard in its hands
+    def collect_with_mishaps(actors, play_shard, targets, context):
+        if context.iteration == 1:
+            wait_until(lambda: actors._executor.workers == 2)
+        elif context.iteration == 3:  # frozen first, so that it dies with a shard in its hands
             psutil.Process(victim.pid).suspend()
             threading.Timer(1, victim.kill).start()
-        elif trainer.iteration == 4 and victim.wait():
+        elif context.iteration == 5 and victim.wait():
             dask.scheduler.kill()
-        return step(trainer, executor, progress)
+            dask.scheduler.wait()
+        return collect(actors, play_shard, targets, context)
 
     victim, _ = dask.add_worker(), dask.add_worker()
-    expected, step = run("local"), Trainer.step
+    expected, collect = run("local"), Actors.collect
     with monkeypatch.context() as patch, pytest.raises(ConnectionError, match="Lost the Dask scheduler"):
-        patch.setattr(Trainer, "step", step_with_mishaps)
+        patch.setattr(Actors, "collect", collect_with_mishaps)
+        patch.setattr("baghzero.training.session._compile_kernels", lambda _: None)
         run("cluster", scheduler=dask.address)
     assert load_checkpoint(tmp_path / "cluster").info.iteration in (4, 5)
     resumed = run("cluster", scheduler="local", resume=True)

@@ -37,7 +37,8 @@ def test_the_reference_of_settings_is_up_to_date():
     script = runpy.run_path(str(ROOT / "docs" / "make_settings.py"))
     page = script["PAGE"].read_text(encoding="utf-8")
     assert page == script["page"](), "Run: python docs/make_settings.py"
-    assert all(f"| `{name.rpartition('.')[2]}` |" in page for name in setting_names(TrainConfig))
+    names = set(setting_names(TrainConfig)) - {"custom"}  # which is a section of the user's own
+    assert all(f"| `{name.rpartition('.')[2]}` |" in page for name in names) and "## `custom`" in page
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from baghzero.training.export import encode_games, export_replay
 from baghzero.training.learning import register_head, register_optimizer, register_schedule
 from baghzero.training.learning.heads import HEADS
 from baghzero.training.learning.optimizers import OPTIMIZERS, SCHEDULES
-from baghzero.training.parts import within
+from baghzero.training.parts import strip_prefix
 from baghzero.training.run_folder import RunFolder
 
 SHORT = {"iterations": 4, "search.sims": 4, "evaluation.checkpoints": 2}
@@ -130,7 +130,7 @@ def test_the_textbook_preset_labels_whole_games_with_their_results(tmp_path):
     small = {key: value for key, value in (TINY["gumbel"] | SHORT).items() if key != "selfplay.max_plies"}
     changes = small | {"rules": "standard:move_limit=40", "learner.buffer": 5000}
     folder = RunFolder(train("alphazero", overrides=changes, run_dir=tmp_path / "whole", quiet=True))
-    samples = within("replay/samples/", folder.last_state().arrays)
+    samples = strip_prefix("replay/samples/", folder.last_state().arrays)
     outcomes = set(zip(samples["value"].tolist(), samples["draw"].tolist(), strict=True))
     assert {(1, 0), (-1, 0), (0, 1)} == outcomes
     assert (samples["positions"][:, 2] == 20).sum() == folder.read_metrics()[-1]["games"]
@@ -189,7 +189,7 @@ def test_the_league_gains_a_member_each_tenth_of_the_run_whatever_the_checkpoint
         for count in (10, 1)
     )
     assert same_weights(often, once)
-    league = within("actors/league/", RunFolder(once).last_state().arrays)
+    league = strip_prefix("actors/league/", RunFolder(once).last_state().arrays)
     assert {name.split("/")[0] for name in league} == set("0123456789")
     for number, path in enumerate(sorted((often / "checkpoints").iterdir())[:-1], 1):
         expected = load_checkpoint(path).weights["outcome.bias"]

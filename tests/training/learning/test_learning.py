@@ -176,7 +176,9 @@ def test_an_auxiliary_head_means_the_same_after_its_trunk_is_made_dense():
 
 def test_the_sparsity_penalty_leaves_fewer_units_active():
     def active_share(sparsity):
-        learner, context = learner_and_context({"network.width": 32, "learner.sparsity": sparsity})
+        learner, context = learner_and_context(
+            {"network": {"width": 32, "blocks": 1}, "learner.sparsity": sparsity}
+        )
         learn(learner, context, steps=70)
         network, positions = learner.model, some_samples().positions
         return (network.trunk.stem(torch.from_numpy(network.layout.encode(positions))) > 0).float().mean()
