@@ -156,7 +156,7 @@ class TrainConfig(Settings):
     selfplay: SelfPlaySettings = SelfPlaySettings()
     search: SearchSettings = SearchSettings(sims=2, optimism=0.2, prior_weight=0, prune=0.1, caution=0)
     """The search in self-play."""
-    play: SearchSettings = SearchSettings()
+    play: SearchSettings = SearchSettings(sims=340)
     """The search that checkpoints carry, and use in matches. Its discount is the one that they learned."""
     learner: LearnerSettings = LearnerSettings()
     evaluation: EvaluationSettings = EvaluationSettings()

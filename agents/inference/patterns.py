@@ -78,7 +78,7 @@ def _with_int16_tables(layout: PatternLayout, weights: PatternWeights) -> Patter
 
 
 @kernel
-def _round(numbers: np.ndarray, scale: float, rounded: np.ndarray) -> None:
+def _round(numbers: np.ndarray, scale: np.float32, rounded: np.ndarray) -> None:
     for index in range(len(numbers)):
         rounded[index] = np.int32(np.rint(numbers[index] * scale))
 

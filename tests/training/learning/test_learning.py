@@ -179,7 +179,7 @@ def test_the_sparsity_penalty_leaves_fewer_units_active():
         learner, context = learner_and_context(
             {"network": {"width": 32, "blocks": 1}, "learner.sparsity": sparsity}
         )
-        learn(learner, context, steps=70)
+        learn(learner, context, steps=280)
         network, positions = learner.model, some_samples().positions
         return (network.trunk.stem(torch.from_numpy(network.layout.encode(positions))) > 0).float().mean()
 
