@@ -48,7 +48,7 @@ def results(workers):
 print("same:", results(1) == results(0))
 """
     (tmp_path / "script.py").write_text(script)
-    settings = TINY | {"iterations": 2, "search.sims": 4, "evaluation.positions": 0}
+    settings = TINY["gumbel"] | {"base": "gumbel", "iterations": 2, "search.sims": 4, "workers": 1}
     (tmp_path / "tiny.toml").write_text("\n".join(f"{key} = {value!r}" for key, value in settings.items()))
     assert run_python(tmp_path, "script.py", "tiny.toml").count("same: True") == 1
 

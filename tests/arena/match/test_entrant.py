@@ -58,7 +58,7 @@ def test_live_agents_travel_to_workers_or_are_refused():
             grade(network, sample=40, executor=executor)["optimal"]
             == grade("pretrained:sims=4", sample=40)["optimal"]
         )
-        with pytest.raises(InputError, match="Counting cannot be copied.*lock"):
+        with pytest.raises(InputError, match="cannot be sent to a worker.*lock"):
             play_match(locked, "random", executor=executor, **SHORT)
     assert travelled.played == play_match(lambda game: game.legal_moves()[-1], "random", **SHORT).played
 
