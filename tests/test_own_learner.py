@@ -5,6 +5,7 @@ import importlib
 import re
 import runpy
 import sys
+from functools import partial
 
 import torch
 from places import ROOT
@@ -14,11 +15,11 @@ from baghzero.arena import grade, play_match
 EXAMPLE = ROOT / "examples/own_learner.py"
 
 
-def test_it_learns_and_search_improves_it_and_it_plays_by_name(tmp_path, monkeypatch, capsys):
+def test_it_learns_and_search_improves_it_and_it_plays_by_name(tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(EXAMPLE.parent)
     monkeypatch.setattr(sys, "argv", [EXAMPLE.name, "1500"])
-    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))  # the example takes one
     runpy.run_path(str(EXAMPLE), run_name="__main__")
     greedy, searching = map(float, re.findall(r"([\d.]+)% optimal", capsys.readouterr().out))
     assert 100 * grade("random", sample=1000)["optimal"] + 15 < greedy < searching
