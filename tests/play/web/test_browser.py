@@ -149,7 +149,8 @@ def test_a_game_is_imported_analysed_and_exported(page, site):
     expect(page.locator("#analyse .move")).to_have_count(10)
     settle(page, 0, "analyse")
     expect(page.locator("#analyse .player.goat b")).to_have_text(MARKUP)
-    assert sum(map(int, page.locator(".candidates td:nth-child(2)").all_text_contents())) == 400
+    visits = sum(map(int, page.locator(".candidates td:nth-child(2)").all_text_contents()))
+    assert visits == 400 - 1  # a best-first search's first simulation expands the root
     expect(page.locator("#analyse .tag").first).to_be_visible()
     assert page.get_attribute("#analyse .curve", "d").count("L") == 10
     page.click("#analyse [aria-label='Last position']")
