@@ -1,7 +1,7 @@
 """The kernels that take a batch through a pattern network.
 
 With a user's loss, torch works between `forward_batch` and `backward_batch`. The default loss is compiled
-into `learn_batch`, which is twice as fast, and lets each sample see the rows as the samples before it left
+into `learn_batch`, which is faster, and lets each sample see the rows as the samples before it left
 them.
 """
 

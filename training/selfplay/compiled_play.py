@@ -1,6 +1,6 @@
 """Self-play of a pattern network in one kernel, a whole game at a time.
 
-It plays the same games as `play_side_by_side`, twice as fast: a game's positions read nearly the same rows of
+It plays the same games as `play_side_by_side`, faster: a game's positions read nearly the same rows of
 the tables, and its graph is small, so both stay in the processor's cache.
 """
 
