@@ -1,8 +1,8 @@
 """Numba decorators with a cache that can be trusted, and the bit instructions that kernels use.
 
 Numba's own cache misses edits to callees in other files, and fails at import where it cannot write. Here
-each module's cache folder is named by a hash of its source and of all the package modules that it imports.
-Kernels must not recurse: cached recursion can crash in a second process.
+each module's cache folder is named by a hash of the processor, the module and all the package modules that it
+imports. Kernels must not recurse: cached recursion can crash in a second process.
 """
 
 import ast
@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.registry import cpu_target
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
@@ -42,7 +43,9 @@ def _fingerprint(path: Path) -> str:
     files = [path]
     for file in files:
         files += [imported for imported in set(_imported_files(file)) if imported not in files]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:16]
+    # Numba numbers its files without a lock, so in one folder a machine could load another's instructions.
+    processor = repr(cpu_target.target_context.codegen().magic_tuple()).encode()
+    return hashlib.sha256(processor + b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:16]
 
 
 class _Announcer(event.Listener):

@@ -5,7 +5,6 @@ hold the sums in registers, and LLVM picks the widest instructions that the mach
 from kernels only, on contiguous float32 or int16 arrays, with offsets counted in numbers.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -46,10 +45,8 @@ class _Lanes(numba.types.Type):
 
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
-
-def _operation(typing: Callable[..., Any]) -> Any:
-    """`typing` returns a signature and a code generator. Kernels call it without its first argument."""
-    return intrinsic(typing)
+# Decorates a function that returns a signature and a code generator. Kernels leave out its first argument.
+_operation: Any = intrinsic
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
