@@ -77,8 +77,11 @@ class Learner:
         else:
             errors = self._backpropagate(batch, loss or default_loss, context)
 
-        if not math.isfinite(torch.nn.utils.clip_grad_norm_(self._dense, _MAX_GRADIENT_NORM, foreach=True)):
+        norm = float(torch.nn.utils.clip_grad_norm_(self._dense, _MAX_GRADIENT_NORM, foreach=True))
+        if not math.isfinite(norm):
             raise FloatingPointError("the loss is no longer finite")
+        context.log("learner/gradient_norm", norm)
+        context.log("learner/clipped_share", norm > _MAX_GRADIENT_NORM)
         share = scheduled_share(self._settings.schedule, context.progress)
         context.log("learner/learning_rate", share * self._settings.learning_rate)
         self._steps += 1

@@ -133,6 +133,17 @@ def test_the_learner_s_policy_loss_is_the_cross_entropy_of_the_network_s_legal_l
     assert context.curves["loss/policy"][-1] == pytest.approx(np.mean(losses), abs=1e-3)
 
 
+@pytest.mark.parametrize("architecture", ["mlp", "conv", "patterns"])
+def test_the_gradient_s_norm_is_logged_as_it_was_before_clipping(architecture):
+    plain = {"learner.sparsity": 0} if architecture == "mlp" else {}
+    learner, context = learner_and_context({"network": {"architecture": architecture, "width": 64}, **plain})
+    bias, batch = learner.model.outcome.bias, some_samples().batch(np.arange(50))
+    for slopes in ([0.3, 0.4, 0], [0, 3, 4]):
+        learner.step(batch, lambda *_, slopes=slopes: bias @ torch.tensor(slopes).float(), context)
+    assert context.curves["learner/gradient_norm"] == pytest.approx([0.5, 5])
+    assert context.curves["learner/clipped_share"] == [0, 1]
+
+
 def dense_weights(learner, context):
     return in_each_network(spread_weights, context.rules, context.config.network, learner.weights())
 
