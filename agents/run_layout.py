@@ -16,9 +16,9 @@ def _listed(folder: Path) -> list[Path]:
     return list(folder.iterdir()) if folder.is_dir() else []
 
 
-def numbered_files(folder: Path) -> dict[int, Path]:
+def numbered_files(folder: Path, suffix: str = SUFFIX) -> dict[int, Path]:
     """A run's own files in `folder`, by their numbers and in order. A user's files are not among them."""
-    paths = (path for path in _listed(folder) if re.fullmatch(rf"[0-9]{{8,}}\{SUFFIX}", path.name))
+    paths = (path for path in _listed(folder) if re.fullmatch(rf"[0-9]{{8,}}\{suffix}", path.name))
     return dict(sorted((int(path.stem), path) for path in paths))
 
 

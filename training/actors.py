@@ -45,6 +45,7 @@ class ShardResult(NamedTuple):
     counts: Counter[str]
     """Totals over its games, and the `microseconds` of processor time that another process spent on them."""
     curves: dict[str, list[float]]  # what `Context.log` was given, by metric
+    games: str = ""  # those of `selfplay.record_games`, as PGN
 
     @staticmethod
     def join(shards: Sequence["ShardResult"]) -> "ShardResult":
@@ -53,7 +54,8 @@ class ShardResult(NamedTuple):
             for name, values in shard.curves.items():
                 curves.setdefault(name, []).extend(values)
         counts: Counter[str] = sum((shard.counts for shard in shards), Counter())
-        return ShardResult(Samples.join([shard.samples for shard in shards]), counts, curves)
+        games = "".join(shard.games for shard in shards)
+        return ShardResult(Samples.join([shard.samples for shard in shards]), counts, curves, games)
 
 
 PlayShard = Callable[[Players, np.ndarray, Targets, Context], ShardResult]

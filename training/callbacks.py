@@ -21,7 +21,7 @@ class _Run(Protocol):
 class Iteration:
     """An iteration of training that has just finished, and is about to be saved."""
 
-    def __init__(self, run: _Run, metrics: dict[str, float]) -> None:
+    def __init__(self, run: _Run, metrics: dict[str, float], games: str) -> None:
         self.number = run.history.iteration
         self.progress = run.progress
         """How much of the run is done, from 0 to 1."""
@@ -30,6 +30,8 @@ class Iteration:
         """The checkpoint that this iteration saved and evaluated, if any."""
         self.metrics: Mapping[str, float] = MappingProxyType(metrics)
         """The iteration's row of `metrics.jsonl`."""
+        self.games = games
+        """The games that `selfplay.record_games` asks for, as PGN."""
         self.stopped = False
         self._history = run.history
         self._metrics = metrics

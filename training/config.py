@@ -67,6 +67,8 @@ class SelfPlaySettings(Settings):
     each. With separate networks, the other side's is frozen."""
     opponent: str = SELF
     """Who makes the other side's moves: `self`, `league` (the run's earlier networks) or any AGENT."""
+    record_games: int = Field(default=0, ge=0, le=10_000)
+    """This many of each iteration's games go to the run's `games` folder, as PGN."""
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:

@@ -25,7 +25,7 @@ _TEACHERS = {  # by kind of agent
     "hunter": {_TABLE, _PRETRAINED},
     "checkpoint": {_PRETRAINED},
 }
-_NOT_LEARNING = ("workers", "device", "selfplay.device", "evaluation.", "play.")
+_NOT_LEARNING = ("workers", "device", "selfplay.device", "selfplay.record_games", "evaluation.", "play.")
 
 
 @dataclass(frozen=True)

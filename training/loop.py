@@ -16,6 +16,7 @@ import numpy as np
 from .actors import Actors, Players, ShardResult
 from .callbacks import Callback, Iteration
 from .context import Context
+from .monitoring.games import recorded_games
 from .parts import Targets
 from .selfplay.play import play
 
@@ -41,7 +42,7 @@ def run_loop(run: "RunState", actors: Actors, callbacks: Sequence[Callback]) -> 
             value_errors = learner.step(batch, parts.loss, context)
             replay.update(batch, value_errors, context)
 
-        iteration = Iteration(run, metrics=run.end_iteration(shard, context))
+        iteration = Iteration(run, run.end_iteration(shard, context), shard.games)
         for callback in callbacks:
             callback(iteration)
         stopped = iteration.stopped
@@ -51,4 +52,4 @@ def play_shard(players: Players, positions: np.ndarray, targets: Targets, contex
     """Play one worker's share of an iteration's games from `positions`, and turn them into samples."""
     trajectories, counts = play(players.weights, players.opponent, positions, context)
     samples = targets(trajectories, context)
-    return ShardResult(samples, counts, context.curves)
+    return ShardResult(samples, counts, context.curves, recorded_games(trajectories, context))

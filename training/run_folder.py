@@ -90,6 +90,7 @@ class RunFolder:
         self._versions = self.path / "versions.json"
         self._metrics = self.path / "metrics.jsonl"
         self._checkpoints = self.path / CHECKPOINTS
+        self._games = self.path / "games"
         self._rules = self.path / RESUME / "rules.json"
         self._states = self.path / RESUME / "state"
         self._older_replay = self.path / RESUME / "replay"
@@ -129,7 +130,7 @@ class RunFolder:
             raise InputError(f"{self.path} already holds a run. Add --resume, or choose another --run-dir.")
         files = (self._metrics, self.path / BEST, self._versions, self.experiment)
         taken = self.path.is_file() or any(file.exists() for file in files)
-        if taken or list_checkpoints(self.path) or numbered_files(self._states):
+        if taken or list_checkpoints(self.path) or self._redone_files(after=0):
             raise InputError(f"{self.path} already holds other work. Choose another --run-dir.")
 
     def prepare(self, config: TrainConfig, rules: Rules, initial: Checkpoint | None = None) -> None:
@@ -176,6 +177,16 @@ class RunFolder:
         with open(self._metrics, "a", encoding="utf-8") as file:
             file.write(json.dumps({"version": METRICS.version, **metrics}, allow_nan=False) + "\n")
 
+    def add_games(self, iteration: int, pgn: str) -> None:
+        if pgn:
+            self._games.mkdir(exist_ok=True)
+            write_atomically(self._games / f"{iteration:08d}.pgn", pgn)
+
+    def _redone_files(self, after: int) -> list[Path]:
+        """The states and the games of the iterations after this one."""
+        files = [*numbered_files(self._states).items(), *numbered_files(self._games, ".pgn").items()]
+        return [path for number, path in files if number > after]
+
     def _point_at_best(self, history: History) -> None:
         pointer = f"{CHECKPOINTS}/{history.best}\n"
         if history.best and not ((best := self.path / BEST).is_file() and read_text(best) == pointer):
@@ -215,10 +226,9 @@ class RunFolder:
         if later:
             warn(f"The work after iteration {history.iteration} is now in {self._set_aside(later, rows)}.")
         write_atomically(self._metrics, _json_lines(kept if history.iteration else []))  # 0 is measured anew
-        for number, path in numbered_files(self._states).items():
-            if number > history.iteration:
-                path.unlink()
-        for folder in (self.path, self._checkpoints, self._rules.parent, self._states):
+        for path in self._redone_files(after=history.iteration):
+            path.unlink()
+        for folder in (self.path, self._checkpoints, self._games, self._rules.parent, self._states):
             for path in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
                 path.unlink()
         self.check_checkpoints(history, warn)

@@ -160,6 +160,7 @@ class Session:
         """A callback that logs every iteration and keeps its state, and writes that to disk now and then."""
         snapshot = self._run.snapshot()
         self._folder.add_metrics(dict(iteration.metrics))
+        self._folder.add_games(iteration.number, iteration.games)
         self._unsaved = snapshot
         size = sum(array.nbytes for array in snapshot.arrays.values())
         is_due = size <= _SAVED_BYTES_A_SECOND * (time.monotonic() - self._saved_at)

@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 HEADLINES = ("grade/optimal", "grade/full_search", "match/score", "match/rating", "loss/policy", "loss/value")
 MAX_COLUMNS = 4
 MAX_IN_A_NAME = 3
-_NOT_A_DIFFERENCE = ("seed", "workers", "version")
+_NOT_A_DIFFERENCE = ("seed", "workers", "version", "selfplay.record_games")
 _SEARCH_GRADES = ("grade/optimal", "grade/goat", "grade/tiger", "grade/moves")
 _YARDSTICKS = {  # settings that change what is measured, and the metrics that they change
     "rules": ("",),
