@@ -61,6 +61,8 @@ class ClusterExecutor(PicklingExecutor):
     `own_workers` are the calls that run a local cluster's workers. They end only if they fail.
     """
 
+    shares_disk = False
+
     def __init__(self, client: Client, own_workers: list[Future[None]]) -> None:
         self._client = client
         self._own_workers = own_workers

@@ -17,6 +17,8 @@ class Executor:
 
     workers = 1
     """How many units can run at once."""
+    shares_disk = True
+    """Whether units see the files that this process sees."""
 
     def submit(self, function: Callable[..., Result], /, *args: Any) -> Future[Result]:
         """Queue `function(*args)`, with the arguments as they are now."""

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..agents.mlp_weights import Weights
-from ..arena.match.entrant import PortableAgent
+from ..arena.match.entrant import Entrant
 from ..execution.executor import Executor
 from ..support.errors import InputError
 from .config import LEAGUE, TrainConfig
@@ -34,7 +34,7 @@ class Players(NamedTuple):
     """Who plays a job's games."""
 
     weights: Weights
-    opponent: PortableAgent | Weights | None
+    opponent: Entrant | Weights | None
     """A fixed agent, or an earlier network from the league. None plays both sides with `weights`."""
 
 
@@ -75,9 +75,7 @@ class Job(NamedTuple):
 class Actors:
     """The workers that play, with the jobs that are waiting and the league of earlier networks."""
 
-    def __init__(
-        self, config: TrainConfig, executor: Executor, opponent: PortableAgent | None = None
-    ) -> None:
+    def __init__(self, config: TrainConfig, executor: Executor, opponent: Entrant | None = None) -> None:
         self._settings = config.selfplay
         self._executor = executor
         self._opponent = opponent

@@ -18,7 +18,7 @@ from ...execution.executor import Executor, run_units
 from ...solver.folders import values_hold
 from ...solver.table import open_table
 from ...support.errors import InputError
-from ..match.entrant import Entrant, PortableAgent
+from ..match.entrant import Entrant
 from .clusters import with_games
 from .fresh import stand_in_suite
 from .report import Answer, report_answers
@@ -68,7 +68,7 @@ def answer_suite(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[Answer]:
     """The answers to the critical positions, in order, and then to the others if the agent gives values."""
-    portable = Entrant.named(agent).portable
+    portable = Entrant.named(agent).sent_to(executor or Executor())
 
     def ask(asked: list[Problem], search: bool) -> list[Answer]:
         positions = [problem.position for problem in asked]
@@ -117,7 +117,7 @@ def _default_suite(rules: Rules) -> tuple[Problem, ...]:
 
 
 def _decide(
-    portable: PortableAgent, rules: Rules, search: bool, part: tuple[tuple[int, int], list[Position]]
+    portable: Entrant, rules: Rules, search: bool, part: tuple[tuple[int, int], list[Position]]
 ) -> list[Decision]:
     seed, positions = part
     if not search and portable.spec.path:  # a value head speaks before any search

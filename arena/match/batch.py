@@ -11,7 +11,7 @@ from ...agents.outside.referee import Answer, OutsideAgent, ProcessFault
 from ...env.game import Game, Side
 from ...env.rules import Rules
 from ...support.errors import IllegalMoveError, InputError
-from .entrant import PortableAgent
+from .entrant import Entrant
 from .openings import Opening
 
 BATCH_GAMES = 32
@@ -23,8 +23,8 @@ _Mover = Callable[[Sequence[Game]], Sequence[Answer]]
 class MatchBatch:
     """Each of `openings` is played once for each of `sides`, which are the first agent's."""
 
-    first: PortableAgent
-    second: PortableAgent
+    first: Entrant
+    second: Entrant
     rules: Rules
     openings: tuple[Opening, ...]
     sides: tuple[Side, ...]
@@ -81,7 +81,7 @@ def play_batch(batch: MatchBatch) -> list[PlayedGame]:
 
 
 @contextmanager
-def _seated(portable: PortableAgent, rules: Rules, seed: int) -> Iterator[_Mover]:
+def _seated(portable: Entrant, rules: Rules, seed: int) -> Iterator[_Mover]:
     """Other people's agents answer with their faults, where a fault in ours stops the match."""
     try:
         agent = portable.load(rules, seed)

@@ -1,11 +1,12 @@
-"""Agents as they enter a match or a tournament."""
+"""Agents as they enter a match or a tournament, and travel to its workers."""
 
 import logging
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
 
 from ...agents.base import Agent, AgentLike
-from ...agents.checkpoint import Checkpoint, load_checkpoint
+from ...agents.checkpoint import Checkpoint, load_checkpoint, read_info
 from ...agents.neural import NeuralAgent
 from ...agents.settings import agent_options
 from ...agents.spec import (
@@ -18,23 +19,11 @@ from ...agents.spec import (
     parse_spec,
 )
 from ...env.rules import Rules
+from ...execution.executor import Executor
 from ...support.errors import InputError
+from ...support.reporting import printable
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class PortableAgent:
-    """An agent as a worker gets it. A checkpoint travels whole, so the worker need not see its file."""
-
-    name: str
-    spec: AgentSpec
-    checkpoint: Checkpoint | None = None
-
-    def load(self, rules: Rules, seed: int) -> Agent:
-        if self.checkpoint is None:
-            return load_agent(self.spec, rules, seed)
-        return NeuralAgent(self.name, rules, seed, self.checkpoint, **self.spec.options)
 
 
 @dataclass(frozen=True)
@@ -44,25 +33,43 @@ class Entrant:
     name: str
     spec: AgentSpec
     identity: str
+    file: Path | None = None
+    """A network's checkpoint, by a path that holds in any working folder."""
+    checkpoint: Checkpoint | None = None
+    """The file's content, if the entrant is `portable`."""
 
     @staticmethod
     def named(agent: AgentLike, move_time: int | None = None) -> "Entrant":
-        spec = parse_spec(agent)
-        name = agent_name(agent)
-        if move_time is not None:
-            spec = on_the_clock(agent, move_time)
-            if not spec.has_clock:
-                _log.warning("%s cannot use a clock, and thinks as it does without one.", name)
-        if spec.is_network:
-            spec = AgentSpec("checkpoint", checkpoint_of(spec), spec.options)
-            search = load_checkpoint(checkpoint_of(spec)).info.search
-            agent_options(search, spec.options, f"Agent {name}")
-        return Entrant(name, spec, agent_identity(spec))
+        spec = parse_spec(agent) if move_time is None else on_the_clock(agent, move_time)
+        name = printable(agent_name(agent))
+        if move_time and not spec.has_clock:
+            _log.warning("%s cannot use a clock, and thinks as it does without one.", name)
+        if not spec.is_network:
+            return Entrant(name, spec, agent_identity(spec))
+        file = checkpoint_of(spec)
+        agent_options(read_info(file).search, spec.options, f"Agent {name}")
+        spec = AgentSpec("checkpoint", file, spec.options)
+        return Entrant(name, spec, agent_identity(spec), file.absolute())
 
-    @cached_property
-    def portable(self) -> PortableAgent:
-        if self.spec.path is None:
-            return PortableAgent(self.name, self.spec)
-        if not self.spec.path.is_file() or agent_identity(str(self.spec)) != self.identity:
-            raise InputError(f"{self.spec.path} was changed or removed during play. Run the command again.")
-        return PortableAgent(self.name, self.spec, load_checkpoint(self.spec.path))
+    @property
+    def portable(self) -> "Entrant":
+        """A copy that carries its checkpoint, and so needs the file no more."""
+        if self.checkpoint or not self.file:
+            return self
+        return replace(self, checkpoint=_load_unchanged(self.file, self.identity.partition(":")[0]))
+
+    def sent_to(self, executor: Executor) -> "Entrant":
+        """The entrant for a unit of work. Workers that see our disk read its checkpoint, each only once."""
+        return self if executor.shares_disk else self.portable
+
+    def load(self, rules: Rules, seed: int) -> Agent:
+        if checkpoint := self.portable.checkpoint:
+            return NeuralAgent(self.name, rules, seed, checkpoint, **self.spec.options)
+        return load_agent(self.spec, rules, seed)
+
+
+@lru_cache(maxsize=3)  # a pairing, and the next opponent
+def _load_unchanged(file: Path, identity: str) -> Checkpoint:
+    if not file.is_file() or agent_identity(file) != identity:
+        raise InputError(f"{file} was changed or removed during play. Run the command again.")
+    return load_checkpoint(file)

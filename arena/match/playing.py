@@ -48,7 +48,7 @@ def play_match(
     rounds = count_rounds(games, len(sides))
     executor = executor or Executor()
     rules = resolve_rules([first, second], rules)
-    one, other = (Entrant.named(agent, move_time).portable for agent in (first, second))
+    one, other = (Entrant.named(agent, move_time).sent_to(executor) for agent in (first, second))
     book = OpeningBook(openings, rules, seed)
     batches = (
         MatchBatch(one, other, rules, tuple(book[number] for number in numbers), sides, (seed, index))

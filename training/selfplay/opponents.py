@@ -6,7 +6,7 @@ import numpy as np
 
 from ...agents.outside.referee import OutsideAgent
 from ...agents.search.base import Search
-from ...arena.match.entrant import PortableAgent
+from ...arena.match.entrant import Entrant
 from ...env.game import Game, Side
 from ...env.kernels import TURN, GameBatch, Position
 from ..context import Context
@@ -40,7 +40,7 @@ class Opponent(ABC):
 class AgentOpponent(Opponent):
     """Any agent. It is shown each game as a `Game`, with its history."""
 
-    def __init__(self, agent: PortableAgent, starts: np.ndarray, context: Context) -> None:
+    def __init__(self, agent: Entrant, starts: np.ndarray, context: Context) -> None:
         super().__init__(len(starts), context)
         self._agent = agent.load(context.rules, int(context.rng.integers(2**31)))
         self._games = [Game(Position(*row), rules=context.rules) for row in starts.tolist()]

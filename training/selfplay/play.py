@@ -11,7 +11,7 @@ from ...agents.mlp_weights import Weights
 from ...agents.search.base import Evaluator, Search
 from ...agents.search.best_first import BestFirstSearch
 from ...agents.search.nodes import Nodes
-from ...arena.match.entrant import PortableAgent
+from ...arena.match.entrant import Entrant
 from ...env.kernels import ONGOING, GameBatch
 from ..context import Context
 from .compiled_play import play_one_by_one
@@ -21,7 +21,7 @@ from .trajectories import Trajectories
 
 
 def play(
-    weights: Weights, opponent: PortableAgent | Weights | None, positions: np.ndarray, context: Context
+    weights: Weights, opponent: Entrant | Weights | None, positions: np.ndarray, context: Context
 ) -> tuple[Trajectories, Counter[str]]:
     """Play a game from each position with a network's `weights`. Also returns the games' totals."""
     config, rules, count = context.config, context.rules, len(positions)
@@ -39,7 +39,7 @@ def play(
 
     search = make_search(rules, config.search, evaluator, count, plies)
     other: Opponent | None = None
-    if isinstance(opponent, PortableAgent):
+    if isinstance(opponent, Entrant):
         other = AgentOpponent(opponent, positions, context)
     elif opponent:
         other = LeagueOpponent(

@@ -55,7 +55,7 @@ def test_rates_of_an_agent_with_known_faults(reference, monkeypatch):
         return Decision(move, wdl=(0.5, 0.3, 0.2) if row["value"] == "win" else (0.3, 0.4, 0.3))
 
     agent = SimpleNamespace(decide=lambda games: list(map(decision, games)))
-    monkeypatch.setattr(grading.PortableAgent, "load", lambda *_: agent)
+    monkeypatch.setattr(grading.Entrant, "load", lambda *_: agent)
     report = grade("random")
     assert (report["positions"], report["optimal"]) == (4000, 0.75)
     assert report["by_group"] == {

@@ -1,6 +1,9 @@
 """Paths and live objects, wherever an AGENT is taken."""
 
+import pickle
+import shutil
 import threading
+from pathlib import Path
 
 import gymnasium
 import pytest
@@ -9,8 +12,11 @@ from baghzero.agents import Decision, load_agent
 from baghzero.agents.checkpoint import SHIPPED
 from baghzero.arena import play_match, play_tournament
 from baghzero.arena.grading.grades import grade
+from baghzero.arena.match.entrant import Entrant
 from baghzero.env import Game, InputError
+from baghzero.execution.executor import Executor
 from baghzero.execution.workers import open_executor
+from baghzero.support.tensor_file import TensorFormat
 
 SHORT = {"games": 2, "rules": "standard:move_limit=20"}
 
@@ -76,3 +82,34 @@ def test_the_versus_environment_takes_them(opponent):
     env = gymnasium.make("BaghChalVersus-v0", side="tiger", opponent=opponent)
     env.reset(seed=0)
     assert env.unwrapped.game.ply == 1
+
+
+class Posting(Executor):
+    """Runs each unit from its pickle, as a worker does, and notes the pickle's size."""
+
+    def __init__(self, shares_disk):
+        self.shares_disk = shares_disk
+        self.sizes = []
+
+    def submit(self, function, *args):
+        self.sizes.append(len(sent := pickle.dumps(args)))
+        return super().submit(function, *pickle.loads(sent))
+
+
+@pytest.mark.parametrize("shares_disk", [True, False])
+def test_a_checkpoint_is_read_once_and_travels_only_to_workers_without_it(shares_disk, tmp_path, monkeypatch):
+    path = Path(shutil.copy(SHIPPED["pretrained-aadu-puli"], tmp_path))
+    reads, read = [], TensorFormat.read
+    monkeypatch.setattr(TensorFormat, "read", lambda kind, file: reads.append(file) or read(kind, file))
+    executor = Posting(shares_disk)
+    result = play_match(f"{path}:sims=0", "random", games=4, executor=executor)
+    assert len(result.played) == 4 and reads == [path]
+    assert [size > path.stat().st_size for size in executor.sizes] == [not shares_disk] * 2
+
+
+def test_a_checkpoint_that_changes_after_it_entered_is_refused(tmp_path):
+    path = shutil.copy(SHIPPED["pretrained-aadu-puli"], tmp_path)
+    entrant = Entrant.named(path)
+    shutil.copy(SHIPPED["pretrained"], path)
+    with pytest.raises(InputError, match="changed or removed"):
+        entrant.load(Game().rules, 0)

@@ -172,7 +172,7 @@ def test_openings_from_a_file(tmp_path):
 
 def test_sprt_stops_at_the_first_pair_that_decides():
     test, decisions, inline = Sprt(0, 100), [], Executor()
-    wide = SimpleNamespace(workers=7, submit=inline.submit)
+    wide = SimpleNamespace(workers=7, shares_disk=True, submit=inline.submit)
     options = {"games": 20_000, "sprt": test}
     result = play_match(
         "minimax:depth=2", "random", on_round=lambda r: decisions.append(test.decision(r.evidence)), **options

@@ -8,7 +8,7 @@ from tiny_runs import tiny_context, untrained_games, untrained_weights
 from baghzero.agents import Decision
 from baghzero.agents.inference.evaluators import make_evaluator, make_search
 from baghzero.agents.search.nodes import Nodes
-from baghzero.arena.match.entrant import Entrant, PortableAgent
+from baghzero.arena.match.entrant import Entrant
 from baghzero.env import Game, Position, Side
 from baghzero.env.game import stages
 from baghzero.training import Replay, Samples, default_starts, default_targets, value_targets
@@ -154,7 +154,7 @@ def test_an_opponent_makes_all_the_moves_of_the_other_side(side, first_plies, mo
     def last_moves(games):
         return [Decision(game.legal_moves()[-1]) for game in games]
 
-    monkeypatch.setattr(PortableAgent, "load", lambda *_: SimpleNamespace(decide=last_moves))
+    monkeypatch.setattr(Entrant, "load", lambda *_: SimpleNamespace(decide=last_moves))
     games, trajectories, _ = whole_games(Entrant.named("random").portable, side=side, opponent="random")
     found, marked = set(), []
     for game in games:
