@@ -88,7 +88,7 @@ def grades(trials: int = 1000) -> None:
     agents = ("pretrained:sims=16", "pretrained:sims=0", "minimax:depth=2")
     answers = [answer_suite(agent, critical, rules=STANDARD) for agent in agents]
     searching, bare, minimax = (np.array([answer.is_optimal for answer in each]) for each in answers)
-    values = np.array([answer.expected_result for answer in answers[1]])
+    values = np.array([answer.value for answer in answers[1]])
     called_a_draw = np.array([answer.predicted_result == 0 for answer in answers[1]])
     every = np.full(len(critical), True)
     sliding = np.array([problem.group == "goat_sliding" for problem in critical])

@@ -60,19 +60,11 @@ def label(table: Table, positions: Sequence[Position]) -> list[Problem]:
     return problems
 
 
-def has_shipped_suite(rules: Rules) -> bool:
-    """Whether these rules can be graded with the package alone."""
-    return bool(_shipped_files(rules))
-
-
-def _shipped_files(rules: Rules) -> tuple[str, ...]:
-    return next((files for name, files in SHIPPED_FILES.items() if values_hold(rules, RULE_SETS[name])), ())
-
-
 @cache
 def shipped_suite(rules: Rules = STANDARD) -> tuple[Problem, ...]:
     """Critical positions, and others that add losses for the value head. Empty if none ships."""
-    return tuple(problem for name in _shipped_files(rules) for problem in _read_shipped(name, rules))
+    files = next((files for name, files in SHIPPED_FILES.items() if values_hold(rules, RULE_SETS[name])), ())
+    return tuple(problem for name in files for problem in _read_shipped(name, rules))
 
 
 @cache

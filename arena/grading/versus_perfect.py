@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ...agents.base import AgentLike
 from ...agents.spec import resolve_rules
 from ...env.game import Game, Side
 from ...env.notation import format_position
@@ -20,7 +21,7 @@ from .suites import label
 
 
 def play_perfect(
-    agent: str,
+    agent: AgentLike,
     *,
     games: int,
     opponent: str = "perfect",

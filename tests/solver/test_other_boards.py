@@ -11,7 +11,7 @@ from places import DATA
 from plain_solver import solve_plainly
 from small_games import OBLONG, SQUARE, grid_rules, small_table
 
-from baghzero.arena.grading.suites import has_shipped_suite, label, shipped_suite
+from baghzero.arena.grading.suites import label, shipped_suite
 from baghzero.env import Game, InputError, Position, load_rules
 from baghzero.env.kernels import canonical
 from baghzero.env.rules import STANDARD
@@ -153,7 +153,7 @@ def test_a_saved_suite_is_refused_under_other_rules(cli, small_puli, home, tmp_p
 
 
 def test_aadu_puli_is_graded_without_its_table(cli, home):
-    assert has_shipped_suite(AADU_PULI) and not has_shipped_suite(replace(AADU_PULI, captures_to_win=6))
+    assert shipped_suite(AADU_PULI) and not shipped_suite(replace(AADU_PULI, captures_to_win=6))
     suite = shipped_suite(AADU_PULI)
     assert len({canonical(AADU_PULI.tables, problem.position)[0] for problem in suite}) == 5000
     result = cli("grade", "random", "--rules", "aadu-puli", "--workers", 1, "--json")

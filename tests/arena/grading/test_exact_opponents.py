@@ -11,6 +11,7 @@ from square_game import games_where, truth
 from baghzero.agents import load_agent
 from baghzero.agents.hunter import GUIDE
 from baghzero.agents.perfect import PerfectAgent
+from baghzero.arena import grade
 from baghzero.arena.grading.exploit import _Search, find_exploit
 from baghzero.arena.grading.fresh import draw_suite
 from baghzero.arena.grading.versus_perfect import first_losing_move, play_perfect
@@ -47,20 +48,13 @@ def test_losses_against_perfect_play_are_counted_and_explained(perfect, opponent
             assert mistake["move"] == game.moves[mistake["ply"] - 1].name not in mistake["optimal_moves"]
 
 
-def test_a_grade_of_one_side_plays_only_that_side(perfect, cli, monkeypatch):
-    monkeypatch.setattr("baghzero.arena.grading.grades.resolve_rules", lambda *_: SQUARE)
-    command = (
-        "grade",
-        "random",
-        "--side=goat",
-        "--sample=4",
-        "--games=3",
-        "--opponent=perfect",
-        "--workers=1",
-    )
-    for match in json.loads(cli(*command, "--json").out)["versus_perfect"].values():
+def test_a_grade_of_one_side_plays_only_that_side(perfect):
+    result = grade("random", side=Side.GOAT, sample=4, games=3, opponent="perfect", rules=SQUARE)
+    rows = result.to_frame().query("measure == 'lost_to_perfect'")
+    for (start, match), row in zip(result["versus_perfect"].items(), rows.itertuples(), strict=True):
         assert match["lost_as_tiger"] is None and match["lost_as_goat"] == len(match["losses"]) / 3
-    assert "as goat" in (summary := cli(*command).out) and "as tiger" not in summary
+        assert (row.side, row.part, row.n, row.value) == ("goat", start, 3, match["lost_as_goat"])
+    assert "as goat" in str(result) and "as tiger" not in str(result)
 
 
 def test_the_drawn_openings_of_another_game_are_draws(perfect):

@@ -1,5 +1,6 @@
 import csv
 import json
+import pickle
 import random
 from collections import Counter, defaultdict
 from types import SimpleNamespace
@@ -143,6 +144,28 @@ def test_a_difference_is_paired(cli):
     same = compare("random", "random")
     assert same["difference"] == 0
     assert same["difference_high"] - same["difference_low"] < (same["optimal_high"] - same["optimal_low"]) / 4
+
+
+def test_the_function_gives_what_the_command_does_and_a_frame(cli):
+    result = grade("minimax:depth=1", against="random", sample=200)
+    command = ("grade", "minimax:depth=1", "--against", "random", "--sample", 200, "--workers", 0)
+    assert json.loads(cli(*command, "--json").out) == result == pickle.loads(pickle.dumps(result))
+    assert cli(*command).out == f"{result}\n"
+    rows = result.to_frame().set_index(["measure", "side", "part"]).drop(columns="agent").T.to_dict("list")
+    bounds = ("", "_low", "_high")
+    assert rows["difference", "all", "all"] == [200, *(result[f"difference{end}"] for end in bounds)]
+    sliding = [result[f"by_group{end}"]["goat_sliding"] for end in bounds]
+    assert rows["by_group", "all", "goat_sliding"] == [50, *sliding]
+    errors = [size * rate for (name, *_), (size, rate, *_) in rows.items() if name == "errors_by_in_hand"]
+    assert sum(errors) == pytest.approx(200 * (1 - result["optimal"]))
+
+
+def test_an_agents_name_stays_text_in_a_notebook():
+    def first(game):
+        return game.legal_moves()[0]
+
+    first.name = "<script>"
+    assert "<td>&lt;script&gt;</td>" in grade(first, sample=4)._repr_html_()
 
 
 def test_mistakes_are_a_suite_that_the_agent_fails(cli, tmp_path):
