@@ -40,11 +40,6 @@ def holds_a_checkpoint(path: Path) -> bool:
     return bool(list_checkpoints(path)) if path.is_dir() else path.suffix == SUFFIX or path.name == BEST
 
 
-def runs_in(folder: Path) -> list[Path]:
-    """The run folders directly inside `folder`."""
-    return sorted(file.parent for file in folder.glob(f"*/{CONFIG}") if file.with_name(CHECKPOINTS).is_dir())
-
-
 def find_checkpoint(path: str | Path) -> Path:
     """The file that `path` stands for: itself, a run folder's latest, or the one that `RUN/best` names."""
     path = user_path(path)

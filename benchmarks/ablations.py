@@ -9,15 +9,11 @@ on.
 import sys
 from pathlib import Path
 
-import numpy as np
-
 from baghzero.arena.grading.fresh import draw_suite
 from baghzero.arena.grading.grades import grade
 from baghzero.arena.grading.suites import format_suite
 from baghzero.env import Rules
-from baghzero.training import Context, Nodes, Samples, Trajectories, default_targets
-from baghzero.training.experiments.sweep import sweep
-from baghzero.training.run_folder import RunFolder
+from baghzero.training import Context, Nodes, Samples, Trajectories, default_targets, sweep
 
 POSITIONS, SUITE_SEED, SIMULATIONS = 20_000, 77, 80
 EVERY_RUN = {
@@ -53,19 +49,18 @@ def main(folder: str, seeds: str = "3", *changes: str) -> None:
     print(f"| change | core-seconds | errors, bare | errors, {SIMULATIONS} simulations |\n|---|---|---|---|")
     for name in changes or CHANGES:
         settings = EVERY_RUN | CHANGES[name]
-        done = sweep(
+        runs = sweep(
             "default",
             {},
             Path(folder, name),
-            seeds=range(int(seeds)),
+            seeds=int(seeds),
             overrides=settings,
             quiet=True,
             targets=targets,
-        )
-        cost = np.mean([RunFolder(run).read_metrics()[-1]["core_seconds"] for run in done.finished])
-        cells = [name, f"{cost:.0f}"]
+        ).to_frame("runs")
+        cells = [name, f"{runs.core_seconds.mean():.0f}"]
         for sims in (0, SIMULATIONS):
-            errors = [1 - grade(f"{run}:sims={sims}", suite=suite)["optimal"] for run in done.finished]
+            errors = [1 - grade(f"{run}:sims={sims}", suite=suite)["optimal"] for run in runs.run]
             cells.append(", ".join(f"{share:.1%}" for share in errors))
         print(f"| {' | '.join(cells)} |", flush=True)
 

@@ -17,7 +17,7 @@ import typer
 
 from .. import __version__
 from ..support.errors import InputError
-from ..support.machine import is_out_of_memory
+from ..support.machine import environment, is_out_of_memory
 
 
 def _print_version(asked: bool) -> None:
@@ -70,7 +70,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         _require_no_blank(arguments)
-        status = build_app()(args=arguments, prog_name="baghzero", standalone_mode=False)
+        with environment({"MPLBACKEND": ""}):  # a notebook's may not be installed here, and files need none
+            status = build_app()(args=arguments, prog_name="baghzero", standalone_mode=False)
     except typer.Abort:
         status = 130
     except Exception as error:

@@ -3,10 +3,11 @@ from typing import Annotated
 
 import typer
 
+from ..support.files import user_path
 from ..support.outputs import free_name
-from . import compare
 from ._options import ForceOption, JsonOption, PartsOption, RulesOption, SchedulerOption, WorkersOption
-from ._running import given
+from ._running import given, note, print_report
+from .compare import PLOT_NAME
 
 
 def command(
@@ -21,6 +22,10 @@ def command(
     iterations: Annotated[int | None, typer.Option(help="The same in iterations.")] = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="A.B=V", help="Change a setting in every run.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=1, max=1024, help="Runs to train side by side.")] = 1,
+    task: Annotated[
+        int | None, typer.Option(min=0, help="Train only this run, counted from 0: a job array's task.")
     ] = None,
     device: Annotated[str | None, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = None,
     rules: RulesOption = None,
@@ -44,12 +49,15 @@ def command(
         out,
         seeds=range(seed, seed + seeds),
         overrides=overrides,
+        jobs=jobs,
+        task=task,
         scheduler=scheduler,
         **import_parts(parts or []),
     )
-    if result.finished:
-        plot = free_name(out / compare.PLOT_NAME, force)
-        compare.command(list(map(str, result.finished)), plot=plot, as_json=as_json, force=force)
+    if task is None:
+        result.plot(plot := free_name(user_path(out) / PLOT_NAME, force))
+        note(f"The curves are in {plot}.")
+    print_report(result.report, repr(result), as_json)
     if result.failed:
         path, reason = next(iter(result.failed.items()))
         raise InputError(f"{len(result.failed)} of the runs failed. The first was {path}: {reason}")

@@ -1,16 +1,21 @@
 """Train sb3-contrib's MaskablePPO against minimax, then play matches with it and grade it.
 
 pip install ".[examples]"
-python examples/maskable_ppo.py --side goat --opponent runs/my-run
+python examples/maskable_ppo.py --side goat --opponent runs/my-run --log runs/ppo/seed=0
+baghzero compare runs/my-run runs/ppo --metric grade/goat_placement --x samples --log-x
 """
 
 import argparse
+import json
+import time
 from functools import partial
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 from baghzero.agents import Decision, load_agent
@@ -48,6 +53,33 @@ class Policy:
         return [Decision(game.rules.board.moves[action]) for game, action in zip(games, actions, strict=True)]
 
 
+class LogCurves(BaseCallback):
+    """Grades the policy before each rollout and at the end, in a file that `baghzero compare` reads."""
+
+    def __init__(self, folder: Path, side: str) -> None:
+        super().__init__()
+        folder.mkdir(parents=True)
+        self.path, self.side = folder / "metrics.jsonl", side
+        self.iteration, self.core_seconds, self.resumed = 0, 0.0, time.process_time()
+
+    def _on_rollout_start(self) -> None:
+        self.core_seconds += time.process_time() - self.resumed  # this process's, without the grading
+        row = {
+            "iteration": self.iteration,
+            "samples": self.model.num_timesteps,
+            "core_seconds": self.core_seconds,
+        }
+        grades = grade(Policy(self.model), side=self.side)["by_group"]
+        with open(self.path, "a") as file:
+            print(json.dumps(row | {f"grade/{name}": share for name, share in grades.items()}), file=file)
+        self.iteration, self.resumed = self.iteration + 1, time.process_time()
+
+    _on_training_end = _on_rollout_start
+
+    def _on_step(self) -> bool:
+        return True
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--side", choices=["goat", "tiger"], default="goat")
@@ -56,6 +88,7 @@ def main() -> None:
     parser.add_argument("--subprocesses", action="store_true", help="give each environment a process")
     parser.add_argument("--games", type=int, default=100, help="games behind each score")
     parser.add_argument("--opponent", "--rival", default="pretrained:sims=0", help="any agent, for a match")
+    parser.add_argument("--log", type=Path, help="a new folder for the curves")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     side, games = options.side, options.games
@@ -80,7 +113,7 @@ def main() -> None:
     # It learns from the start position, so its matches begin there too.
     play = partial(play_match, Policy(model), side=side, games=games, openings="none", seed=options.seed)
     print(f"untrained against {OPPONENT}: {play(OPPONENT).score:.1%}", flush=True)
-    model.learn(options.steps)
+    model.learn(options.steps, LogCurves(options.log, side) if options.log else None)
     envs.close()
     for opponent in (OPPONENT, options.opponent):
         print(f"trained against {opponent}: {play(opponent).score:.1%}", flush=True)

@@ -58,8 +58,11 @@ def check_plot_name(path: Path) -> None:
         raise InputError(f"Cannot draw {path}. End its name with one of {', '.join(_PLOT_FORMATS)}.")
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
+def save_figure(figure: "Figure", path: Path, dpi: int = 110) -> None:
+    from matplotlib import rc_context
+
     check_plot_name(path)
     picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=110)
+    with rc_context({"pdf.fonttype": 42}):  # TrueType: publishers refuse the default, Type 3
+        figure.savefig(picture, format=path.suffix[1:].lower(), dpi=dpi)
     write_atomically(path, picture.getvalue())

@@ -75,11 +75,13 @@ def test_training_from_python(run_example):
 
 
 def test_maskable_ppo_trains_and_meets_a_checkpoint(run_example):
-    from baghzero.training import train
+    from baghzero.training import compare, train
 
     opponent = f"{train('tiny.toml', quiet=True)}:sims=0"
     arguments = ["--side", "tiger", "--steps", 64, "--envs", 2, "--games", 2, "--opponent", opponent]
-    lines = run_example("maskable_ppo.py", *arguments).splitlines()
+    lines = run_example("maskable_ppo.py", *arguments, "--log", "ppo").splitlines()
+    curve = compare("ppo").to_frame("curves")
+    assert list(curve.samples) == [0, 64] and curve["grade/tiger_sliding"].between(0.1, 0.9).all()
     assert [line.rpartition(": ")[0] for line in lines[-4:]] == [
         "untrained against minimax:depth=1",
         "trained against minimax:depth=1",

@@ -77,7 +77,7 @@ def test_a_run_folder_of_format_2_that_was_stopped_midway_resumes_and_finishes(t
     final = load_checkpoint(folder.path)
     assert (final.info.iteration, final.info.network) == (4, halfway.info.network)
     assert 0 < max(abs(final.weights[name] - array).max() for name, array in halfway.weights.items()) < 0.1
-    assert compare([folder.path]).groups[0].runs[0].finished
+    assert compare([folder.path]).report["groups"][0]["finished"]
 
 
 def test_a_config_of_format_2_keeps_the_defaults_that_it_had():
@@ -107,5 +107,5 @@ def test_a_config_of_format_3_is_read():
 def test_a_stored_run_s_last_grade_compares_under_its_new_name():
     last = json.loads((DATA / "graded-run-v2/metrics.jsonl").read_text().splitlines()[-1])
     comparison = compare([DATA / "graded-run-v2"])
-    assert "grade/full_search" in comparison.metrics
-    assert comparison.groups[0].finals("grade/full_search") == [last["grade/final"]]
+    assert "grade/full_search" in comparison.report["metrics"]
+    assert comparison.to_frame("runs").loc[0, "grade/full_search"] == last["grade/final"]

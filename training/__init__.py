@@ -5,6 +5,8 @@ from .callbacks import Iteration
 from .config import TrainConfig
 from .config_file import load_config
 from .context import Context
+from .experiments.compare import compare
+from .experiments.sweep import sweep
 from .run import train
 from .selfplay.replay import Replay
 from .selfplay.samples import Batch, Samples
@@ -21,10 +23,12 @@ __all__ = [
     "Samples",
     "TrainConfig",
     "Trajectories",
+    "compare",
     "default_starts",
     "default_targets",
     "load_config",
     "make_samples",
+    "sweep",
     "train",
     "value_targets",
 ]

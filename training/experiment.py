@@ -11,7 +11,7 @@ from ..env.rules import Rules
 from ..support.errors import InputError
 from ..support.files import user_path, write_atomically
 from ..support.versions import Format, read_json
-from .config import TrainConfig, progress_of
+from .config import progress_of
 from .parts import PART_NAMES
 from .planning import Plan
 from .provenance import PACKAGE
@@ -24,6 +24,13 @@ _TEACHERS = {  # by kind of agent
     "perfect": {_TABLE},
     "hunter": {_TABLE, _PRETRAINED},
     "checkpoint": {_PRETRAINED},
+}
+IDENTITIES = {  # settings that are only names, and the field of `Experiment` that holds what each stood for
+    "rules": "rules",
+    "evaluation.opponent": "opponent",
+    "selfplay.opponent": "trained_against",
+    "learner.data": "data",
+    "selfplay.start_positions": "start_positions",
 }
 _NOT_LEARNING = ("workers", "device", "selfplay.device", "selfplay.record_games", "evaluation.", "play.")
 
@@ -64,11 +71,26 @@ class Experiment:
             with read_json(folder.experiment, FORMAT) as stored:
                 stored["taught_by"] = tuple(map(str, stored.get("taught_by", ())))
                 return Experiment(Rules.from_dict(stored.pop("rules")), **stored)
+        if folder.initial_weights.exists():
+            first_weights = load_checkpoint(folder.initial_weights).weights
+            return Experiment(folder.rules(), init_from=checksum_of(first_weights))
         if (folder.path / RESUME).is_dir():
-            return Experiment(folder.rules(), init_from=_first_weights(folder))
+            return Experiment(folder.rules())
         checkpoints = list_checkpoints(folder.path)
         rules = read_info(checkpoints[-1]).rules if checkpoints else None
         return Experiment(rules, init_from=UNKNOWN)
+
+
+def planned_experiment(plan: Plan) -> Experiment:
+    """What the names in a plan's config stand for now."""
+    config = plan.config
+    return Experiment(
+        rules=plan.rules,
+        opponent=agent_identity(config.evaluation.opponent) if config.evaluation.games else None,
+        trained_against=plan.opponent.identity if plan.opponent else None,
+        data=_file_checksum(config.learner.data),
+        start_positions=_file_checksum(config.selfplay.start_positions),
+    )
 
 
 def record_experiment(folder: RunFolder, plan: Plan, history: History) -> Experiment:
@@ -85,14 +107,12 @@ def record_experiment(folder: RunFolder, plan: Plan, history: History) -> Experi
     if changed and history.iteration and plan.stored:
         progress = progress_of(plan.stored, history.iteration, history.seconds)
         earlier = f"{earlier or ''}[{','.join(changed)} until {progress:.0%}]"
+    now = planned_experiment(plan)
     experiment = replace(
-        experiment,
-        rules=plan.rules,
-        opponent=opponent_identity(plan.config),
+        now,
+        init_from=experiment.init_from,
         earlier=earlier,
-        trained_against=plan.opponent.identity if plan.opponent else None,
-        data=experiment.data if history.iteration else file_checksum(plan.config.learner.data),
-        start_positions=file_checksum(plan.config.selfplay.start_positions),
+        data=experiment.data if history.iteration else now.data,
         preset=experiment.preset or plan.preset,
         code=code,
         taught_by=tuple(sorted({*experiment.taught_by, *_teachers(folder, plan)})),
@@ -143,18 +163,8 @@ def require_same_experiment(folder: RunFolder, plan: Plan) -> None:
         )
 
 
-def file_checksum(name: str | None) -> str | None:
+def _file_checksum(name: str | None) -> str | None:
     if not name or not (path := user_path(name)).is_file():
         return None
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
-def opponent_identity(config: TrainConfig) -> str | None:
-    return agent_identity(config.evaluation.opponent) if config.evaluation.games else None
-
-
-def _first_weights(folder: RunFolder) -> str | None:
-    if not folder.initial_weights.exists():
-        return None
-    return checksum_of(load_checkpoint(folder.initial_weights).weights)

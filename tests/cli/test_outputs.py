@@ -3,16 +3,17 @@
 import shutil
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from places import DATA
+
+from baghzero.training import compare
 
 CHECKPOINT = DATA / "checkpoint-mlp-v1.safetensors"
 TOURNAMENT = ["tournament", "random", "minimax:depth=1", "--games=2", "--workers=1", "--out=."]
 COMMANDS = [
     *((["convert", "games.txt", "--to", to, "-o", "out"], ["out"]) for to in ("pgn", "gif")),
-    (["compare", DATA / "run-v1", "--plot", "a.svg"], ["a.svg"]),
+    (["compare", DATA / "run-v1", "--plot", "a.svg", "--table", "a.tex"], ["a.svg", "a.tex"]),
     (["export", CHECKPOINT, "net.onnx"], ["net.onnx", "net.onnx.json"]),
     (["export", DATA / "run-v1", "replay.npz"], ["replay.npz"]),
     (
@@ -74,8 +75,9 @@ def test_a_plot_that_was_not_named_gets_a_free_name(cli):
 
 
 def test_a_sweep_s_plot_gets_a_free_name_too(cli, monkeypatch):
-    finished = SimpleNamespace(finished=[DATA / "run-v1"], failed={})
-    monkeypatch.setattr("baghzero.training.experiments.sweep.sweep", lambda *_, **__: finished)
+    monkeypatch.setattr(
+        "baghzero.training.experiments.sweep.sweep", lambda *_, **__: compare(DATA / "run-v1")
+    )
     Path("compare.png").write_text("mine")
     assert "compare-2.png" in cli("sweep", "smoke", "--out=.").err
     assert Path("compare.png").read_text() == "mine"

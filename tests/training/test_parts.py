@@ -174,7 +174,7 @@ def test_a_part_from_a_notebook_s_cell_trains_with_two_workers(tmp_path, request
 
 
 def seeds_by_group(folder, **options):
-    return sorted([run.seed for run in group.runs] for group in compare([folder], **options).groups)
+    return sorted(group["seeds"] for group in compare(folder, **options).report["groups"])
 
 
 def test_compare_keeps_different_code_apart_unless_it_is_pooled(cli, tmp_path, monkeypatch):

@@ -211,8 +211,8 @@ def test_what_taught_a_network_follows_it_into_later_runs_and_into_compare(run_o
     assert read_info(later).taught_by == everything
 
     comparison = compare([run_of("league"), later])
-    assert [group["taught_by"] for group in comparison.report()["groups"]] == [[], list(everything)]
-    assert "supervised data" in comparison.summary()
+    assert [group["taught_by"] for group in comparison.report["groups"]] == [[], list(everything)]
+    assert "supervised data" in str(comparison)
 
 
 def test_a_run_against_perfect_play_says_that_it_used_the_table(tmp_path, monkeypatch):
@@ -220,7 +220,7 @@ def test_a_run_against_perfect_play_says_that_it_used_the_table(tmp_path, monkey
     monkeypatch.setattr("baghzero.training.planning.load_rules", lambda _: OBLONG)
     folder = train_tiny(tmp_path, SHORT | {"iterations": 1, "selfplay.opponent": "perfect"})
     assert read_info(folder).taught_by == ("the table",)
-    assert "the table" in compare([folder]).summary()
+    assert "the table" in str(compare(folder))
 
 
 def test_an_opponent_that_has_changed_under_its_name_is_refused(run_of, tmp_path):

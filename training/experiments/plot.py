@@ -1,75 +1,60 @@
-"""A comparison's first metric against core-seconds."""
+"""A comparison's curves, as a figure for a paper."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import math
+import textwrap
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from ...support.reporting import COLOURS, plain_label, save_figure
-from .compare import Comparison, margin
+from ...support.errors import InputError
+from ...support.reporting import COLOURS, plain_label
 
-_DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
+_PANEL_INCHES = 2.2, 1.8  # the least width, and the height
+_POINTS, _LETTERS_AN_INCH = 8, 14
+# With the colours, these give each group a look of its own, in grey print too.
+_DASHES, _MARKERS = ("-", "--", ":", "-."), "os^Dv"
 
 
-def save_plot(comparison: Comparison, path: Path) -> None:
-    metric = comparison.metrics[0]
-    figure = Figure(figsize=(9, 5 + 0.22 * len(comparison.groups)), layout="constrained")
-    axes = figure.subplots()
-    handles, labels, values = [], [], []
-    for number, group in enumerate(comparison.groups):
-        if curves := [curve for run in group.runs if len(curve := run.curve(metric))]:
-            turn, shade = divmod(number, len(COLOURS))
-            colour, dashes = COLOURS[shade], _DASHES[turn % len(_DASHES)]
-            _draw_group(axes, curves, colour, dashes)
-            handles.append(Line2D([], [], color=colour, linestyle=dashes, linewidth=2))
-            labels.append(f"{plain_label(group.name, 100)} ({len(curves)} seed{'s' * (len(curves) > 1)})")
-            values.append(np.concatenate(curves)[:, 1])
-    # An interval from two seeds can be far wider than the data, and would flatten every curve.
-    if spread := np.ptp(seen := np.concatenate(values)):
-        axes.set_ylim(seen.min() - 0.15 * spread, seen.max() + 0.15 * spread)
-    axes.set(xlabel="core-seconds", ylabel=plain_label(metric), xlim=(0, None))
-    axes.set_title(
-        "Each run (thin), and the mean over seeds with 95% intervals where measured", fontsize="medium"
+def draw(report: dict[str, Any], log_x: bool, width: float) -> Figure:
+    """A panel for each metric. Those that runs measured only once are left out, if others remain."""
+    if not 2 <= width <= 50:
+        raise InputError(f"A plot is 2 to 50 inches wide, not {width}.")
+    groups, labels = report["groups"], report["labels"]
+    keys = list(groups[0]["curves"])
+    keys = [key for key in keys if any(run[1:] for g in groups for run in g["curves"][key])] or keys
+    columns = min(len(keys), max(1, int(width / _PANEL_INCHES[0])))
+    rows = math.ceil(len(keys) / columns)
+    letters = int(_LETTERS_AN_INCH * (width - 0.5))
+    names = [textwrap.fill(plain_label(group["label"], 100), letters) for group in groups]
+    abreast = max(1, letters // (max(map(len, names)) + 7))
+    legend_inches = 0.18 * math.ceil(len("\n".join(names).splitlines()) / abreast)
+    with rc_context({"font.size": _POINTS, "axes.spines.top": False, "axes.spines.right": False}):
+        figure = Figure(figsize=(width, rows * _PANEL_INCHES[1] + legend_inches), layout="constrained")
+        for place, key in enumerate(keys, 1):
+            axes = figure.add_subplot(rows, columns, place, xscale="log" if log_x else "linear")
+            lines = [_draw_group(axes, group, key, number) for number, group in enumerate(groups)]
+            axes.set(xlabel=plain_label(labels[report["x"]]), ylabel=plain_label(labels[key]))
+            axes.tick_params(which="both", labelsize=_POINTS)
+            axes.grid(color="0.92")
+        figure.legend(lines, names, loc="outside lower center", ncols=abreast, frameon=False, handlelength=3)
+    return figure
+
+
+def _draw_group(axes: Axes, group: dict[str, Any], key: str, number: int) -> Any:
+    """Draw each run as a thin line, and their mean as a thick one with bars. Return the thick line."""
+    least = 0 if axes.get_xscale() == "log" else -math.inf
+    look = {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)]}
+    for run in map(np.array, group["curves"][key]):
+        axes.plot(*run[run[:, 0] > least].T, linewidth=0.5, alpha=0.5, **look)
+    points = np.array([point for point in group["mean_curves"][key] if point[0] > least], float).reshape(
+        -1, 4
     )
-    axes.grid(color="0.92")
-    axes.set_axisbelow(True)
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(handles, labels, loc="outside lower center", frameon=False)
-    save_figure(figure, path)
-
-
-def _draw_group(axes: Axes, curves: list[np.ndarray], colour: str, dashes: str) -> None:
-    alone = len(curves) == 1
-    for curve in curves:
-        style = {"linewidth": 2} if alone else {"linewidth": 0.7, "alpha": 0.5}
-        axes.plot(*curve.T, color=colour, linestyle=dashes, marker="." if len(curve) <= 20 else "", **style)
-    if alone:
-        return
-    means = []
-    for points in _matched_points(curves):
-        seconds, mean = points.mean(axis=0)
-        means.append((seconds, mean, margin(points[:, 1].tolist()) or np.nan))
-    seconds, mean, half_width = np.reshape(means, (-1, 3)).T
-    axes.plot(seconds, mean, color=colour, linestyle=dashes, linewidth=2)
-    axes.vlines(seconds, mean - half_width, mean + half_width, color=colour, alpha=0.25, linewidth=3)
-
-
-def _matched_points(curves: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """Yield one measurement from each run, for each moment at which they all have one.
-
-    Runs log at different times. A point of the sparsest run is matched with a point of another run if each is
-    the other's nearest. Interpolating instead would give a false zero spread wherever two lines cross.
-    """
-    sparsest = min(curves, key=len)
-    for point in sparsest:
-        matched = [_nearest(curve, point) for curve in curves]
-        if all(_nearest(sparsest, other)[0] == point[0] for other in matched):
-            yield np.array(matched)
-
-
-def _nearest(curve: np.ndarray, point: np.ndarray) -> np.ndarray:
-    return curve[np.abs(curve[:, 0] - point[0]).argmin()]
+    # An interval from two seeds can be far wider than the data, so the bars do not widen the axis.
+    bars = [[(x, low), (x, high)] for x, _, low, high in points if not math.isnan(low)]
+    axes.add_collection(LineCollection(bars, color=look["color"], alpha=0.3, linewidth=2), autolim=False)
+    marks = {"marker": _MARKERS[number % len(_MARKERS)], "markersize": 3, "markevery": 1 + len(points) // 15}
+    return axes.plot(points[:, 0], points[:, 1], linewidth=1.3, **marks, **look)[0]

@@ -6,33 +6,32 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...env.rules import Rules
 from ...env.rules_spec import load_rules
+from ...execution.executor import run_units
+from ...execution.workers import open_executor
 from ...support.errors import InputError
+from ...support.files import user_path
+from ...support.machine import core_count
 from ...support.options import parse_options
 from ..config import LIMITS, TrainConfig
 from ..config_file import flatten, load_config, parse_value, settings_of
-from ..experiment import UNKNOWN, Experiment, file_checksum, opponent_identity
+from ..experiment import IDENTITIES, UNKNOWN, Experiment, planned_experiment
 from ..parts import PART_NAMES, prepare_parts
-from ..planning import fixed_opponent
+from ..planning import Plan
 from ..provenance import fingerprint
 from ..run import train
 from ..run_folder import RunFolder
+from .compare import Comparison, compare
+from .groups import natural_order
 
 MAX_RUNS = 10_000
 _FREE_TO_CHANGE = ("workers", "device")
 _MAX_NAME = 120
-
-
-@dataclass(frozen=True)
-class SweepResult:
-    finished: list[Path]
-    failed: dict[Path, str]
-    """Runs that were refused or that diverged, with the reason."""
 
 
 def parse_grid(axes: Iterable[str]) -> dict[str, list[Any]]:
@@ -53,51 +52,66 @@ def sweep(
     grid: Mapping[str, Sequence[Any]],
     folder: str | Path,
     *,
-    seeds: Sequence[int] = (0, 1, 2),
+    seeds: int | Sequence[int] = 3,
     overrides: Mapping[str, Any] | None = None,
+    jobs: int = 1,
+    task: int | None = None,
     scheduler: str | None = None,
     quiet: bool = False,
     **parts: Any,
-) -> SweepResult:
-    """Train `config` at each point of `grid` with each seed, one run after another, in `folder`.
+) -> Comparison:
+    """Train `config` at each point of `grid` with each seed, in `folder`, and compare the runs.
 
     Finished runs are kept and unfinished ones resumed. A run that fails does not stop the others.
+    `jobs` runs go side by side. A job array gives `task`, and only that run is trained, counted from 0.
     `parts` are the `starts`, `targets`, `replay`, `loss` and `callbacks` of `train`.
     """
-    runs = _plan(config, grid, Path(folder), seeds, flatten(overrides or {}))
-    _require_same_parts(runs, prepare_parts({name: parts[name] for name in PART_NAMES if parts.get(name)}))
-    result = SweepResult([], {})
-    for number, (path, settings) in enumerate(runs.items(), 1):
-        run = RunFolder(path)
-        try:
-            finished = run.is_finished(settings)
+    seeds = range(seeds) if isinstance(seeds, int) else seeds
+    runs = _plan(load_config(config), grid, user_path(folder), seeds, flatten(overrides or {}))
+    if task is not None:
+        if not 0 <= task < len(runs):
+            raise InputError(f"This sweep has {len(runs)} runs, so --task is from 0 to {len(runs) - 1}.")
+        runs = [runs[task]]  # the other runs' folders may be half made, so they are not even read
+    steps = prepare_parts({name: parts[name] for name in PART_NAMES if parts.get(name)})
+    for path, settings in runs:
+        _require_same(RunFolder(path), settings, steps)
+
+    jobs = min(jobs, len(runs))
+    unit = partial(_train, jobs=jobs, scheduler=scheduler, quiet=quiet or jobs > 1, **parts)
+    failed = {}
+    with open_executor(0 if jobs == 1 else jobs) as executor:
+        for done, (number, error) in enumerate(run_units(executor, unit, runs, in_order=False), 1):
+            if error:
+                failed[runs[number][0]] = error
             if not quiet:
-                print(f"Run {number} of {len(runs)}: {path.name}{' is finished' * finished}", file=sys.stderr)
-            if not finished:
-                train(
-                    settings,
-                    run_dir=path,
-                    resume=run.config.exists(),
-                    scheduler=scheduler,
-                    quiet=quiet,
-                    **parts,
-                )
-            result.finished.append(path)
-        except InputError as error:
-            result.failed[path] = str(error)
-            if not quiet:
-                print(f"That run failed: {error}", file=sys.stderr)
-    return result
+                outcome = f"failed: {error}" if error else "is finished."
+                print(f"Run {done} of {len(runs)}: {runs[number][0].name} {outcome}", file=sys.stderr)
+    if not (finished := sorted((path for path, _ in runs if path not in failed), key=natural_order)):
+        raise InputError(f"No run finished. {runs[0][0]}: {failed[runs[0][0]]}")
+    return replace(compare(finished), failed=failed)
+
+
+def _train(run: tuple[Path, TrainConfig], jobs: int, **arguments: Any) -> str | None:
+    """Bring one run to its end, on its share of the cores, or return why it failed."""
+    folder, settings = RunFolder(run[0]), run[1]
+    if jobs > 1 and settings.workers is None:
+        settings = load_config(settings, {"workers": max(1, core_count() // jobs)})
+    try:
+        if not folder.is_finished(settings):
+            train(settings, run_dir=folder.path, resume=folder.config.exists(), **arguments)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _plan(
-    config: TrainConfig | str | Path,
+    base: TrainConfig,
     grid: Mapping[str, Sequence[Any]],
     folder: Path,
     seeds: Sequence[int],
     overrides: dict[str, Any],
-) -> dict[Path, TrainConfig]:
-    """Every run is checked before the first begins. Seeds vary slowest, so a partial sweep is balanced."""
+) -> list[tuple[Path, TrainConfig]]:
+    """Each run's folder and checked settings. Seeds vary slowest, so a partial sweep is balanced."""
     if "seed" in grid or "seed" in overrides:
         raise InputError("A sweep sets each run's seed itself. Use --seeds and --seed.")
     if both := sorted(grid.keys() & overrides.keys()):
@@ -109,18 +123,16 @@ def _plan(
         )
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give --out a folder.")
-    base = load_config(config)
     keys = sorted(grid)
     runs = {}
     for seed, values in itertools.product(seeds, itertools.product(*(grid[key] for key in keys))):
         point = {**dict(zip(keys, values, strict=True)), "seed": seed}
         settings = load_config(base, overrides | point)
-        rules = load_rules(settings.rules)
+        load_rules(settings.rules)  # so that a mistyped name fails before any run
         checked = flatten(settings.model_dump())  # so that 1e-3 and 0.001 name the same run
         path = folder / _run_name({key: checked.get(key, value) for key, value in point.items()})
-        _require_same(RunFolder(path), settings, rules)
         runs[path] = settings
-    return runs
+    return list(runs.items())
 
 
 def _run_name(point: Mapping[str, Any]) -> str:
@@ -130,17 +142,7 @@ def _run_name(point: Mapping[str, Any]) -> str:
     return name if safe == name else f"{safe.lstrip('.-')},{zlib.crc32(name.encode()):08x}"
 
 
-def _require_same_parts(runs: Iterable[Path], parts: Mapping[str, Any]) -> None:
-    for path in filter(lambda path: RunFolder(path).config.exists(), runs):
-        code = Experiment.of(RunFolder(path)).code
-        for name in PART_NAMES:
-            if code.get(name) != (fingerprint(parts[name]) if name in parts else None):
-                raise InputError(
-                    f"The part `{name}` has changed since {path} was trained. Give another --out."
-                )
-
-
-def _require_same(run: RunFolder, settings: TrainConfig, rules: Rules) -> None:
+def _require_same(run: RunFolder, settings: TrainConfig, parts: Mapping[str, Any]) -> None:
     """Runs made under other settings would pass for part of this sweep. Only a longer limit is allowed."""
     if not run.config.exists():
         return
@@ -158,17 +160,12 @@ def _require_same(run: RunFolder, settings: TrainConfig, rules: Rules) -> None:
     experiment = Experiment.of(run)
     if experiment.init_from not in (None, UNKNOWN):
         raise InputError(f"{run.path} began with --init-from, as no run of a sweep does. Give another --out.")
-    opponent = fixed_opponent(settings)
-    for name, then, now in (
-        (settings.rules, experiment.rules, rules),
-        (settings.evaluation.opponent, experiment.opponent, opponent_identity(settings)),
-        (settings.selfplay.opponent, experiment.trained_against, opponent and opponent.identity),
-        (settings.learner.data, experiment.data, file_checksum(settings.learner.data)),
-        (
-            settings.selfplay.start_positions,
-            experiment.start_positions,
-            file_checksum(settings.selfplay.start_positions),
-        ),
-    ):
-        if then not in (None, now):
-            raise InputError(f"{name} has changed since {run.path} was trained. Give another --out.")
+    planned = planned_experiment(Plan(settings, load_rules(settings.rules)))
+    for key, field in IDENTITIES.items():
+        if getattr(experiment, field) not in (None, getattr(planned, field)):
+            raise InputError(f"{wanted[key]} has changed since {run.path} was trained. Give another --out.")
+    for name in PART_NAMES:
+        if experiment.code.get(name) != (fingerprint(parts[name]) if name in parts else None):
+            raise InputError(
+                f"The part `{name}` has changed since {run.path} was trained. Give another --out."
+            )

@@ -1,18 +1,21 @@
+import csv
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from places import DATA
 from scipy import stats
-from tiny_runs import quickly, train_tiny
+from tiny_runs import quickly, same_weights, train_tiny
 
+from baghzero.arena import grade
 from baghzero.env import Game, InputError, Position
-from baghzero.training import load_config, train
-from baghzero.training.config_file import format_config
-from baghzero.training.experiments import plot
+from baghzero.training import compare, load_config, sweep, train
+from baghzero.training.config_file import flatten, format_config
 from baghzero.training.experiments import sweep as sweeps
-from baghzero.training.experiments.compare import compare
 from baghzero.training.run_folder import RunFolder
 
 TINY = {
@@ -61,16 +64,14 @@ def test_a_sweep_resumes_and_its_replay_data_exports(cli, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        sweeps.sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True, callbacks=[interrupt])
-    result = sweeps.sweep(
-        "gumbel", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True, callbacks=[interrupt]
-    )
+        sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True, callbacks=[interrupt])
+    result = sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY, quiet=True, callbacks=[interrupt])
     narrow, wide = "network.width=8,seed=7", "network.width=16,seed=7"
     assert trained == [(narrow, 1), (narrow, 2), (wide, 1), (wide, 2), (wide, 2)]
-    configs = [load_config(path / "config.toml") for path in result.finished]
+    configs = [load_config(f"{run}/config.toml") for run in result.to_frame("runs").run]
     assert [(config.network.width, config.seed) for config in configs] == [(8, 7), (16, 7)]
     with pytest.raises(InputError, match="learner.reuse"):
-        sweeps.sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY | {"learner.reuse": 9})
+        sweep("gumbel", grid, tmp_path, seeds=[7], overrides=TINY | {"learner.reuse": 9})
     report = json.loads(cli("compare", tmp_path, "--json", "--plot", tmp_path / "plot.png").out)
     assert {group["name"] for group in report["groups"]} == {"network.width=8", "network.width=16"}
 
@@ -84,14 +85,62 @@ def test_a_sweep_resumes_and_its_replay_data_exports(cli, tmp_path):
             assert set(data["action_names"][actions[actions >= 0]]) <= legal
 
 
-def test_one_failed_run_does_not_stop_a_sweep(tmp_path, monkeypatch):
-    def train(settings, **options):
-        if settings.network.width == 8:
+@pytest.fixture
+def pretend_to_train(monkeypatch):
+    """A run's score is its width over 1,000, and one of width 8 diverges."""
+
+    def train(settings, run_dir, **options):
+        if (width := settings.network.width) == 8:
             raise InputError("Learning diverged.")
+        write_run(run_dir, width / 1000, seed=settings.seed, network={"width": width})
 
     monkeypatch.setattr(sweeps, "train", train)
-    result = sweeps.sweep("gumbel", {"network.width": [8, 16]}, tmp_path, seeds=[0, 1], quiet=True)
-    assert len(result.finished) == 2 and list(result.failed.values()) == ["Learning diverged."] * 2
+
+
+def test_one_failed_run_does_not_stop_a_sweep(tmp_path, pretend_to_train):
+    result = sweep("gumbel", {"network.width": [8, 16]}, tmp_path, seeds=2, quiet=True)
+    assert len(result.to_frame("runs")) == 2 and list(result.failed.values()) == ["Learning diverged."] * 2
+    assert "network.width=8,seed=1 failed: Learning diverged." in str(result)
+    with pytest.raises(InputError, match="No run finished.*diverged"):
+        sweep("gumbel", {"network.width": [8]}, tmp_path, quiet=True)
+
+
+@pytest.mark.parametrize("widths", ["64,128", "128,64"])
+def test_sweep_and_compare_subtract_the_same_group(cli, tmp_path, pretend_to_train, widths):
+    swept = cli("sweep", "gumbel", "--grid", f"network.width={widths}", "--out", tmp_path, "--json")
+    compared = cli("compare", tmp_path, "--json", "--plot", tmp_path / "plot.png")
+    assert swept.out == compared.out
+    assert json.loads(swept.out)["groups"][1]["differences"]["match/score"]["mean"] == pytest.approx(0.064)
+
+
+def test_runs_side_by_side_and_in_an_array_equal_those_in_turn(cli, tmp_path):
+    grid, settings = {"network.width": [8, 16]}, [f"--set={k}={v}" for k, v in flatten(TINY).items()]
+    command = ["sweep", "gumbel", "--grid=network.width=8,16", "--seeds=1", *settings]
+    with quickly():
+        sweep("gumbel", grid, tmp_path / "turn", seeds=1, overrides=TINY, quiet=True)
+        for task in (1, 0):
+            assert cli(*command, "--out", tmp_path / "array", "--task", task).status == 0
+            assert len(list((tmp_path / "array").iterdir())) == 2 - task
+    assert "--task is from 0 to 1" in cli(*command, "--out", tmp_path / "array", "--task", 2).err
+
+    def note_the_process(iteration):
+        iteration.log("process", os.getpid())
+
+    side = sweep(
+        "gumbel", grid, tmp_path / "side", seeds=1, overrides=TINY, jobs=2, callbacks=[note_the_process]
+    )
+    assert len({os.getpid(), *side.to_frame("runs")["custom/process"]}) == 3
+    for name in ("network.width=8,seed=0", "network.width=16,seed=0"):
+        assert all(same_weights(tmp_path / "turn" / name, tmp_path / way / name) for way in ("array", "side"))
+
+
+def write_log(folder, scores):
+    """The curve of a learner that is not ours, from its score at each count of core-seconds."""
+    folder.mkdir(parents=True)
+    rows = [
+        {"iteration": n, "core_seconds": n, "samples": 10 * n, "match/score": y} for n, y in scores.items()
+    ]
+    (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def write_run(folder, final, *, version=1, **settings):
@@ -115,7 +164,7 @@ def test_compare_groups_over_seeds_and_agrees_with_scipy(cli, tmp_path):
     welch = stats.ttest_ind(finals[2], finals[1], equal_var=False).confidence_interval()
     assert (difference["low"], difference["high"]) == pytest.approx(welch)
     assert lone["metrics"]["match/score"]["low"] is None
-    assert "core-seconds" in plot.read_text() and "network.blocks=2 (4 seeds)" in plot.read_text()
+    assert "core-seconds" in plot.read_text() and "network.blocks=2" in plot.read_text()
     assert "0.510 +- 0.114" in cli("compare", tmp_path / "1-*", "--plot", plot, "--force").out
 
 
@@ -132,27 +181,18 @@ def test_no_interval_has_zero_width(tmp_path, first, second, cell):
         for seed, value in enumerate(values):
             write_run(tmp_path / f"{blocks}-{seed}", value, seed=seed, network={"blocks": blocks})
     comparison = compare([tmp_path])
-    assert comparison.report()["groups"][0]["metrics"]["match/score"]["low"] is None
-    assert comparison.summary().split("\n\n")[1].endswith(f" {cell}")
+    assert comparison.report["groups"][0]["metrics"]["match/score"]["low"] is None
+    assert str(comparison).split("\n\n")[1].endswith(f" {cell}")
 
 
-def test_the_plot_has_intervals_only_where_every_seed_was_measured(tmp_path, monkeypatch):
+def test_the_plot_has_intervals_only_where_every_seed_was_measured(tmp_path):
     crossing = [{10: 0.2, 20: 0.8, 30: 0.7, 90: 0.9}, {12: 0.4, 22: 0.6, 32: 0.7, 42: 0.8}]
     for seed, curve in enumerate(crossing):
-        write_run(tmp_path / str(seed), 0, seed=seed)
-        rows = [
-            {"version": 1, "iteration": time, "seconds": time, "core_seconds": time, "match/score": score}
-            for time, score in curve.items()
-        ]
-        (tmp_path / f"{seed}/metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    figures = []
-    monkeypatch.setattr(plot, "save_figure", lambda figure, path: figures.append(figure))
-    plot.save_plot(compare([tmp_path]), tmp_path / "plot.png")
-    (bars,) = figures[0].axes[0].collections
-    drawn = np.array([bar for bar in bars.get_segments() if len(bar)])
+        write_log(tmp_path / f"seed={seed}", curve)
+    (bars,) = compare(tmp_path).plot().axes[0].collections
     half_width = 1.2706  # for two values 0.2 apart
     expected = [[(x, y - half_width), (x, y + half_width)] for x, y in ((11, 0.3), (21, 0.7))]
-    assert drawn == pytest.approx(np.array(expected), abs=1e-4)
+    assert np.array(bars.get_segments()) == pytest.approx(np.array(expected), abs=1e-4)
 
 
 def test_compare_refuses_what_it_cannot_read(cli, tmp_path):
@@ -164,7 +204,7 @@ def test_compare_refuses_what_it_cannot_read(cli, tmp_path):
 
 
 def seeds_by_group(*folders):
-    return sorted([run.seed for run in group.runs] for group in compare(folders).groups)
+    return sorted(group["seeds"] for group in compare(folders).report["groups"])
 
 
 def test_warm_starts_and_extended_runs_are_not_seeds_of_a_plain_run(tmp_path):
@@ -184,31 +224,31 @@ def test_rules_go_by_their_content_in_compare_and_in_sweep(tmp_path):
     settings = TINY | {"rules": str(rules), "network.width": 8}
     with quickly():
         rules.write_text("captures_to_win = 3")
-        sweeps.sweep("gumbel", {}, runs, seeds=[0], overrides=settings, quiet=True)
+        sweep("gumbel", {}, runs, seeds=[0], overrides=settings, quiet=True)
         rules.write_text("captures_to_win = 3  # a comment changes nothing")
-        sweeps.sweep("gumbel", {}, runs, seeds=[0, 1], overrides=settings, quiet=True)
+        sweep("gumbel", {}, runs, seeds=[0, 1], overrides=settings, quiet=True)
         rules.write_text("captures_to_win = 4")
         with pytest.raises(InputError, match="mine.toml has changed"):
-            sweeps.sweep("gumbel", {}, runs, seeds=[0, 1, 2], overrides=settings, quiet=True)
-        sweeps.sweep("gumbel", {}, runs, seeds=[2], overrides=settings, quiet=True)
+            sweep("gumbel", {}, runs, seeds=[0, 1, 2], overrides=settings, quiet=True)
+        sweep("gumbel", {}, runs, seeds=[2], overrides=settings, quiet=True)
     assert seeds_by_group(runs) == [[0, 1], [2]]
-    assert "differ in rules: loss/policy" in compare([runs]).summary()
+    assert "differ in rules: loss/policy" in str(compare(runs))
 
 
 def test_other_opponents_are_not_set_side_by_side_in_silence(tmp_path):
     for seed, opponent in enumerate(["random", "minimax:depth=4"]):
         write_run(tmp_path / opponent[:3], 0.5, seed=seed, evaluation={"opponent": opponent})
-    assert "evaluation.opponent: match/score" in compare([tmp_path]).report()["notes"][0]
-    assert "evaluation.opponent: " not in " ".join(compare([tmp_path], ["seconds"]).notes)
+    assert "evaluation.opponent: match/score" in compare([tmp_path]).report["notes"][0]
+    assert "evaluation.opponent: " not in " ".join(compare([tmp_path], ["seconds"]).report["notes"])
 
 
 def test_runs_that_stored_no_experiment_are_told_apart_as_far_as_can_be(tmp_path):
     cold, warm, bare = (shutil.copytree(DATA / "run-v1", tmp_path / name) for name in "abc")
     shutil.copy(warm / "checkpoints/00000002.safetensors", warm / "resume/initial.safetensors")
     shutil.rmtree(bare / "resume")
-    comparison = compare([cold, warm, bare])
-    assert [list(group.settings) for group in comparison.groups] == [["init_from"]] * 3
-    assert [note for note in comparison.notes if str(bare) in note] == comparison.notes != []
+    report = compare([cold, warm, bare]).report
+    assert [list(group["settings"]) for group in report["groups"]] == [["init_from"]] * 3
+    assert [note for note in report["notes"] if str(bare) in note] == report["notes"] != []
 
 
 def test_groups_that_differ_in_many_settings_are_named_by_their_folders(tmp_path):
@@ -218,14 +258,13 @@ def test_groups_that_differ_in_many_settings_are_named_by_their_folders(tmp_path
         write_run(tmp_path / "other" / f"seed={seed}", 0.5, seed=seed, **many)
     write_run(tmp_path / "lone", 0.5, search={"sims": 7})
     folders = [str(tmp_path / name) for name in ("plain", "other", "lone")]
-    assert {group.name for group in compare(folders).groups} == set(folders)
+    assert list(compare(folders).groups) == folders
 
 
 def test_a_copy_of_a_run_counts_once(tmp_path, caplog):
     for name, seed, value in (("a", 0, 0.4), ("b", 1, 0.6), ("copy", 1, 0.6)):
         write_run(tmp_path / name, value, seed=seed)
-    (group,) = compare([tmp_path]).groups
-    assert sorted(group.finals("match/score")) == [0.4, 0.6]
+    assert list(compare(tmp_path).to_frame("runs")["match/score"]) == [0.4, 0.6]
     assert "copy" in caplog.text and "left out" in caplog.text
 
 
@@ -235,4 +274,107 @@ def test_of_twin_runs_a_finished_one_counts(tmp_path):
         if name != "b":
             metrics = tmp_path / name / "metrics.jsonl"
             metrics.write_text(metrics.read_text().splitlines()[0])
-    assert [run.path.name for run in compare([tmp_path]).groups[0].runs] == ["b"]
+    assert [run.path.name for run in compare(tmp_path).groups["all runs"]] == ["b"]
+
+
+SCORES = {"network.blocks=1": [0.50, 0.56, 0.47], "network.blocks=2": [0.70, 0.61, 0.66, 0.75]}
+
+
+@pytest.fixture
+def two_groups(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for blocks, values in enumerate(SCORES.values(), 1):
+        for seed, value in enumerate(values):
+            write_run(tmp_path / "runs" / f"{blocks}-{seed}", value, seed=seed, network={"blocks": blocks})
+    return "runs"
+
+
+@pytest.mark.parametrize(("baseline", "other"), [list(SCORES), list(SCORES)[::-1]])
+def test_a_frame_has_scipy_s_numbers_with_either_baseline(two_groups, baseline, other):
+    frame = compare(two_groups, baseline=baseline).to_frame().set_index("group")
+    for name, values in SCORES.items():
+        interval = stats.t.interval(0.95, len(values) - 1, np.mean(values), stats.sem(values))
+        assert list(frame.loc[name, ["mean", "low", "high"]]) == pytest.approx([np.mean(values), *interval])
+    welch = stats.ttest_ind(SCORES[other], SCORES[baseline], equal_var=False).confidence_interval()
+    changes = frame[["difference", "difference_low", "difference_high"]]
+    assert list(changes.loc[other]) == pytest.approx([np.mean(welch), *welch])
+    assert changes.loc[baseline].isna().all()
+
+
+def test_a_threshold_s_cost_has_no_mean_unless_every_seed_reached_it(tmp_path):
+    for seed, (fast, slow) in enumerate([({1: 0.2, 2: 0.9, 3: 0.7}, {5: 0.9}), ({4: 0.8, 6: 0.9}, {5: 0.7})]):
+        write_log(tmp_path / f"fast,seed={seed}", fast)
+        write_log(tmp_path / f"slow,seed={seed}", slow)
+    report = compare(tmp_path, ["match/score>=0.8", "match/score <= 0.9"], x="samples").report
+    fast, slow = (group["metrics"] for group in report["groups"])
+    assert (fast["match/score>=0.8"]["values"], fast["match/score <= 0.9"]["values"]) == ([20, 40], [10, 40])
+    assert slow["match/score>=0.8"] is None
+    assert report["notes"] == [f"1 of the 2 runs of {tmp_path / 'slow'} never reached match/score>=0.8."]
+
+
+def test_another_learner_s_curves_are_drawn_beside_a_run_s(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_run(tmp_path / "ours", 0.5)
+    for seed in (3, 7):
+        write_log(tmp_path / f"ppo/seed={seed}", {0: 0, 5: seed / 10})
+    ours, theirs = json.loads(cli("compare", "ours", "ppo", "--json").out)["groups"]
+    assert (ours["name"], theirs["name"], theirs["seeds"]) == ("baghzero", "ppo", [3, 7])
+    assert theirs["curves"]["match/score"] == [[[0, 0], [5, 0.3]], [[0, 0], [5, 0.7]]]
+    assert "'samples' is no x axis in ours" in cli("compare", "ours", "ppo", "--x", "samples").err
+
+    figure = compare(["ours", "ppo"], ["match/score", "iteration"], labels={"ppo": "PPO"}).plot(log_x=True)
+    assert [(axes.get_ylabel(), axes.get_xscale()) for axes in figure.axes] == [
+        ("match/score", "log"),
+        ("iteration", "log"),
+    ]
+    assert [text.get_text() for text in figure.legends[0].texts] == ["baghzero", "PPO"]
+    assert figure.axes[0].lines[-1].get_xydata().tolist() == [[5, 0.5]]
+    first, second = figure.legends[0].get_lines()
+    assert first.get_linestyle() != second.get_linestyle() and first.get_marker() != second.get_marker()
+
+
+def test_a_table_holds_the_final_suite_s_grade(tmp_path):
+    with quickly():
+        run = train_tiny(tmp_path, TINY | {"play.sims": 0})
+    (optimal,) = compare(run, ["final_suite"], workers=0).to_frame()["mean"]
+    assert optimal == grade(str(run), suite="final")["optimal"]
+
+
+LABELS = ["--label", r"network.blocks=1=[a]_b 5% & $c^2 <\d>", "--label", "network.blocks=2=-1+2"]
+
+
+def test_labels_stay_text_in_every_output(cli, two_groups, tmp_path):
+    done = cli("compare", two_groups, *LABELS, "--baseline=-1+2", "--table=a.tex", "--plot=a.pdf")
+    assert "minus -1+2" in done.out
+    label = r"{[}a]\_b 5\% \& \$c\textasciicircum{}2 $<$\textbackslash{}d$>$"
+    assert rf"{label} & $3$ & $4$ & $0.510 \pm 0.114$ \\" in (tmp_path / "a.tex").read_text().splitlines()
+    pdf = (tmp_path / "a.pdf").read_bytes()
+    assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"/MediaBox [ 0 0 234 " in pdf
+
+    comparison = compare(two_groups, labels={"network.blocks=1": "=1+1", "network.blocks=2": "<b>"})
+    comparison.save_table("a.csv")
+    first, _ = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    assert (first["group"], float(first["mean"]), first["difference"]) == ("'=1+1", pytest.approx(0.51), "")
+    assert "&lt;b&gt;" in (page := comparison._repr_html_()) and "<b>" not in page
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_the_latex_table_compiles(cli, two_groups, tmp_path):
+    cli("compare", two_groups, *LABELS, "--metric=match/score>=0.6", "--metric=core_seconds", "--table=a.tex")
+    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{a}\end{document}"
+    (tmp_path / "paper.tex").write_text(paper)
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_notebook_s_backend_breaks_no_command(two_groups, tmp_path):
+    script = """
+from baghzero.cli import main
+main(["compare", "runs"])
+main(["tournament", "random", "minimax:depth=1", "--games=2", "--workers=0", "--out=."])
+"""
+    # Jupyter sets a backend that matplotlib refuses wherever matplotlib-inline is not installed.
+    variables = os.environ | {"MPLBACKEND": "missing_inline_backend"}
+    done = subprocess.run([sys.executable, "-c", script], env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "compare.png").exists() and (tmp_path / "ratings.png").exists()

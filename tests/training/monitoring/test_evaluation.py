@@ -91,7 +91,7 @@ def test_iteration_0_is_on_every_curve_of_the_evaluation_and_is_no_checkpoint(wa
         assert events.Scalars(name)[0].step == 0
         assert events.Scalars(name)[0].value == pytest.approx(first[name])
     assert [int(path.stem) for path in list_checkpoints(watched)] == [1, 2]
-    assert compare([watched]).groups[0].finals("grade/optimal") == [last["grade/optimal"]]
+    assert compare(watched).to_frame("runs").loc[0, "grade/optimal"] == last["grade/optimal"]
 
 
 def test_the_quick_grade_of_the_bare_policy_is_the_grade_command_s(watched):
