@@ -20,18 +20,12 @@ from ..support.errors import InputError
 from ..support.machine import environment, is_out_of_memory
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _before_the_command(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
         print(f"baghzero {__version__}")
         raise typer.Exit
-
-
-def _before_the_command(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 def build_app() -> typer.Typer:
@@ -42,7 +36,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(_before_the_command)
+    app.callback(invoke_without_command=True)(_before_the_command)
     for module in pkgutil.iter_modules(__path__):
         if not module.name.startswith("_"):
             app.command(module.name)(importlib.import_module(f"{__name__}.{module.name}").command)

@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from ..support.machine import shell_command
+from ..support.terminal import outliving_the_terminal
 from ._options import PartsOption, RulesOption, SchedulerOption, WorkersOption
 from ._running import given
 
 
+@outliving_the_terminal()
 def command(
     config: Annotated[
         str | None,
@@ -32,6 +34,9 @@ def command(
     ] = None,
     parts: PartsOption = None,
     resume: Annotated[bool, typer.Option("--resume", help="Carry on --run-dir, or the latest run.")] = False,
+    resume_or_start: Annotated[
+        bool, typer.Option("--resume-or-start", help="Carry on --run-dir if it holds a run, or start it.")
+    ] = False,
     init_from: Annotated[str | None, typer.Option(help="Begin with this checkpoint's weights.")] = None,
     scheduler: SchedulerOption = None,
 ) -> None:
@@ -49,6 +54,7 @@ def command(
         overrides=overrides,
         run_dir=run_dir,
         resume=resume,
+        resume_or_start=resume_or_start,
         init_from=init_from,
         scheduler=scheduler,
         **import_parts(parts or []),

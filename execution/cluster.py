@@ -1,24 +1,24 @@
-"""The executor for many machines. Dask schedules the units, among the workers with our version."""
+"""The executor for many machines. Dask schedules the units, and runs them again if a worker is lost."""
 
 import asyncio
 import logging
-import pkgutil
 import re
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, closing, contextmanager
+from pkgutil import resolve_name
 from typing import Any, cast
 
 import dask.config
-from distributed import Client, KilledWorker, LocalCluster, Worker
+from distributed import Client, KilledWorker, LocalCluster, Worker, get_worker
 from distributed.utils import silence_logging_cmgr
 
 from .. import __version__
 from ..support.errors import InputError
 from ..support.registry import import_plugins
 from .local import LocalExecutor
-from .units import MAX_ATTEMPTS, PicklingExecutor, WorkersDiedError, load_result, run_unit
+from .units import PicklingExecutor, WorkersDiedError, load_result
 
 CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.25
@@ -49,7 +49,7 @@ def open_cluster(address: str, local_workers: int) -> Iterator["ClusterExecutor"
             processes = stack.enter_context(closing(LocalExecutor(local_workers, _MAX_LOCAL_RESTARTS)))
             own_workers = [processes.submit(_run_dask_worker, address) for _ in range(local_workers)]
         executor = ClusterExecutor(stack.enter_context(closing(_connect(address))), own_workers)
-        while len(executor.accepted) < max(len(own_workers), 1):
+        while executor.connected < max(len(own_workers), 1):
             executor.raise_if_broken()
             time.sleep(0.05)
         yield executor
@@ -71,9 +71,9 @@ class ClusterExecutor(PicklingExecutor):
         self._lost = ConnectionError(
             f"Lost the Dask scheduler at {self._address}. Start it again, then resume: finished work is kept."
         )
-        self.accepted: set[str] = set()
-        """The addresses of the workers that have our version of baghzero."""
-        self._watching = asyncio.run_coroutine_threadsafe(self._watch_workers(), self._loop)
+        self.connected = 0
+        """The workers that the scheduler has now."""
+        self._watching = asyncio.run_coroutine_threadsafe(self._count_workers(), self._loop)
 
     def raise_if_broken(self) -> None:
         """Raise an error if the scheduler is lost, or if one of our own workers cannot start."""
@@ -87,61 +87,36 @@ class ClusterExecutor(PicklingExecutor):
         return asyncio.run_coroutine_threadsafe(self._run(pickles), self._loop)
 
     async def _run(self, pickles: tuple[bytes, ...]) -> Any:
-        for _ in range(MAX_ATTEMPTS):
-            while not self.accepted:
-                self.raise_if_broken()
-                await asyncio.sleep(_POLL_SECONDS)
-            if reply := await self._run_on(self.accepted, pickles):
-                return load_result(reply)
-        raise WorkersDiedError
+        def run_if_same_version(*pickles: bytes) -> bytes | str:
+            """A nested function is sent whole, so it also runs on a worker that lacks this package."""
+            try:
+                found = resolve_name("baghzero:__version__")
+            except (ImportError, AttributeError):
+                found = "missing"
+            if found != __version__:
+                return f"On the worker {get_worker().address}, baghzero is {found}."
+            return resolve_name("baghzero.execution.units:run_unit")(*pickles)
 
-    async def _run_on(self, workers: set[str], pickles: tuple[bytes, ...]) -> bytes | None:
-        """Let Dask run a unit on any of `workers`. Give up with None if they all leave: Dask would wait."""
-        task = self._client.submit(run_unit, *pickles, workers=workers, pure=False, fifo_timeout=0)
-        reply = asyncio.ensure_future(task)
         try:
-            while workers & self.accepted and not reply.done():
-                self.raise_if_broken()
-                await asyncio.wait([reply], timeout=_POLL_SECONDS)
-            return reply.result() if reply.done() else None
+            reply = await self._client.submit(run_if_same_version, *pickles, pure=False, fifo_timeout=0)
         except KilledWorker:
             raise WorkersDiedError from None
         except (CancelledError, OSError):
             raise self._lost from None
-        finally:
-            reply.cancel()
+        if isinstance(reply, str):
+            raise InputError(f"{reply} Install {__version__} there, or stop that worker.")
+        return load_result(reply)
 
-    async def _watch_workers(self) -> None:
-        """Keep `accepted` and `workers` up to date, until the scheduler stops answering."""
-        versions: dict[str, object] = {}
-        was_waiting = False
+    async def _count_workers(self) -> None:
+        """Keep `connected` and `workers` up to date, until the scheduler stops answering."""
+        had_workers = True
         while True:
-            present = set(await self._client.nthreads())
-            versions |= await self._ask_versions(present - versions.keys())
-            versions = {worker: version for worker, version in versions.items() if worker in present}
-            accepted = {worker for worker, version in versions.items() if version == __version__}
-            self.workers = len(self._own_workers or accepted) or 1
-            self.accepted = accepted
-            is_waiting = not (self._own_workers or accepted)
-            if is_waiting and not was_waiting:
+            connected = len(await self._client.nthreads())
+            self.workers, self.connected = len(self._own_workers) or connected or 1, connected
+            if had_workers and not (connected or self._own_workers):
                 _log.warning(f"No workers: waiting for one. Start some with `dask worker {self._address}`.")
-            was_waiting = is_waiting
+            had_workers = connected > 0
             await asyncio.sleep(_POLL_SECONDS)
-
-    async def _ask_versions(self, workers: set[str]) -> dict[str, object]:
-        """Each reachable worker's version of baghzero. Those with another version are named in a warning."""
-        # The standard library reads the version, because a worker may lack this package.
-        answers = await self._client.run(
-            pkgutil.resolve_name, "baghzero:__version__", workers=list(workers), on_error="return"
-        )
-        versions = {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
-        for worker, version in versions.items():
-            if version != __version__:
-                found = version if isinstance(version, str) else "missing"
-                _log.warning(
-                    f"Refused the worker {worker}: its baghzero is {found}. Install {__version__} there."
-                )
-        return versions
 
 
 def _connect(address: str) -> Client:

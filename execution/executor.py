@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
+_WAKE_SECONDS = 0.5  # on Windows, Ctrl-C cannot interrupt a wait that has no timeout
 
 
 class Executor:
@@ -36,6 +37,13 @@ class Executor:
         """Drop unfinished units and stop the workers that this executor started."""
 
 
+def result_of(unit: Future[Result]) -> Result:
+    """Wait for a unit's result, in a way that Ctrl-C can interrupt on any platform."""
+    while not unit.done():
+        wait([unit], _WAKE_SECONDS)
+    return unit.result()
+
+
 def run_units(
     executor: Executor,
     function: Callable[[Any], Result],
@@ -57,6 +65,5 @@ def run_units(
         if not queued:
             return
         awaited = [next(iter(queued))] if in_order else list(queued)
-        # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
-        for unit in wait(awaited, timeout=0.5, return_when=FIRST_COMPLETED).done:
+        for unit in wait(awaited, _WAKE_SECONDS, FIRST_COMPLETED).done:
             yield queued.pop(unit), unit.result()

@@ -19,6 +19,7 @@ import psutil
 from loky.backend import get_context
 from loky.backend.utils import kill_process_tree
 
+from ..support.terminal import outliving_the_terminal
 from .units import MAX_ATTEMPTS, PicklingExecutor, WorkersDiedError, load_result, run_unit
 
 _LIBRARIES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMEXPR_NUM")
@@ -77,6 +78,7 @@ class _Worker:
     def __init__(self) -> None:
         self.connection, their_connection = socket.socketpair()
         self._lifeline, their_lifeline = socket.socketpair()  # never written: it closes when we end
+        current_process().daemon = False  # a daemon may have no children, but ours end when it does
         with their_connection, their_lifeline:
             self._process = get_context("loky").Process(
                 target=_serve, args=(their_connection, their_lifeline), env=_ONE_THREAD, daemon=True
@@ -115,7 +117,7 @@ def _serve(connection: socket.socket, lifeline: socket.socket) -> None:
         me = psutil.Process()
         me.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else me.nice() + _NICENESS)
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
-    with suppress(*_DISCONNECTED):
+    with outliving_the_terminal(), suppress(*_DISCONNECTED):
         while True:
             buffers: list[pickle.PickleBuffer] = []
             reply = run_unit(*_receive(connection), buffer_callback=buffers.append)

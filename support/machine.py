@@ -11,8 +11,7 @@ from pathlib import Path
 import loky
 import psutil
 
-# A container's memory limit, under cgroup v2 and v1.
-_MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def core_count() -> int:
@@ -21,11 +20,14 @@ def core_count() -> int:
 
 
 def memory_limit() -> int:
-    """The bytes of memory in the machine, or in the container if that has fewer."""
+    """The bytes of memory in the machine, or fewer in a container or a job. Every cgroup above ours binds."""
     limit = psutil.virtual_memory().total
-    for file in _MEMORY_LIMIT_FILES:
-        with suppress(OSError, ValueError):  # no such file, or it says "max"
-            limit = min(limit, int(Path(file).read_text()))
+    cgroups = _OWN_CGROUPS.read_text() if _OWN_CGROUPS.exists() else ""
+    for controller, own in re.findall(r"^\d+:(memory|):/(.*)", cgroups, re.MULTILINE):
+        name = "memory.limit_in_bytes" if controller else "memory.max"  # in version 1, and in version 2
+        for group in (own, *Path(own).parents):
+            with suppress(OSError, ValueError):  # no such file, or it says "max"
+                limit = min(limit, int((_CGROUPS / controller / group / name).read_text()))
     return limit
 
 

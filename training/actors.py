@@ -18,7 +18,7 @@ import numpy as np
 
 from ..agents.mlp_weights import Weights
 from ..arena.match.entrant import Entrant
-from ..execution.executor import Executor
+from ..execution.executor import Executor, result_of
 from ..support.errors import InputError
 from .config import LEAGUE, TrainConfig
 from .context import Context
@@ -77,7 +77,7 @@ class Actors:
 
     def __init__(self, config: TrainConfig, executor: Executor, opponent: Entrant | None = None) -> None:
         self._settings = config.selfplay
-        self._executor = executor
+        self.executor = executor
         self._opponent = opponent
         self.games = config.selfplay.games * (config.selfplay.shards or 1)
         """The games in an iteration."""
@@ -95,32 +95,26 @@ class Actors:
         """Make the job of iteration `number`. The next call of `collect` sends it to the workers."""
         member: Weights = {}
         if self._settings.opponent == LEAGUE:
-            if (
-                not self._league
-                or abs(now.progress - self._league_progress) * _LEAGUE_MEMBERS_A_RUN > 1 - 1e-9
-            ):
+            is_due = abs(now.progress - self._league_progress) * _LEAGUE_MEMBERS_A_RUN > 1 - 1e-9
+            if is_due or not self._league:
                 self._league = [*self._league, weights][-_MAX_LEAGUE_SIZE:]
                 self._league_progress = now.progress
             member = self._league[now.rng.integers(len(self._league))]
-        self._jobs[number] = Job(
-            checked_starts(positions, now.rules), weights, member, now.iteration, now.progress
-        )
+        positions = checked_starts(positions, now.rules)
+        self._jobs[number] = Job(positions, weights, member, now.iteration, now.progress)
 
     def collect(self, play_shard: PlayShard, targets: Targets, now: Context) -> ShardResult:
         """Send every new job to the workers, and wait for this iteration's."""
         for number in sorted(self._jobs.keys() - self._running.keys()):
             job = self._jobs[number]
-            opponent = (
-                job.league_member or job.weights if self._settings.opponent == LEAGUE else self._opponent
-            )
+            is_league = self._settings.opponent == LEAGUE
+            players = Players(job.weights, job.league_member or job.weights if is_league else self._opponent)
             context = replace(now, iteration=number, progress=job.progress, curves={})
             shards = np.array_split(job.positions, min(self._settings.shards or 1, len(job.positions)))
             unit = partial(_run_shard, play_shard, targets, context)
-            self._running[number] = self._executor.submit_all(
-                unit, Players(job.weights, opponent), enumerate(shards)
-            )
-        shard = ShardResult.join([future.result() for future in self._running.pop(now.iteration)])
-        if type(self._executor) is Executor:  # it ran in this process, whose time is counted already
+            self._running[number] = self.executor.submit_all(unit, players, enumerate(shards))
+        shard = ShardResult.join([result_of(unit) for unit in self._running.pop(now.iteration)])
+        if type(self.executor) is Executor:  # it ran in this process, whose time is counted already
             del shard.counts["microseconds"]
         now.log("learner/lag", now.iteration - self._jobs.pop(now.iteration).queued_in)
         return shard
@@ -131,9 +125,8 @@ class Actors:
             arrays |= add_prefix(f"league/{number}/", member)
         for number, job in self._jobs.items():
             arrays[f"job/{number}/positions"] = job.positions
-            arrays |= add_prefix(f"job/{number}/weights/", job.weights) | add_prefix(
-                f"job/{number}/member/", job.league_member
-            )
+            arrays |= add_prefix(f"job/{number}/weights/", job.weights)
+            arrays |= add_prefix(f"job/{number}/member/", job.league_member)
         jobs = [(number, job.queued_in, job.progress) for number, job in self._jobs.items()]
         return arrays, {"jobs": jobs, "league_progress": self._league_progress}
 
@@ -153,9 +146,8 @@ def _run_shard(
     """Play a shard and check its samples. `targets` is copied, so that it keeps no state on any executor."""
     number, positions = shard
     started = time.process_time()
-    played = play_shard(
-        players, positions, copy.deepcopy(targets), replace(context, stream=number, curves={})
-    )
+    context = replace(context, stream=number, curves={})
+    played = play_shard(players, positions, copy.deepcopy(targets), context)
     if not isinstance(played.samples, Samples):
         raise InputError(f"The part `targets` must return Samples, not {played.samples!r:.60}.")
     played.samples.check("The part `targets`")

@@ -58,6 +58,8 @@ def prepare_parts(given: Mapping[str, Any]) -> dict[str, Any]:
     """A run's own copies of the user's parts, so that no state leaks from one run to the next."""
     parts = {}
     for name, part in given.items():
+        if part is None:
+            continue
         parts[name] = part() if inspect.isclass(part) else copy.deepcopy(part)
         if not (isinstance(parts[name], Replay) if name == "replay" else callable(parts[name])):
             wanted = "a subclass of baghzero.training.Replay" if name == "replay" else "a function"

@@ -21,10 +21,11 @@ from .run_folder import RunFolder
 
 Source = TrainConfig | str | Path
 _MAX_DEFAULT_SHARDS = 4  # one learner keeps up with no more
+_FROM_CHECKPOINT = ("rules", "network.", "learner.share_weights")
 _FIXED = ("seed", "learner.share_weights", "learner.optimizer", "learner.data", "search.discount", "network.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plan:
     """The resolved settings, rules, first weights and parts of one call of `train`."""
 
@@ -59,10 +60,8 @@ class Plan:
         """The settings that a resumed run may not change, since its weights and samples depend on them."""
         rules, board = self.rules, self.rules.board
         game = (board.lines, board.tiger_starts, board.goats, rules.captures_to_win, rules.repetition)
-        settings = settings_of(self.config)
-        return {"rules": repr(game)} | {
-            key: value for key, value in settings.items() if key.startswith(_FIXED)
-        }
+        fixed = {key: value for key, value in settings_of(self.config).items() if key.startswith(_FIXED)}
+        return {"rules": repr(game)} | fixed
 
     def for_workers(self, workers: int) -> "Plan":
         """The plan with the number of shards decided, which a cluster's size can leave open until now."""
@@ -91,30 +90,28 @@ def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path
     if not (spec := parse_spec(str(init_from))).is_network:
         raise InputError(f"{init_from} is not a checkpoint. Give --init-from a file or a run folder.")
     chosen = load_rules(config.rules) if config.rules != "standard" or "rules" in overrides else None
-    initial = load_checkpoint(checkpoint_of(spec), chosen)
-    initial = _adapted(initial, config.network)
-    followed = flatten(initial.info.network.model_dump(), "network.")
-    named = (
-        {}
-        if is_preset(source) or isinstance(source, TrainConfig)
-        else named_settings(source, with_base=False)
-    )
-    for key, value in (named | flatten(overrides)).items():
+    initial = _adapted(load_checkpoint(checkpoint_of(spec), chosen), config.network)
+    rules, network = initial.info.rules, initial.info.network
+    followed = flatten(network.model_dump(), "network.")
+    for key, value in (_written_in(source) | flatten(overrides)).items():
         if followed.get(key, value) != value and key != "network.heads":
             raise InputError(f"{init_from} has {key} = {followed[key]}, not {value}. Leave that setting out.")
     if chosen is None:
-        followed["rules"] = initial.info.rules.name
-    networks = networks_in(initial.info.network, initial.weights).values()
-    is_mlp = initial.info.network.architecture == "mlp"
-    if is_mlp and not all(is_equivariant(initial.info.rules, initial.info.network, own) for own in networks):
+        followed["rules"] = rules.name
+    networks = networks_in(network, initial.weights).values()
+    if network.architecture == "mlp" and not all(is_equivariant(rules, network, own) for own in networks):
         followed["learner.share_weights"] = False  # sharing would overwrite most of its weights
-    return Plan(
-        load_config(config, followed), chosen or initial.info.rules, initial, preset=_preset_name(source)
-    )
+    return Plan(load_config(config, followed), chosen or rules, initial, preset=_preset_name(source))
 
 
 def _preset_name(source: Source | None) -> str | None:
     return str(source).lower() if source is not None and is_preset(source) else None
+
+
+def _written_in(source: Source) -> dict[str, Any]:
+    """The settings that a user's own file names. A preset and a `TrainConfig` have all of them anyway."""
+    is_file = not (is_preset(source) or isinstance(source, TrainConfig))
+    return named_settings(source, with_base=False) if is_file else {}
 
 
 def _adapted(initial: Checkpoint, wanted: NetworkSettings) -> Checkpoint:
@@ -133,7 +130,9 @@ def _adapted(initial: Checkpoint, wanted: NetworkSettings) -> Checkpoint:
     return Checkpoint(replace(initial.info, network=network), weights)
 
 
-def plan_resumed(folder: RunFolder, source: Source | None, overrides: Mapping[str, Any]) -> Plan:
+def plan_resumed(
+    folder: RunFolder, source: Source | None, overrides: Mapping[str, Any], was_warm_start: bool = False
+) -> Plan:
     if not folder.config.is_file():
         raise InputError(f"There is no run to resume in {folder.path}. Leave out --resume to start one.")
     stored = load_config(folder.config)
@@ -141,16 +140,15 @@ def plan_resumed(folder: RunFolder, source: Source | None, overrides: Mapping[st
     if source is not None and is_preset(source):  # repeating the command must not undo the run's own changes
         same_rules = named.get("rules") == stored.rules.partition(":")[0]
         named = {key: value for key, value in named.items() if key == "rules" and not same_rules}
+    if was_warm_start:  # the first start took these from the checkpoint, whatever `source` says
+        named = {key: value for key, value in named.items() if not key.startswith(_FROM_CHECKPOINT)}
     if named.get("selfplay.shards") is None:
         named.pop("selfplay.shards", None)
     config = load_config(load_config(stored, named), overrides)
     for key in ("selfplay.opponent", "evaluation.opponent"):
         name = settings_of(config)[key]
-        if (
-            name not in (SELF, LEAGUE)
-            and parse_spec(name).is_outside
-            and key not in named | flatten(overrides)
-        ):
+        is_a_program = name not in (SELF, LEAGUE) and parse_spec(name).is_outside
+        if is_a_program and key not in named | flatten(overrides):
             raise InputError(
                 f"This run's config would run {name!r}. If you trust that, name it again: --set {key}=..."
             )

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..execution.workers import open_executor
 from ..support.errors import InputError
 from ..support.machine import is_out_of_memory, shell_command
+from ..support.terminal import outliving_the_terminal
 from .callbacks import Callback
 from .config import TrainConfig
 from .monitoring.progress import ProgressDisplay
@@ -25,6 +25,7 @@ def train(
     overrides: Mapping[str, Any] | None = None,
     run_dir: str | Path | None = None,
     resume: bool = False,
+    resume_or_start: bool = False,
     init_from: str | Path | None = None,
     scheduler: str | None = None,
     quiet: bool = False,
@@ -43,42 +44,36 @@ def train(
     """
     if callable(callbacks) or not all(map(callable, callbacks := list(callbacks))):
         raise InputError("`callbacks` is a list of functions, each of which takes an Iteration.")
+    if resume and (resume_or_start or init_from is not None):
+        raise InputError("--resume starts no run, unlike --init-from and --resume-or-start. Give only one.")
+    if resume_or_start and run_dir is None:
+        raise InputError("--resume-or-start needs --run-dir, so that every start finds the same run.")
     folder = None if run_dir is None else RunFolder(run_dir)
-    if resume and init_from is not None:
-        raise InputError("--init-from starts a new run and --resume carries on an old one. Give only one.")
-    if resume:
-        folder = folder or RunFolder.latest()
-        plan = plan_resumed(folder, config, overrides or {})
+    if resume and not folder:
+        folder = RunFolder.latest()
+    if folder and (resume or (resume_or_start and folder.config.exists())):
+        plan = plan_resumed(folder, config, overrides or {}, was_warm_start=init_from is not None)
     else:
         plan = plan_new("default" if config is None else config, overrides or {}, init_from)
-    given = {"starts": starts, "targets": targets, "replay": replay, "loss": loss}
-    plan = replace(
-        plan, parts=prepare_parts({name: part for name, part in given.items() if part is not None})
-    )
+    plan.parts = prepare_parts({"starts": starts, "targets": targets, "replay": replay, "loss": loss})
 
-    with _naming_the_fix(), open_executor(plan.config.workers, scheduler) as executor:
-        from .session import Session  # imports torch
+    with outliving_the_terminal(), _naming_the_fix(), open_executor(plan.config.workers, scheduler) as pool:
+        from .session import make_actors, restore_run, train_run  # imports torch
 
-        plan = plan.for_workers(executor.workers)
-        check(plan, executor.workers if scheduler in (None, "local") else 0)
-        session = Session(plan, executor)
+        plan = plan.for_workers(pool.workers)
+        check(plan, pool.workers if scheduler in (None, "local") else 0)
+        actors = make_actors(plan, pool, has_state=bool(folder and folder.has_state))
         folder = folder or RunFolder.new(Path(config).stem if isinstance(config, str | Path) else "default")
-        with folder.claimed(resume), closing(ProgressDisplay(quiet)) as display:
-            session.restore(folder, display)
-            with _explaining_stops(folder, scheduler, display):
-                session.train(callbacks)
+        with folder.claimed(resume=plan.stored is not None), closing(ProgressDisplay(quiet)) as display:
+            run = restore_run(plan, folder, actors, display.say)
+            try:
+                train_run(run, folder, actors, callbacks, display)
+            except (Exception, KeyboardInterrupt):
+                command = ["baghzero", "train", "--resume", "--run-dir", folder.path.as_posix()]
+                command += ["--scheduler", scheduler] if scheduler else []
+                display.say(f"Stopped. Carry on with: {shell_command(*command)}")
+                raise
     return folder.path
-
-
-@contextmanager
-def _explaining_stops(folder: RunFolder, scheduler: str | None, display: ProgressDisplay) -> Iterator[None]:
-    try:
-        yield
-    except (Exception, KeyboardInterrupt):
-        command = ["baghzero", "train", "--resume", "--run-dir", folder.path.as_posix()]
-        command += ["--scheduler", scheduler] if scheduler else []
-        display.say(f"Stopped. Carry on with: {shell_command(*command)}")
-        raise
 
 
 @contextmanager

@@ -37,6 +37,7 @@ _RULES = Format("copy of the rules", 1)
 _STATE = TensorFormat("training state", 3)
 _LOCK = ".lock"
 _SET_ASIDE = "set-aside"
+_FOR_JUPYTER = "saved-checkpoints"  # its file browser cannot open a folder named `checkpoints`
 _LIBRARIES = ("torch", "numba", "numpy", "safetensors", "tensorboard")
 
 
@@ -114,6 +115,10 @@ class RunFolder:
             raise InputError(f"There is no run under {RUNS} to resume. Name its folder with --run-dir.")
         return RunFolder(max(configs, key=os.path.getmtime).parent)
 
+    @property
+    def has_state(self) -> bool:
+        return bool(numbered_files(self._states))
+
     @contextmanager
     def claimed(self, resume: bool) -> Iterator[None]:
         """Hold the folder against other processes."""
@@ -136,6 +141,8 @@ class RunFolder:
     def prepare(self, config: TrainConfig, rules: Rules, initial: Checkpoint | None = None) -> None:
         for folder in (self._checkpoints, self._states):
             folder.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):  # it is there already, or this disk has no links
+            (self.path / _FOR_JUPYTER).symlink_to(CHECKPOINTS, target_is_directory=True)
         if initial:
             save_checkpoint(self.initial_weights, initial)
         elif not self.config.exists():  # left by a start that was killed
@@ -164,11 +171,8 @@ class RunFolder:
         _STATE.write(self._states / f"{history.iteration:08d}{SUFFIX}", snapshot.arrays, description)
         stale = list(numbered_files(self._states).values())[:-2]  # the one before last is the fallback
         if keep:
-            stale += [
-                path
-                for path in list(numbered_files(self._checkpoints).values())[:-keep]
-                if path.name != history.best
-            ]
+            older = list(numbered_files(self._checkpoints).values())[:-keep]
+            stale += [path for path in older if path.name != history.best]
         for path in stale:
             with suppress(PermissionError):  # Windows, while someone reads it: the next time will do
                 path.unlink()
@@ -231,7 +235,6 @@ class RunFolder:
         for folder in (self.path, self._checkpoints, self._games, self._rules.parent, self._states):
             for path in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
                 path.unlink()
-        self.check_checkpoints(history, warn)
         self._point_at_best(history)
 
     def _set_aside(self, checkpoints: list[Path], rows: list[dict[str, float]]) -> Path:
@@ -255,9 +258,8 @@ class RunFolder:
                 path.replace(path.with_suffix(".damaged"))
             except InputError as error:
                 warn(f"{error} It is left as it is.")
-        history.ratings = {
-            name: elo for name, elo in history.ratings.items() if (self._checkpoints / name).exists()
-        }
+        present = {path.name for path in numbered_files(self._checkpoints).values()}
+        history.ratings = {name: elo for name, elo in history.ratings.items() if name in present}
         if history.best != best:
             self._point_at_best(history)
 

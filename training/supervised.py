@@ -32,8 +32,8 @@ _log = logging.getLogger(__name__)
 class DataInPlaceOfActors(Actors):
     """Gives all the data as the first iteration's samples, so that the run keeps it for resuming."""
 
-    def __init__(self, context: Context, is_read: bool) -> None:
-        super().__init__(context.config, Executor())
+    def __init__(self, context: Context, executor: Executor, is_read: bool) -> None:
+        super().__init__(context.config, executor)
         self._unread = Samples.empty() if is_read else read_data(context)
 
     def iterations_to_start(self, iteration: int) -> list[int]:

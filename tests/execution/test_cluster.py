@@ -60,11 +60,25 @@ def dask(tmp_path, environment):
             process.wait()
 
 
-def test_workers_die_join_and_are_refused_and_then_the_scheduler_is_lost(dask, tmp_path, caplog):
-    first = dask.add_worker()
-    dask.add_worker(before="import baghzero; baghzero.__version__ = '0.0.1'")
+@pytest.mark.parametrize(
+    ("before", "found"),
+    [
+        ("import baghzero; baghzero.__version__ = '0.0.1'", "0.0.1"),
+        ("import sys; sys.modules['baghzero'] = None", "missing"),
+    ],
+)
+def test_a_worker_with_another_version_runs_nothing_and_is_named(dask, before, found, tmp_path):
+    dask.add_worker(before=before)
     with open_executor(scheduler=dask.address) as executor:
-        wait_until(lambda: "its baghzero is 0.0.1" in caplog.text)
+        unit = executor.submit(os.mkdir, tmp_path / "ran")
+        with pytest.raises(InputError, match=rf"worker tcp://127.0.0.1:\d+, baghzero is {found}. Install"):
+            unit.result()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_workers_die_and_join_and_then_the_scheduler_is_lost(dask, tmp_path, caplog):
+    first = dask.add_worker()
+    with open_executor(scheduler=dask.address) as executor:
         assert executor.workers == 1
         assert {unit.result() for unit in [executor.submit(os.getpid) for _ in range(6)]} == {first.pid}
 
@@ -104,7 +118,7 @@ def test_a_cluster_trains_the_same_weights_through_a_killed_worker_and_a_lost_sc
 
     def collect_with_mishaps(actors, play_shard, targets, context):
         if context.iteration == 1:
-            wait_until(lambda: actors._executor.workers == 2)
+            wait_until(lambda: actors.executor.workers == 2)
         elif context.iteration == 3:  # frozen first, so that it dies with a shard in its hands
             psutil.Process(victim.pid).suspend()
             threading.Timer(1, victim.kill).start()

@@ -16,9 +16,21 @@ from baghzero.support import machine
         ("9223372036854771712\n", 8000, 3000),
     ],
 )
-def test_a_container_limits_the_memory(text, limit, free, tmp_path, monkeypatch):
-    (tmp_path / "memory.max").write_text(text)
-    monkeypatch.setattr(machine, "_MEMORY_LIMIT_FILES", (tmp_path / "absent", tmp_path / "memory.max"))
+@pytest.mark.parametrize(
+    ("groups", "file"),
+    [
+        ("0::/", "memory.max"),  # a container
+        ("0::/slurm/job_7/step_batch/task_0", "slurm/job_7/memory.max"),
+        ("5:cpu:/other\n4:memory:/slurm/job_7/step_batch\n0::/", "memory/slurm/job_7/memory.limit_in_bytes"),
+        ("4:memory:/docker/not-mounted-here", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_a_container_or_a_job_limits_the_memory(groups, file, text, limit, free, tmp_path, monkeypatch):
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text(text)
+    (tmp_path / "own").write_text(f"{groups}\n")
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=8000, available=3000))
     assert (machine.memory_limit(), machine.free_memory()) == (limit, free)
 

@@ -35,7 +35,7 @@ def history(tmp_path_factory):
 
 @pytest.fixture
 def run(history, tmp_path):
-    return shutil.copytree(history / "run", tmp_path / "run")
+    return shutil.copytree(history / "run", tmp_path / "run", symlinks=True)
 
 
 def resume(run, **overrides):

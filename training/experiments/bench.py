@@ -16,7 +16,7 @@ from ...agents.search.base import Evaluator
 from ...agents.search.memory import Leaves
 from ...agents.settings import NetworkSettings
 from ...env.rules import STANDARD
-from ...execution.executor import Executor
+from ...execution.executor import Executor, result_of
 from ...execution.workers import open_executor
 from ...support.machine import core_count
 from ..actors import Actors, Players
@@ -180,7 +180,7 @@ def _worker_rate(config: TrainConfig, loaded: Checkpoint, workers: int, shards: 
         def simulations(count: int) -> int:
             # The same games each time, so that no worker is left waiting for a longer shard.
             pending = [executor.submit(selfplay_shard, config, loaded, 0) for _ in range(count)]
-            return sum(shard.result()["simulations"] for shard in pending)
+            return sum(result_of(shard)["simulations"] for shard in pending)
 
         simulations(workers)  # starts them
         return _rate(lambda: simulations(shards), 0)
