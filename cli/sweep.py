@@ -5,11 +5,13 @@ import typer
 
 from ..support.files import user_path
 from ..support.outputs import free_name
+from ..support.terminal import outliving_the_terminal
 from ._options import ForceOption, JsonOption, PartsOption, RulesOption, SchedulerOption, WorkersOption
 from ._running import given, note, print_report
 from .compare import PLOT_NAME
 
 
+@outliving_the_terminal()
 def command(
     config: Annotated[str, typer.Argument(metavar="[PRESET|FILE]", help="As for `train`.")] = "default",
     grid: Annotated[
