@@ -18,6 +18,7 @@ import typer
 from .. import __version__
 from ..support.errors import InputError
 from ..support.machine import environment, is_out_of_memory
+from ..support.reporting import printable_lines
 
 
 def _before_the_command(
@@ -77,7 +78,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             message = "Out of memory. Close other programs, or ask for fewer workers or simulations."
         else:
             raise
-        print(message if message.startswith("Usage:") else f"Error: {_shorten(message)}", file=sys.stderr)
+        message = message if message.startswith("Usage:") else f"Error: {_shorten(message)}"
+        print(printable_lines(message), file=sys.stderr)
         status = 2
     if status:
         sys.exit(status)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..support.files import user_path
 from ..support.machine import environment
+from ..support.reporting import printable_lines
 
 LOG_SECONDS = 10
 
@@ -47,7 +48,7 @@ def progress(unit: str) -> Iterator[Callable[..., None]]:
 
 
 def note(text: str) -> None:
-    print(f"Note: {text}", file=sys.stderr)
+    print(f"Note: {printable_lines(text)}", file=sys.stderr)
 
 
 def given(**flags: object) -> dict[str, object]:
@@ -56,4 +57,5 @@ def given(**flags: object) -> dict[str, object]:
 
 
 def print_report(report: object, summary: str, as_json: bool) -> None:
-    print(json.dumps(report, indent=2, allow_nan=False) if as_json else summary, flush=True)
+    """Print a report or its summary. Its names may be anybody's, so control codes are spelled out."""
+    print(json.dumps(report, indent=2, allow_nan=False) if as_json else printable_lines(summary), flush=True)

@@ -50,9 +50,9 @@ def command(
     An agent is random, minimax:depth=6, minimax:ms=100, mcts:sims=800, perfect, hunter, pretrained, a
     checkpoint or run folder as PATH[:sims=N], python:module:callable[:name=value], or ugi:COMMAND.
     """
-
     from ..arena.match.playing import play_match
-    from ..arena.match.result import MatchResult, format_played
+    from ..arena.match.recording import RecordFile
+    from ..arena.match.result import MatchResult
     from ..arena.stats.sprt import Sprt
     from ..env import InputError
     from ..execution.workers import open_executor
@@ -63,28 +63,32 @@ def command(
     if games is None:
         games = SPRT_GAMES if test else GAMES
     check_record_file(record, inputs=[openings])
+    record_file = RecordFile(record, seed) if record else None
+    so_far = None
 
-    with open_executor(workers, scheduler) as executor, progress("games") as show:
+    def on_round(result: MatchResult) -> None:
+        nonlocal so_far
+        so_far = result
+        if record_file:
+            record_file.add(result.played[-len(result.sides) :], result.first, result.second)
+        note = f"LLR {test.log_likelihood_ratio(result.evidence):+.2f}" if test else ""
+        show(len(result.played), games, note)
 
-        def on_round(result: MatchResult) -> None:
-            if record:
-                with open(record, "a", encoding="utf-8") as file:
-                    for played in result.played[-len(result.sides) :]:
-                        file.write(format_played(played, first, second, seed) + "\n")
-            note = f"LLR {test.log_likelihood_ratio(result.evidence):+.2f}" if test else ""
-            show(len(result.played), games, note)
-
-        result = play_match(
-            first,
-            second,
-            games=games,
-            rules=rules,
-            seed=seed,
-            side=side,
-            openings=openings,
-            executor=executor,
-            sprt=test,
-            on_round=on_round,
-            move_time=move_time,
-        )
-    print_report(result.report(), result.summary(), as_json)
+    try:
+        with open_executor(workers, scheduler) as executor, progress("games") as show:
+            play_match(
+                first,
+                second,
+                games=games,
+                rules=rules,
+                seed=seed,
+                side=side,
+                openings=openings,
+                executor=executor,
+                sprt=test,
+                on_round=on_round,
+                move_time=move_time,
+            )
+    finally:  # whatever stops the match, its finished games are reported
+        if so_far:
+            print_report(so_far.report(), so_far.summary(), as_json)

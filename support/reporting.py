@@ -48,6 +48,10 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def plain_label(text: str, width: int = 60) -> str:
     """Text that fits a plot, and that matplotlib will not read as mathematics."""
     return (text if len(text) <= width else "..." + text[3 - width :]).replace("$", r"\$")

@@ -1,6 +1,8 @@
-"""Runs a `PythonAgent` in a process of its own, its host, so that a crash or a hang costs only a game."""
+"""Runs a `PythonAgent` in a process of its own, its host, so that a crash or a hang costs only a game.
 
-import base64
+Calls and results cross as plain pickles, since UGI has no batches and no room for a whole `Decision`.
+"""
+
 import os
 import pickle
 import sys
@@ -17,7 +19,6 @@ from .referee import LOADING_SECONDS, Answer, OutsideAgent
 
 MAX_IDLE_HOSTS = 4
 _START = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import {__name__} as host; host.serve()"
-_PREFIX = "pickle:"
 _GAMES_PER_TIMEOUT = 30  # a batch gets the time again for each so many games
 idle_hosts: dict[str, ChildProcess] = {}
 """Kept because agents are loaded for each batch, and imports are slow. Dropping a host ends it."""
@@ -35,9 +36,11 @@ class HostedAgent(OutsideAgent):
         self._host_key = repr((source, options, source_digest(source), os.getcwd(), sys.path))
         self.takes_batches = self._load()
 
-    def ask(self, games: Sequence[Game]) -> list[Answer]:
+    def get_ready(self, game: Game) -> None:
         if not (self._child and self._child.is_open):
             self._load()
+
+    def ask(self, games: Sequence[Game]) -> list[Answer]:
         return self._call(list(games), self._timeout * (1 + (len(games) - 1) / _GAMES_PER_TIMEOUT))
 
     def close(self) -> None:
@@ -52,7 +55,7 @@ class HostedAgent(OutsideAgent):
     def _load(self) -> bool:
         self._child = idle_hosts.pop(self._host_key, None)
         if not (self._child and self._child.is_running):
-            self._child = ChildProcess([sys.executable, "-u", "-c", _START, *map(str, sys.path)])
+            self._child = ChildProcess(self.name, [sys.executable, "-u", "-c", _START, *map(str, sys.path)])
         try:
             return self._call(self._loader, max(self._timeout, LOADING_SECONDS))
         except InputError:
@@ -61,8 +64,7 @@ class HostedAgent(OutsideAgent):
 
     def _call(self, request: Callable[[], PythonAgent] | list[Game], seconds: float) -> Any:
         assert self._child
-        line = self._child.ask(self.name, [_encode(request)], seconds, lambda line: line.startswith(_PREFIX))
-        if isinstance(reply := _decode(line), InputError):
+        if isinstance(reply := self._child.ask(pickle.dumps(request), pickle.load, seconds), InputError):
             raise reply
         return reply
 
@@ -79,24 +81,17 @@ def fresh_hosts() -> Iterator[None]:
 
 def serve() -> None:
     """The host's main loop. The user's code finds standard input empty, and prints to standard error."""
-    with open(os.dup(0)) as requests, open(os.dup(1), "w") as replies, open(os.devnull) as nothing:
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies, open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
-        for request in map(_decode, requests):
+        while requests.peek():
             try:
-                if callable(request):
+                if callable(request := pickle.load(requests)):
                     agent = request()
                     reply = agent.takes_batches
                 else:
                     reply = agent.ask(request)
             except InputError as error:
                 reply = error
-            print(_encode(reply), file=replies, flush=True)
-
-
-def _encode(message: Any) -> str:
-    return _PREFIX + base64.b64encode(pickle.dumps(message)).decode()
-
-
-def _decode(line: str) -> Any:
-    return pickle.loads(base64.b64decode(line.removeprefix(_PREFIX)))
+            pickle.dump(reply, replies)
+            replies.flush()

@@ -1,10 +1,12 @@
-"""What all outside agents share: their answers are checked, and a fault costs only its own game."""
+"""What all outside agents share: their answers are checked and timed, and a fault costs only its own game."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,10 +21,17 @@ TIMEOUT_SECONDS = 30
 LOADING_SECONDS = 120
 """The time for getting ready, which may include loading weights or compiling."""
 MAX_HANGS = 3
-_CLOCK_MARGIN_SECONDS = 5
+_CLOCK_TIMEOUT_SECONDS = 5
 _log = logging.getLogger(__name__)
 
 Answer = Decision | InputError
+
+
+class Attempt(NamedTuple):
+    """An agent's decision or the reason for none, and the time that it took, if it answered."""
+
+    answer: Answer
+    ms: float = math.nan
 
 
 class ProcessFault(InputError):
@@ -35,7 +44,15 @@ class Hang(ProcessFault):
 
 def timeout_for(ms: int | None) -> int:
     """The seconds after which an agent is taken to hang, if a move should take `ms`."""
-    return TIMEOUT_SECONDS if ms is None else _CLOCK_MARGIN_SECONDS + ms // 500
+    return TIMEOUT_SECONDS if ms is None else _CLOCK_TIMEOUT_SECONDS + ms // 500
+
+
+def timed(ask: Callable[[Sequence[Game]], Sequence[Answer]], games: Sequence[Game]) -> list[Attempt]:
+    """The answers to one call, which share its time equally."""
+    began = time.perf_counter()
+    answers = ask(games)
+    ms = 1000 * (time.perf_counter() - began)
+    return [Attempt(answer, ms / len(games)) for answer in answers]
 
 
 class OutsideAgent:
@@ -43,56 +60,54 @@ class OutsideAgent:
 
     name: str
     takes_batches = False
+    max_ms = math.inf
+    """In a match, a move that takes longer loses the game."""
 
     def decide(self, games: Sequence[Game]) -> list[Decision]:
         decisions = []
-        for answer in self._answers(games):
+        for answer, _ in self.attempt(games):
             if isinstance(answer, InputError):
                 raise answer
             decisions.append(answer)
         return decisions
 
-    def attempt(self, games: Sequence[Game]) -> list[Answer]:
-        """For each game, a decision or the reason for none."""
-        return list(self._answers(games))
+    def attempt(self, games: Sequence[Game]) -> Iterator[Attempt]:
+        """Ask for a move in each game. If a batch fails, each of its games is asked for alone."""
+        require_unfinished(games)
+        if self.takes_batches and len(games) > 1:
+            try:
+                self.get_ready(games[0])
+                yield from timed(self.ask, games)
+                return
+            except ProcessFault as fault:
+                _log.warning("%s It is started again, and asked one game at a time.", fault)
+                self.takes_batches = False
+            except InputError:
+                pass
+        hangs = 0
+        for game in games:
+            try:
+                if hangs >= MAX_HANGS:
+                    raise Hang(f"{self.name} was not asked, having hung in {MAX_HANGS} games in a row.")
+                self.get_ready(game)
+                [attempt] = timed(self.ask, [game])
+            except InputError as error:
+                attempt = Attempt(error)
+            hangs = hangs + 1 if isinstance(attempt.answer, Hang) else 0
+            yield attempt
+
+    def get_ready(self, game: Game) -> None:
+        """Do what is no part of thinking, such as starting a process, before the clock runs."""
+
+    def ask(self, games: Sequence[Game]) -> list[Answer]:
+        """One call of the agent: for one game, or for several if it `takes_batches`. It may also raise."""
+        raise NotImplementedError
 
     def close(self) -> None:
         """Release the agent's process, if it has one. Another is started if it is asked again."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_child": None}  # a copy starts a process of its own
-
-    def ask(self, games: Sequence[Game]) -> list[Answer]:
-        """One call of the agent: for one game, or for several if it `takes_batches`. It may also raise."""
-        raise NotImplementedError
-
-    def _answers(self, games: Sequence[Game]) -> Iterator[Answer]:
-        require_unfinished(games)
-        if self.takes_batches and len(games) > 1 and (answers := self._ask_together(games)):
-            yield from answers
-            return
-        hangs = 0
-        for game in games:
-            if hangs == MAX_HANGS:
-                yield Hang(f"{self.name} was not asked, having hung in the {hangs} games before.")
-                continue
-            try:
-                [answer] = self.ask([game])
-            except InputError as error:
-                answer = error
-            hangs = hangs + 1 if isinstance(answer, Hang) else 0
-            yield answer
-
-    def _ask_together(self, games: Sequence[Game]) -> list[Answer] | None:
-        """The answers to one call for all the games, or None if it fails, since any game may be the cause."""
-        try:
-            return self.ask(games)
-        except ProcessFault as fault:
-            _log.warning("%s It is started again, and asked one game at a time.", fault)
-            self.takes_batches = False
-        except InputError:
-            pass
-        return None
 
     def _checked(self, game: Game, answer: Any) -> Answer:
         decision = answer if isinstance(answer, Decision) else Decision(answer)

@@ -1,7 +1,6 @@
-"""A script that runs a program, and ends all of its processes when it exits or our input closes.
+"""A script that runs a program, and ends all of its processes when it exits or its owner does.
 
-Input closes however the parent ends, even by SIGKILL, when the parent can do no tidying itself. It is
-passed on through a queue, so a program that has stopped reading neither blocks the parent nor hides its end.
+`supervisor.py OWNER COMMAND...` watches the process numbered OWNER, which cannot tidy up after a SIGKILL.
 """
 
 import ctypes
@@ -9,60 +8,41 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-import time
 from contextlib import suppress
-from queue import SimpleQueue
-from typing import IO
 
 import psutil
 
-_GRACE_SECONDS = 1
+_POLL_SECONDS = 0.5
 _SWEEPS = 5  # a process may start another between being listed and being killed
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def supervise(command: list[str]) -> int:
+def supervise(owner: int, command: list[str]) -> int:
     """Run the program to its end, and return its exit status as a shell gives it."""
     if sys.platform == "linux":  # orphans become our children, where they can be found
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        program = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        program = subprocess.Popen(command, start_new_session=True)
     except OSError as error:
         print(error, file=sys.stderr, flush=True)
         return 127
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: _kill_descendants())
-    chunks: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=(chunks,), daemon=True).start()
-    threading.Thread(target=_pass_on, args=(chunks, program.stdin), daemon=True).start()
-    status = program.wait()
+        signal.signal(stop, lambda *_: kill_descendants(os.getpid()))
+    while program.returncode is None:
+        if owner not in [parent.pid for parent in psutil.Process().parents()]:
+            kill_descendants(os.getpid())
+        with suppress(subprocess.TimeoutExpired):
+            program.wait(_POLL_SECONDS)
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(program.pid, signal.SIGKILL)
     for _ in range(_SWEEPS):
-        psutil.wait_procs(_kill_descendants(), timeout=0.2)
-    return status if status >= 0 else 128 - status
+        psutil.wait_procs(kill_descendants(os.getpid()), timeout=0.2)
+    return program.returncode if program.returncode >= 0 else 128 - program.returncode
 
 
-def _listen(chunks: SimpleQueue[bytes]) -> None:
-    with suppress(OSError):
-        while chunk := os.read(0, 1 << 16):
-            chunks.put(chunk)
-    chunks.put(b"")
-    time.sleep(_GRACE_SECONDS)
-    _kill_descendants()
-
-
-def _pass_on(chunks: SimpleQueue[bytes], pipe: IO[bytes]) -> None:
-    with suppress(OSError), pipe:
-        for chunk in iter(chunks.get, b""):
-            pipe.write(chunk)
-            pipe.flush()
-
-
-def _kill_descendants() -> list[psutil.Process]:
-    descendants = psutil.Process().children(recursive=True)
+def kill_descendants(pid: int) -> list[psutil.Process]:
+    descendants = psutil.Process(pid).children(recursive=True)
     for process in descendants:
         with suppress(psutil.Error):
             process.kill()
@@ -70,4 +50,5 @@ def _kill_descendants() -> list[psutil.Process]:
 
 
 if __name__ == "__main__":
-    os._exit(supervise(sys.argv[1:]))
+    status = supervise(int(sys.argv[1]), sys.argv[2:])
+    os._exit(ctypes.c_int(status).value)  # Windows gives a crash an unsigned status, such as 0xC0000005

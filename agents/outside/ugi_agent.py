@@ -1,12 +1,13 @@
 """A program that speaks the Universal Game Interface, as an agent."""
 
+import math
 import os
 import re
 import shlex
 import shutil
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any
 
 from ...env.game import Game
 from ...env.kernels import Position
@@ -15,12 +16,17 @@ from ...env.rules import BOARDS, STANDARD, Rules
 from ...env.rules_spec import SETTINGS
 from ...support.errors import InputError
 from ...support.reporting import printable
+from ..base import Decision
 from .child_process import ChildProcess
-from .referee import LOADING_SECONDS, Answer, OutsideAgent, timeout_for
+from .referee import LOADING_SECONDS, Answer, OutsideAgent, ProcessFault, timeout_for
 
 GO_LIMITS = {"ms": "movetime", "depth": "depth", "nodes": "nodes"}
 """Our options that limit a search, with the protocol's words for them."""
 DEFAULT_MS = 100
+MARGIN_MS = 250
+"""How far a move may overrun `ms` in a match."""
+SCORE_SCALE = 300
+"""`score cp` is this times atanh(value), so that minimax's goat is 100."""
 GREETING_SECONDS = 30
 MAX_OUTPUT_BYTES = 8 << 20  # for one move
 
@@ -28,8 +34,7 @@ MAX_OUTPUT_BYTES = 8 << 20  # for one move
 class UgiAgent(OutsideAgent):
     """Asks an engine for each move. `options` are `GO_LIMITS`, `timeout`, and any that the engine lists."""
 
-    _positions: tuple[Position, ...]
-    """The positions of the game that it last moved in."""
+    _child: ChildProcess | None
 
     def __init__(self, command: str, options: dict[str, Any], seed: int = 0) -> None:
         self.name = f"ugi:{command}"
@@ -38,59 +43,80 @@ class UgiAgent(OutsideAgent):
         limits = [f"{word} {options[key]}" for key, word in GO_LIMITS.items() if key in options]
         self._go = f"go {' '.join(limits) or f'movetime {DEFAULT_MS}'}"
         self._timeout = options.get("timeout") or timeout_for(options.get("ms"))
+        if "ms" in options and "timeout" not in options:
+            self.max_ms = options["ms"] + MARGIN_MS
         self._settings = {key: value for key, value in options.items() if key not in (*GO_LIMITS, "timeout")}
-        self._child: ChildProcess | None = None
         self._start()
+
+    def get_ready(self, game: Game) -> None:
+        if not (self._child and self._child.is_open):
+            self._start()
+        if game.rules != self._rules and "rules" not in self._settings and (text := rules_text(game.rules)):
+            self._set({"rules": text})
+        self._rules = game.rules
+        goes_on = self._positions and game.positions[: len(self._positions)] == self._positions
+        self._ask(["isready"] if goes_on else ["uginewgame", "isready"], "readyok")
+        self._positions = game.positions
 
     def ask(self, games: Sequence[Game]) -> list[Answer]:
         [game] = games
-        if not (self._child and self._child.is_open):
-            self._start()
-        if game.rules != self._rules:
-            self._set_rules(game.rules)
-        goes_on = self._positions and game.positions[: len(self._positions)] == self._positions
-        self._ask(["isready"] if goes_on else ["uginewgame", "isready"], "readyok", self._timeout)
-        self._positions = game.positions
-        words = self._ask([position_command(game), self._go], "bestmove", self._timeout).split()
-        return [self._checked(game, words[1] if len(words) > 1 else "")]
+        *infos, best = self._ask([position_command(game), self._go], "bestmove")
+        move: Any = best.partition(" ")[2].partition(" ")[0]
+        return [self._checked(game, Decision(move, value=last_value(infos)))]
 
     def close(self) -> None:
         if self._child:
             self._child.close()
 
     def _start(self) -> None:
-        self._child = ChildProcess(self._command, last_lines=["quit"], max_bytes=MAX_OUTPUT_BYTES)
-        self._offered: dict[str, str] = {}
+        self._child = ChildProcess(self.name, self._command, last_words=b"quit\n")
         self._rules: Rules | None = None
-        self._positions = ()
-        self._child.ask(self.name, ["ugi"], max(self._timeout, GREETING_SECONDS), self._read_greeting)
+        self._positions: tuple[Position, ...] = ()  # of the game that it last moved in
+        greeting = self._ask(["ugi"], "ugiok", GREETING_SECONDS)
+        listed = filter(None, (re.match(r"option name (.+?) type ", line) for line in greeting))
+        self._offered = {re.sub(r"\W", "_", option[1].lower()): option[1] for option in listed}
         for key in self._settings.keys() - self._offered.keys():
             self.close()
             choices = ", ".join([*GO_LIMITS, "timeout", *self._offered])
             raise InputError(printable(f"{self.name} has no option {key!r}. Choose from: {choices:.500}."))
         self._set({"seed": self._seed % 2**31, **self._settings})
 
-    def _read_greeting(self, line: str) -> bool:
-        if option := re.match(r"option name (.+?) type ", " ".join(line[:500].split())):
-            self._offered[re.sub(r"\W", "_", option[1].lower())] = option[1]
-        return line == "ugiok"
-
-    def _set_rules(self, rules: Rules) -> None:
-        if "rules" not in self._settings and (text := rules_text(rules)):
-            self._set({"rules": text})
-        self._rules = rules
-
     def _set(self, settings: dict[str, Any]) -> None:
         """Send those of the settings that the engine offers, and wait until it is ready."""
         known = [key for key in settings if key in self._offered]
         lines = [f"setoption name {self._offered[key]} value {settings[key]}" for key in known]
-        self._ask([*lines, "isready"], "readyok", max(self._timeout, LOADING_SECONDS))
+        self._ask([*lines, "isready"], "readyok", LOADING_SECONDS)
 
-    def _ask(self, lines: list[str], first_word: str, seconds: float) -> str:
+    def _ask(self, lines: list[str], last_word: str, seconds: float = 0) -> list[str]:
+        """Send `lines`, and return those that come back, up to one that begins with `last_word`."""
+
+        def read(output: IO[bytes]) -> list[str]:
+            answers: list[str] = []
+            room = MAX_OUTPUT_BYTES
+            while not answers or answers[-1].partition(" ")[0] != last_word:
+                if not (line := output.readline(room)):
+                    raise EOFError
+                if not (room := room - len(line)):
+                    raise ProcessFault(f"{self.name} flooded its output.")
+                answers.append(" ".join(line.decode("utf-8-sig", "replace").split()))
+            return answers
+
         assert self._child
-        return self._child.ask(
-            self.name, lines, seconds, lambda line: line.split(None, 1)[:1] == [first_word]
-        )
+        request = "".join(f"{line}\n" for line in lines).encode(errors="replace")
+        return self._child.ask(request, read, max(seconds, self._timeout))
+
+
+def last_value(lines: list[str]) -> float | None:
+    """The value that the last score in an engine's `info` lines stands for.
+
+    >>> last_value(["info depth 1 score cp 20", "info score mate -3 pv C3", "info string score cp 5"])
+    -1.0
+    """
+    for line in reversed(lines):
+        if score := re.match(r"info (?!string).*?\bscore (cp|mate) ([+-]?\d{1,9})\b", line):
+            number = int(score[2])
+            return math.tanh(number / SCORE_SCALE) if score[1] == "cp" else math.copysign(1, number)
+    return None
 
 
 def position_command(game: Game) -> str:

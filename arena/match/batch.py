@@ -1,13 +1,15 @@
 """The unit of work of matches and tournaments: a batch of games between two agents."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import cycle, product
 
 import numpy as np
 
 from ...agents.outside.python_agent import PythonAgent
-from ...agents.outside.referee import Answer, OutsideAgent, ProcessFault
+from ...agents.outside.referee import Attempt, OutsideAgent, ProcessFault, timed
 from ...env.game import Game, Side
 from ...env.rules import Rules
 from ...support.errors import IllegalMoveError, InputError
@@ -15,8 +17,9 @@ from .entrant import Entrant
 from .openings import Opening
 
 BATCH_GAMES = 32
+BOTH_SIDES = (Side.TIGER, Side.GOAT)
 FORFEIT = "forfeit"
-_Mover = Callable[[Sequence[Game]], Sequence[Answer]]
+_Mover = Callable[[Sequence[Game]], Iterable[Attempt]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,10 @@ class PlayedGame:
     winner: Side | None
     reason: str
     """A `Termination`, or "forfeit: " and what the loser did."""
+    values: np.ndarray = field(default_factory=lambda: np.zeros(0), compare=False, repr=False)
+    """For each of `moves`, its player's value of the position, or NaN."""
+    times: np.ndarray = field(default_factory=lambda: np.zeros(0), compare=False, repr=False)
+    """The milliseconds for each of `moves`, and then for any answer that forfeited."""
 
     @property
     def game(self) -> Game:
@@ -56,65 +63,80 @@ class PlayedGame:
         """The first agent's."""
         return 0.5 if self.winner is None else float(self.winner == self.first_side)
 
+    def times_of(self, side: Side) -> np.ndarray:
+        return self.times[(self.opening.start.turn + self.opening_plies + side) % 2 :: 2]
+
 
 def play_batch(batch: MatchBatch) -> list[PlayedGame]:
     """The games by opening, then by side. The result depends on nothing but the batch."""
-    first_seed, second_seed = np.random.SeedSequence(batch.seed).generate_state(2).tolist()
-    openings = [opening for opening in batch.openings for _ in batch.sides]
-    sides = batch.sides * len(batch.openings)
-    games = [_begin(opening, batch.rules) for opening in openings]
-    with (
-        _seated(batch.first, batch.rules, first_seed) as first,
-        _seated(batch.second, batch.rules, second_seed) as second,
-    ):
-        faults = _play_out(games, sides, (first, second))
+    seeds = np.random.SeedSequence(batch.seed).generate_state(2).tolist()
+    games = [
+        _GameInPlay(opening, side, batch.rules) for opening, side in product(batch.openings, batch.sides)
+    ]
+    with ExitStack() as stack:
+        entrants = zip((batch.first, batch.second), seeds, strict=True)
+        first, second = (_seat(entrant, games[0].game, seed, stack) for entrant, seed in entrants)
+        # The agents take turns over the whole batch, so after the first turn each call holds every live game.
+        movers = cycle([(first, True), (second, False)])
+        while live := [each for each in games if not (each.game.outcome or each.fault)]:
+            mover, is_first = next(movers)
+            if due := [each for each in live if (each.game.turn == each.first_side) == is_first]:
+                for each, attempt in zip(due, mover([each.game for each in due]), strict=True):
+                    each.play(attempt)
+    return [each.finished() for each in games]
 
-    played = []
-    for index, (game, opening, side) in enumerate(zip(games, openings, sides, strict=True)):
-        if outcome := game.outcome:
-            winner, reason = outcome.winner, str(outcome.termination)
+
+class _GameInPlay:
+    def __init__(self, opening: Opening, first_side: Side, rules: Rules) -> None:
+        self.opening = opening
+        self.first_side = first_side
+        self.game = _begin(opening, rules)
+        self.fault = ""
+        self._values: list[float | None] = []
+        self._times: list[float] = []
+
+    def play(self, attempt: Attempt) -> None:
+        if not math.isnan(attempt.ms):
+            self._times.append(attempt.ms)
+        if isinstance(attempt.answer, InputError):
+            self.fault = " ".join([f"{FORFEIT}:", *str(attempt.answer).split()])
         else:
-            winner, reason = game.turn.opponent, f"{FORFEIT}: {faults[index]}"
-        moves = tuple(move.name for move in game.moves[len(opening.moves) :])
-        played.append(PlayedGame(batch.rules, opening, moves, side, winner, reason))
-    return played
+            self.game.play(attempt.answer.move.action)
+            self._values.append(attempt.answer.value)
+
+    def finished(self) -> PlayedGame:
+        game, outcome = self.game, self.game.outcome
+        winner = outcome.winner if outcome else game.turn.opponent
+        reason = str(outcome.termination) if outcome else self.fault
+        moves = tuple(move.name for move in game.moves[len(self.opening.moves) :])
+        values, times = np.array(self._values, float), np.array(self._times)
+        return PlayedGame(game.rules, self.opening, moves, self.first_side, winner, reason, values, times)
 
 
-@contextmanager
-def _seated(portable: Entrant, rules: Rules, seed: int) -> Iterator[_Mover]:
-    """Other people's agents answer with their faults, where a fault in ours stops the match."""
+def _seat(entrant: Entrant, sample: Game, seed: int, stack: ExitStack) -> _Mover:
+    """Load an agent until `stack` closes. Other people's forfeit by a fault, where ours stop the match."""
     try:
-        agent = portable.load(rules, seed)
+        agent = entrant.load(sample.rules, seed)
     except ProcessFault as error:
-        fault = error
-        yield lambda games: [fault] * len(games)
-        return
-    if not portable.spec.is_outside:
-        yield agent.decide
-        return
-    refereed = agent if isinstance(agent, OutsideAgent) else PythonAgent(portable.name, agent)
-    try:
-        yield refereed.attempt
-    finally:
-        if refereed is not portable.spec.source:  # the caller's own stays open
-            refereed.close()
+        fault = Attempt(error)
+        return lambda games: [fault] * len(games)
+    if entrant.spec.is_outside:
+        refereed = agent if isinstance(agent, OutsideAgent) else PythonAgent(entrant.name, agent)
+        if refereed is not entrant.spec.source:  # the caller's own stays open
+            stack.callback(refereed.close)
+        return lambda games: _held_to_its_clock(refereed, games)
+    if "ms" in entrant.spec.options:
+        agent.decide([sample])  # loading kernels is no part of thinking
+    elif entrant.spec.kind not in ("minimax", "mcts"):
+        return lambda games: timed(agent.decide, games)
+    # These search one game after another anyway, so each move can have its own time.
+    return lambda games: [timed(agent.decide, [game])[0] for game in games]
 
 
-def _play_out(games: list[Game], sides: Sequence[Side], movers: tuple[_Mover, _Mover]) -> dict[int, str]:
-    """Returns the reason for each forfeited game, by its index."""
-    faults: dict[int, str] = {}
-    # The agents take turns over the whole batch, so after the first turn each call holds every live game.
-    mover = 0
-    while live := [index for index, game in enumerate(games) if not game.outcome and index not in faults]:
-        due = [index for index in live if (games[index].turn == sides[index]) == (mover == 0)]
-        asked = [games[index] for index in due]
-        for index, answer in zip(due, movers[mover](asked) if asked else [], strict=True):
-            if isinstance(answer, InputError):
-                faults[index] = " ".join(str(answer).split())
-            else:
-                games[index].play(answer.move.action)
-        mover = 1 - mover
-    return faults
+def _held_to_its_clock(agent: OutsideAgent, games: Sequence[Game]) -> Iterator[Attempt]:
+    late = InputError(f"{agent.name} took over {agent.max_ms} ms for a move. A timeout would allow it more.")
+    for answer, ms in agent.attempt(games):
+        yield Attempt(late if ms > agent.max_ms else answer, ms)
 
 
 def _begin(opening: Opening, rules: Rules) -> Game:

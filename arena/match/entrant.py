@@ -68,6 +68,11 @@ class Entrant:
         return load_agent(self.spec, rules, seed)
 
 
+def on_a_clock(entrants: list[Entrant], move_time: int | None) -> bool:
+    """Whether a report gives the time that moves took. Without a clock, it is the same in every run."""
+    return bool(move_time) or any("ms" in entrant.spec.options for entrant in entrants)
+
+
 @lru_cache(maxsize=3)  # a pairing, and the next opponent
 def _load_unchanged(file: Path, identity: str) -> Checkpoint:
     if not file.is_file() or agent_identity(file) != identity:

@@ -13,13 +13,12 @@ from ...env.rules import Rules
 from ...execution.executor import Executor, run_units
 from ...support.errors import InputError
 from ..stats.sprt import Sprt
-from .batch import BATCH_GAMES, MatchBatch, play_batch
-from .entrant import Entrant
+from .batch import BATCH_GAMES, BOTH_SIDES, MatchBatch, play_batch
+from .entrant import Entrant, on_a_clock
 from .openings import OpeningBook
 from .result import MatchResult
 
 MAX_GAMES = 200_000
-BOTH_SIDES = (Side.TIGER, Side.GOAT)
 
 
 @fresh_hosts()
@@ -54,7 +53,10 @@ def play_match(
         MatchBatch(one, other, rules, tuple(book[number] for number in numbers), sides, (seed, index))
         for index, numbers in enumerate(_split(rounds, BATCH_GAMES // len(sides)))
     )
-    result = MatchResult(one.name, other.name, rules, seed, book.name, sides, sprt, move_time)
+    is_timed = on_a_clock([one, other], move_time)
+    result = MatchResult(
+        one.name, other.name, rules, seed, book.name, sides, games, sprt, move_time, is_timed
+    )
     for _, played in run_units(executor, play_batch, batches, ahead=2 if sprt else 8):
         for start in range(0, len(played), len(sides)):
             result.add_round(played[start : start + len(sides)])

@@ -1,13 +1,15 @@
-"""The result of a match, as data, as text and as game records."""
+"""The result of a match, as data and as text."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ...env.game import Side
 from ...env.rules import Rules
-from ..stats.intervals import elo_estimate
+from ..stats.intervals import Estimate, elo_estimate
 from ..stats.sprt import BOUND, Sprt
 from .batch import FORFEIT, PlayedGame
 
@@ -23,16 +25,18 @@ class MatchResult:
     openings: str
     sides: tuple[Side, ...]
     """The first agent's sides in a round, which is the one or two games from an opening."""
-    sprt: Sprt | None = None
-    move_time: int | None = None
+    max_games: int
+    sprt: Sprt | None
+    move_time: int | None
+    is_timed: bool
     played: list[PlayedGame] = field(default_factory=list, init=False, repr=False)
     _half_points: Counter[int] = field(default_factory=Counter, init=False, repr=False)
     _distinct_rounds: set[tuple[PlayedGame, ...]] = field(default_factory=set, init=False, repr=False)
 
     def add_round(self, games: Sequence[PlayedGame]) -> None:
-        self.played.extend(games)
         self._half_points[round(2 * sum(game.score for game in games))] += 1
         self._distinct_rounds.add(tuple(games))
+        self.played.extend(games)
 
     @property
     def score(self) -> float:
@@ -51,10 +55,9 @@ class MatchResult:
 
     def report(self) -> dict[str, Any]:
         """What `pit --json` prints."""
-        elo = elo_estimate(self.evidence)
-        forfeits = [
-            (number, game) for number, game in enumerate(self.played, 1) if game.reason.startswith(FORFEIT)
-        ]
+        accepted = self.sprt and self.sprt.decision(self.evidence)
+        lines = [(game.opening.start, game.opening.moves + game.moves) for game in self.played]
+        timed = self.played if self.is_timed else []
         report = {
             "first": self.first,
             "second": self.second,
@@ -64,28 +67,30 @@ class MatchResult:
             "openings": self.openings,
             "seed": self.seed,
             "games": len(self.played),
-            "distinct_games": len({(game.opening.start, _all_moves(game)) for game in self.played}),
+            "partial": len(self.played) < self.max_games and not accepted,
+            "distinct_games": len(set(lines)),
             "score": self.score,
-            "elo": round(elo.value, 2) + 0.0,  # the sum turns -0.0 into 0.0
-            "elo_low": round(elo.low, 2),
-            "elo_high": round(elo.high, 2),
+            **elo_columns("elo", elo_estimate(self.evidence)),
             "elo_unbounded": {0.0: "below", 1.0: "above"}.get(self.score),
             "as_tiger": self._tally(Side.TIGER),
             "as_goat": self._tally(Side.GOAT),
             "pentanomial": self.round_counts if len(self.sides) == 2 else None,
-            "mean_plies": sum(len(_all_moves(game)) for game in self.played) / len(self.played),
+            "mean_plies": sum(len(moves) for _, moves in lines) / len(lines),
             "endings": dict(Counter(game.reason.partition(":")[0] for game in self.played).most_common()),
             "forfeits": [
                 {"game": number, "agent": self.second if game.score else self.first, "reason": game.reason}
-                for number, game in forfeits
+                for number, game in enumerate(self.played, 1)
+                if game.reason.startswith(FORFEIT)
             ],
+            "first_time": time_taken(game.times_of(game.first_side) for game in timed),
+            "second_time": time_taken(game.times_of(game.first_side.opponent) for game in timed),
         }
         if self.sprt:
             report["sprt"] = {
                 **vars(self.sprt),
                 "llr": self.sprt.log_likelihood_ratio(self.evidence),
                 "bounds": [-BOUND, BOUND],
-                "accepted": self.sprt.decision(self.evidence),
+                "accepted": accepted,
             }
         return report
 
@@ -101,6 +106,8 @@ class MatchResult:
             "",
             "            wins  draws  losses",
         ]
+        if report["partial"]:
+            lines.insert(1, f"Partial result: stopped after {report['games']} of {self.max_games} games")
         for side in self.sides:
             lines.append("as {:<6}{wins:>7}{draws:>7}{losses:>8}".format(str(side), **self._tally(side)))
         elo = one_sided_elo(report) or "{elo:+.0f} (95% interval {elo_low:+.0f} to {elo_high:+.0f})"
@@ -111,6 +118,9 @@ class MatchResult:
             f"Score {self.score:.1%}, Elo {elo.format(**report)}",
             "Endings: " + ", ".join(f"{reason} {count}" for reason, count in report["endings"].items()),
         ]
+        for name, taken in ((self.first, report["first_time"]), (self.second, report["second_time"])):
+            if taken["mean_ms"] is not None:
+                lines.append(f"{name} took {taken['mean_ms']} ms a move, and at most {taken['longest_ms']}")
         if report["distinct_games"] < 0.9 * report["games"] and self.evidence != self.round_counts:
             lines.append("Repeated games add no certainty. Use more openings for a narrower interval.")
         faults = Counter((forfeit["agent"], forfeit["reason"]) for forfeit in report["forfeits"])
@@ -129,6 +139,18 @@ class MatchResult:
         return {"wins": scores[1], "draws": scores[0.5], "losses": scores[0]}
 
 
+def time_taken(times: Iterable[np.ndarray]) -> dict[str, float | None]:
+    """The mean and the longest of an agent's times for a move, or None if it has none."""
+    ms = np.concatenate([[], *times])
+    mean, longest = np.round([ms.mean(), ms.max()], 1).tolist() if len(ms) else (None, None)
+    return {"mean_ms": mean, "longest_ms": longest}
+
+
+def elo_columns(key: str, estimate: Estimate) -> dict[str, float]:
+    values = {key: estimate.value, f"{key}_low": estimate.low, f"{key}_high": estimate.high}
+    return {name: round(value, 2) + 0.0 for name, value in values.items()}  # the sum turns -0.0 into 0.0
+
+
 def one_sided_elo(report: dict[str, Any], key: str = "elo") -> str | None:
     """Words for a rating that a clean sweep leaves without an estimate, or None for any other."""
     return {
@@ -136,17 +158,3 @@ def one_sided_elo(report: dict[str, Any], key: str = "elo") -> str | None:
         "below": f"at most {round(report[f'{key}_high']):+}",
         "both": "unknown",
     }.get(report["elo_unbounded"])
-
-
-def format_played(played: PlayedGame, first: str, second: str, seed: int) -> str:
-    """One game as a record with headers. Records can be joined with blank lines."""
-    from ..records import GameRecord, format_games
-
-    goat, tiger = (first, second) if played.first_side == Side.GOAT else (second, first)
-    result = "draw" if played.winner is None else str(played.winner)
-    headers = {"Goat": goat, "Tiger": tiger, "Seed": str(seed), "Result": result, "Reason": played.reason}
-    return format_games([GameRecord(played.game, headers)]).rstrip("\n") + "\n"
-
-
-def _all_moves(game: PlayedGame) -> tuple[str, ...]:
-    return game.opening.moves + game.moves

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # which imports each of its parts on first use
 
 ELO_PER_LOGIT = 400 / math.log(10)
 Z_95 = 1.959963984540054
@@ -49,9 +50,7 @@ def tilt(counts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         return 1 + low * offsets
     if slope(high) >= 0:
         return 1 + high * offsets
-    from scipy.optimize import brentq  # slow to import, and workers never need it
-
-    return 1 + brentq(slope, low, high, maxiter=500) * offsets
+    return 1 + scipy.optimize.brentq(slope, low, high, maxiter=500) * offsets
 
 
 def evidence_against(counts: np.ndarray, score: float) -> float:
@@ -65,8 +64,6 @@ def score_estimate(counts: Sequence[float]) -> Estimate:
     Unlike a normal interval, it allows for results that did not happen to occur, so it keeps its
     width when every game ends alike.
     """
-    from scipy.optimize import brentq
-
     observed = np.array(counts, float)
     mean = float(observed @ np.linspace(0, 1, len(observed)) / observed.sum())
 
@@ -75,7 +72,9 @@ def score_estimate(counts: Sequence[float]) -> Estimate:
 
     def bound(edge: float) -> float:
         inner = min(max(mean, _MARGIN), 1 - _MARGIN)
-        return edge if excess(edge) <= 0 else brentq(excess, inner, edge, xtol=1e-14, maxiter=500)
+        return (
+            edge if excess(edge) <= 0 else scipy.optimize.brentq(excess, inner, edge, xtol=1e-14, maxiter=500)
+        )
 
     return Estimate(mean, min(mean, bound(_MARGIN)), max(mean, bound(1 - _MARGIN)))
 
@@ -104,8 +103,6 @@ def performance_rating(results: Iterable[tuple[float, float, int]]) -> float:
     >>> round(performance_rating([(0, 0.75, 10_000)]))
     191
     """
-    from scipy.optimize import brentq
-
     results = list(results)
     total = sum(games for _, _, games in results)
     points = sum(score * games for _, score, games in results)
@@ -115,4 +112,4 @@ def performance_rating(results: Iterable[tuple[float, float, int]]) -> float:
         return sum(games * score_of(rating - opponent) for opponent, _, games in results) / total - target
 
     opponents = [opponent for opponent, _, _ in results]
-    return float(brentq(surplus, min(opponents) - 5000, max(opponents) + 5000))
+    return float(scipy.optimize.brentq(surplus, min(opponents) - 5000, max(opponents) + 5000))

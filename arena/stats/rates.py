@@ -7,6 +7,7 @@ that smaller, effective size (Kish's design effect). A cluster is any integer la
 import math
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from .intervals import Z_95, Estimate
@@ -56,15 +57,13 @@ def difference_estimate(first: ArrayLike, second: ArrayLike, clusters: ArrayLike
 
 def mean_estimate(values: ArrayLike, clusters: ArrayLike) -> Estimate:
     """The mean of values from -1 to 1, with Student's interval."""
-    from scipy.special import stdtrit  # slow to import
-
     sample = np.asarray(values, float)
     mean = float(sample.mean())
     freedom = len(np.unique(clusters)) - 1
     if not freedom:
         return Estimate(mean, -1.0, 1.0)
     error = sample.std(ddof=1) / math.sqrt(effective_size(sample, clusters))
-    return _around(mean, mean, stdtrit(freedom, 0.975) * error, least=-1.0)
+    return _around(mean, mean, scipy.special.stdtrit(freedom, 0.975) * error, least=-1.0)
 
 
 def _around(value: float, centre: float, margin: float, least: float) -> Estimate:

@@ -7,8 +7,10 @@ Davidson's rule, draws² = ν² · wins · losses, with ν fitted too.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from ...support.errors import InputError
 from .intervals import ELO_PER_LOGIT, Z_95, Estimate
@@ -19,8 +21,7 @@ _IMAGINARY_GAME = np.array([0.25, 0.5, 0.25])
 _LEAN_DEVIATION = 300 / ELO_PER_LOGIT
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(NamedTuple):
     """The games of one agent as tiger against another as goat. Agents are numbered from 0."""
 
     tiger: int
@@ -45,22 +46,26 @@ class Ratings:
 
 
 def fit_ratings(
-    agents: int, tallies: Sequence[Tally], anchor: int = 0, weights: Sequence[float] | None = None
+    agents: int, tallies: Sequence[Tally], anchor: int = 0, distinct: Sequence[int] | None = None
 ) -> Ratings:
     """Rate agents that games link to each other, directly or not.
 
-    A tally's weight is what each of its games counts for. It lowers the certainty, and keeps the score.
+    A tally keeps its score, and gives only the certainty of its `distinct` games. Dropping the repeats would
+    favour whichever result comes about in the most ways.
     """
-    from scipy.sparse.csgraph import connected_components  # slow to import, and workers never need it
-
-    tigers, goats = np.array([(tally.tiger, tally.goat) for tally in tallies], int).reshape(-1, 2).T
-    links = np.zeros((agents, agents))
-    links[tigers, goats] = 1
-    if agents < 2 or connected_components(links, directed=False)[0] > 1:
+    table = np.array(tallies, int).reshape(-1, 5)
+    tigers, goats, counts = table[:, 0], table[:, 1], table[:, 2:]
+    points = np.zeros((agents, agents))
+    np.add.at(points, (tigers, goats), counts @ (1, 0.5, 0))
+    np.add.at(points, (goats, tigers), counts @ (0, 0.5, 1))
+    if agents < 2 or scipy.sparse.csgraph.connected_components(points, directed=False)[0] > 1:
         raise InputError("Ratings need two or more agents, all linked to each other by games.")
-    counts = np.array([(tally.tiger_wins, tally.draws, tally.goat_wins) for tally in tallies], float)
-    unbounded = _unbounded(agents, tallies, anchor)
-    weight = np.ones(len(tallies)) if weights is None else np.array(weights)
+    # A rating has an upper limit only if the anchor took points from it, directly or by way of others.
+    no_chain = np.isinf(scipy.sparse.csgraph.shortest_path(points))
+    unbounded = [
+        (None, "above", "below", "both")[case] for case in no_chain[anchor] + 2 * no_chain[:, anchor]
+    ]
+    weight = np.ones(len(tallies)) if distinct is None else distinct / counts.sum(axis=1)
     # Imaginary games shrink with the real ones, or they would pull the score to 50%, except in a sweep.
     swept = counts[:, ::2].max(axis=1) == counts.sum(axis=1)
     imaginary = np.where(swept, 1, weight) * agents / (2 * len(tallies))
@@ -85,19 +90,6 @@ def fit_ratings(
         draw_rate=float(_shares(np.zeros(1), overall.log_draw_odds)[0, 1]),
         unbounded=unbounded,
     )
-
-
-def _unbounded(agents: int, tallies: Sequence[Tally], anchor: int) -> list[str | None]:
-    """A rating has an upper limit only if the anchor took points from it, directly or by way of others."""
-    from scipy.sparse.csgraph import shortest_path
-
-    points = np.zeros((agents, agents))
-    for tally in tallies:
-        points[tally.tiger, tally.goat] += tally.tiger_wins + tally.draws
-        points[tally.goat, tally.tiger] += tally.goat_wins + tally.draws
-    no_chain = np.isinf(shortest_path(points))
-    words = (None, "above", "below", "both")
-    return [words[no_chain[anchor, agent] + 2 * no_chain[agent, anchor]] for agent in range(agents)]
 
 
 @dataclass(frozen=True)

@@ -45,13 +45,16 @@ def enter(agent: AgentLike, earlier: Sequence[Entrant], move_time: int | None) -
     if entrant.spec.kind != "object":
         return entrant
     namesakes = [
-        other for other in earlier if other.spec.kind == "object" and str(other.spec) == entrant.name
+        other for other in earlier if other.spec.kind == "object" and str(other.spec) == str(entrant.spec)
     ]
     for other in namesakes:
         if other.spec.source is entrant.spec.source:
             return replace(other)
-    number = f"#{len(namesakes) + 1}" if namesakes else ""
-    return replace(entrant, name=entrant.name + number, identity=entrant.identity + number)
+    if number := len(namesakes):  # in an identity, # would mean a later entry of the first
+        return replace(
+            entrant, name=f"{entrant.name}#{number + 1}", identity=f"{entrant.identity}/{number + 1}"
+        )
+    return entrant
 
 
 def _matches(text: AgentLike) -> list[AgentLike]:

@@ -1,55 +1,37 @@
 """A tournament's cross-table and ratings, as data, as text and as files."""
 
-import io
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...agents.run_layout import CHECKPOINTS, SUFFIX
 from ...env.game import Side
 from ...env.rules import Rules
 from ...support.files import write_atomically
-from ...support.reporting import COLOURS, aligned, csv_text, plain_label, printable
+from ...support.reporting import COLOURS, aligned, csv_text, plain_label, printable, save_figure
 from ..match.batch import FORFEIT, PlayedGame
-from ..match.entrant import Entrant
-from ..match.result import one_sided_elo
-from ..stats.intervals import Estimate
+from ..match.entrant import Entrant, on_a_clock
+from ..match.result import elo_columns, one_sided_elo, time_taken
 from ..stats.ratings import Ratings, Tally, fit_ratings
 
 FORMAT_VERSION = 1
 _SCALES = {"elo": "overall", "tiger_elo": "as tiger", "goat_elo": "as goat"}
+_RESULTS = ("wins", "draws", "losses")
 REPORT_FILES = ("results.json", "ratings.csv", "cross-table.csv", "ratings.png")
 
 
-@dataclass(frozen=True)
-class Pairing:
-    """The games of one agent as tiger against another as goat."""
-
-    tally: Tally
-    distinct: Tally
-    """Without games that repeat another move for move, which add no certainty."""
-    forfeits: Counter[tuple[int, str]]
-
-    @staticmethod
-    def of(tiger: int, goat: int, games: Sequence[PlayedGame]) -> "Pairing":
-        def tally(games: Sequence[PlayedGame] | set[PlayedGame]) -> Tally:
-            winners = Counter(game.winner for game in games)
-            return Tally(tiger, goat, winners[Side.TIGER], winners[None], winners[Side.GOAT])
-
-        lost = (game for game in games if game.reason.startswith(FORFEIT))
-        forfeits = Counter((goat if game.winner == Side.TIGER else tiger, game.reason) for game in lost)
-        return Pairing(tally(games), tally(set(games)), forfeits)
-
-
-@dataclass(frozen=True)
+@dataclass
 class Standings:
+    """A tournament's results. Agents are numbered by their places in `entrants`."""
+
     entrants: list[Entrant]
-    pairings: list[Pairing]
     anchor: int
     rules: Rules
     openings: str
@@ -58,40 +40,58 @@ class Standings:
     """The games that were not in the database already."""
     move_time: int | None = None
 
+    def __post_init__(self) -> None:
+        self._is_timed = on_a_clock(self.entrants, self.move_time)
+        self._tallies: list[Tally] = []
+        self._distinct: list[int] = []  # each tally's games, less those that repeat another move for move
+        self._results = np.zeros((len(self.entrants), len(self.entrants), 3), int)  # agent, opponent, result
+        self._forfeits: Counter[tuple[int, str]] = Counter()
+        self._times: dict[int, list[np.ndarray]] = defaultdict(list)
+
+    def add_pairing(self, tiger: int, goat: int, games: Sequence[PlayedGame]) -> None:
+        """Count the games of one agent as tiger against another as goat."""
+        winners = Counter(game.winner for game in games)
+        results = winners[Side.TIGER], winners[None], winners[Side.GOAT]
+        self._tallies.append(Tally(tiger, goat, *results))
+        self._distinct.append(len(set(games)))
+        self._results[tiger, goat] += results
+        self._results[goat, tiger] += results[::-1]
+        for game in games:
+            if game.reason.startswith(FORFEIT):
+                self._forfeits[goat if game.winner == Side.TIGER else tiger, game.reason] += 1
+            if self._is_timed:
+                self._times[tiger].append(game.times_of(Side.TIGER))
+                self._times[goat].append(game.times_of(Side.GOAT))
+
     @cached_property
     def ratings(self) -> Ratings:
-        # Dropping the repeats would favour whichever result comes about in the most ways.
-        tallies = [pairing.tally for pairing in self.pairings]
-        weights = [_games(pairing.distinct) / _games(pairing.tally) for pairing in self.pairings]
-        return fit_ratings(len(self.entrants), tallies, self.anchor, weights)
+        return fit_ratings(len(self.entrants), self._tallies, self.anchor, self._distinct)
 
     def report(self) -> dict[str, Any]:
         """What `tournament --json` prints. Agents are in order of rating, in `cross_table` too."""
         order = sorted(range(len(self.entrants)), key=lambda agent: -self.ratings.overall[agent].value)
-        results = self._results
-        forfeits = sum((pairing.forfeits for pairing in self.pairings), Counter())
+        names = [entrant.name for entrant in self.entrants]
         return {
             "format_version": FORMAT_VERSION,
             "rules": self.rules.name,
             "move_time": self.move_time,
             "openings": self.openings,
             "seed": self.seed,
-            "anchor": self.entrants[self.anchor].name,
-            "games": sum(_games(pairing.tally) for pairing in self.pairings),
-            "distinct_games": sum(_games(pairing.distinct) for pairing in self.pairings),
+            "anchor": names[self.anchor],
+            "games": int(self._results.sum()) // 2,
+            "distinct_games": sum(self._distinct),
             "new_games": self.new_games,
-            **_columns("tiger_advantage", self.ratings.tiger_advantage),
+            **elo_columns("tiger_advantage", self.ratings.tiger_advantage),
             "even_draw_rate": self.ratings.draw_rate,
             "agents": [self._row(rank, agent) for rank, agent in enumerate(order, 1)],
-            "cross_table": [[_score(results[agent].get(other)) for other in order] for agent in order],
+            "cross_table": [[_score(self._results[agent, other]) for other in order] for agent in order],
             "pairings": [
-                vars(each.tally)
-                | {"tiger": self.entrants[each.tally.tiger].name, "goat": self.entrants[each.tally.goat].name}
-                for each in self.pairings
+                each._asdict() | {"tiger": names[each.tiger], "goat": names[each.goat]}
+                for each in self._tallies
             ],
             "forfeits": [
-                {"agent": self.entrants[agent].name, "reason": reason, "games": count}
-                for (agent, reason), count in forfeits.most_common()
+                {"agent": names[agent], "reason": reason, "games": count}
+                for (agent, reason), count in self._forfeits.most_common()
             ],
         }
 
@@ -101,6 +101,8 @@ class Standings:
         agents = report["agents"]
         names = _short_names([agent["name"] for agent in agents])
         ratings = [["", "agent", "Elo", "as tiger", "as goat", "score", "won", "drawn", "lost"]]
+        if self._is_timed:
+            ratings[0] += ["ms a move", "longest"]
         cross = [["", "score % against", *(agent["rank"] for agent in agents)]]
         for agent, name, scores in zip(agents, names, report["cross_table"], strict=True):
             anchor = agent["name"] == report["anchor"]
@@ -108,7 +110,9 @@ class Standings:
                 "0 (anchor)" if anchor else one_sided_elo(agent, key) or _interval(agent, key)
                 for key in _SCALES
             ]
-            counts = [agent[key] for key in ("wins", "draws", "losses")]
+            counts = [agent[key] for key in _RESULTS]
+            if self._is_timed:
+                counts += [agent["mean_ms"], agent["longest_ms"]]
             ratings.append([agent["rank"], name, *estimates, f"{agent['score']:.1%}", *counts])
             cross.append(
                 [agent["rank"], name, *("." if each is None else f"{100 * each:.0f}" for each in scores)]
@@ -143,46 +147,27 @@ class Standings:
         write_atomically(folder / "results.json", json.dumps(report, indent=2, allow_nan=False) + "\n")
         write_atomically(folder / "ratings.csv", csv_text([agents[0], *(row.values() for row in agents)]))
         write_atomically(folder / "cross-table.csv", csv_text([["agent", *names], *cross]))
-        write_atomically(folder / "ratings.png", _plot(report))
-
-    @cached_property
-    def _results(self) -> list[dict[int, Counter[str]]]:
-        """Wins, draws and losses, by agent and opponent."""
-        results: list[dict[int, Counter[str]]] = [{} for _ in self.entrants]
-        for tally in (pairing.tally for pairing in self.pairings):
-            as_tiger = results[tally.tiger].setdefault(tally.goat, Counter())
-            as_tiger.update(wins=tally.tiger_wins, draws=tally.draws, losses=tally.goat_wins)
-            as_goat = results[tally.goat].setdefault(tally.tiger, Counter())
-            as_goat.update(wins=tally.goat_wins, draws=tally.draws, losses=tally.tiger_wins)
-        return results
+        _plot(report, folder / "ratings.png")
 
     def _row(self, rank: int, agent: int) -> dict[str, Any]:
-        counts = sum(self._results[agent].values(), Counter())
+        results = self._results[agent].sum(axis=0)
         return {
             "rank": rank,
             "name": self.entrants[agent].name,
-            **_columns("elo", self.ratings.overall[agent]),
-            **_columns("tiger_elo", self.ratings.as_tiger[agent]),
-            **_columns("goat_elo", self.ratings.as_goat[agent]),
-            "games": counts.total(),
-            "score": _score(counts),
-            **{key: counts[key] for key in ("wins", "draws", "losses")},
+            **elo_columns("elo", self.ratings.overall[agent]),
+            **elo_columns("tiger_elo", self.ratings.as_tiger[agent]),
+            **elo_columns("goat_elo", self.ratings.as_goat[agent]),
+            "games": int(results.sum()),
+            "score": _score(results),
+            **dict(zip(_RESULTS, results.tolist(), strict=True)),
             "identity": self.entrants[agent].identity,
             "elo_unbounded": self.ratings.unbounded[agent],
+            **time_taken(self._times[agent]),
         }
 
 
-def _games(tally: Tally) -> int:
-    return tally.tiger_wins + tally.draws + tally.goat_wins
-
-
-def _score(counts: Counter[str] | None) -> float | None:
-    return (counts["wins"] + counts["draws"] / 2) / counts.total() if counts else None
-
-
-def _columns(key: str, estimate: Estimate) -> dict[str, float]:
-    values = {key: estimate.value, f"{key}_low": estimate.low, f"{key}_high": estimate.high}
-    return {name: round(value, 2) + 0.0 for name, value in values.items()}
+def _score(results: np.ndarray) -> float | None:
+    return float(results @ (1, 0.5, 0) / results.sum()) if results.any() else None
 
 
 def _interval(row: dict[str, Any], key: str) -> str:
@@ -201,25 +186,17 @@ def _short_names(names: list[str]) -> list[str]:
     return short if len(set(short)) == len(short) else names
 
 
-def _plot(report: dict[str, Any]) -> bytes:
+def _plot(report: dict[str, Any], path: Path) -> None:
     from matplotlib.figure import Figure
 
     agents = report["agents"]
     figure = Figure(figsize=(9, 1.8 + 0.4 * len(agents)), layout="constrained")
     axes = figure.subplots()
-    styles = ((0, "o", "black", 1.0), (-0.24, "^", COLOURS[1], 0.7), (0.24, "s", COLOURS[0], 0.7))
-    for (key, label), (shift, marker, colour, alpha) in zip(_SCALES.items(), styles, strict=True):
-        axes.errorbar(
-            [agent[key] for agent in agents],
-            [rank + shift for rank in range(len(agents))],
-            xerr=[agent[f"{key}_high"] - agent[key] for agent in agents],
-            fmt=marker,
-            color=colour,
-            alpha=alpha,
-            markersize=5,
-            linewidth=1.2,
-            label=label,
-        )
+    styles = ((0, "o", "black"), (-0.24, "^", COLOURS[1]), (0.24, "s", COLOURS[0]))
+    for (key, label), (shift, marker, colour) in zip(_SCALES.items(), styles, strict=True):
+        values, highs = np.array([(agent[key], agent[f"{key}_high"]) for agent in agents]).T
+        rows = np.arange(len(agents)) + shift
+        axes.errorbar(values, rows, xerr=highs - values, fmt=marker, color=colour, label=label)
     names = [plain_label(name) for name in _short_names([agent["name"] for agent in agents])]
     anchor = names[[agent["name"] for agent in agents].index(report["anchor"])]
     labels = [f"{name}\n{one_sided_elo(row) or ''}".strip() for name, row in zip(names, agents, strict=True)]
@@ -230,6 +207,4 @@ def _plot(report: dict[str, Any]) -> bytes:
     axes.spines[["top", "right"]].set_visible(False)
     figure.suptitle(f"Ratings from {report['games']:,} games, relative to {anchor}")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
-    return picture.getvalue()
+    save_figure(figure, path)

@@ -35,8 +35,10 @@ for line in sys.stdin:
             time.sleep(0.05 if fault == "chatter" else 600)
         while fault in ("flood", "endless-line"):
             print("info " * 10_000, end="\n" * (fault == "flood"))
+        if fault == "slow":
+            time.sleep(0.4)
         if fault == "noisy":
             print("\x1b[2Jnoise\n" * 100_000, file=sys.stderr, flush=True)
         answer = {"illegal": "E1E3", "garbage": "\x1b[2J", "empty": ""}.get(fault, "a1c1 ponder C3")
-        print(f"info depth 1\nbestmove {answer}")
+        print(f"info depth 1 score cp 300\nbestmove {answer}")
     sys.stdout.flush()

@@ -76,8 +76,8 @@ def test_a_crash_costs_only_its_own_games_and_the_tournament_goes_on():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there, ctypes turns the crash into an exception")
 def test_a_crash_in_a_batch_is_traced_to_its_game():
-    answers = load_agent("python:theirs:CrashesAtPlyOne").attempt([Game(), Game(moves=["B1"])])
-    assert answers[0].move.name == "B1" and "SIGSEGV" in str(answers[1])
+    sound, crashed = load_agent("python:theirs:CrashesAtPlyOne").attempt([Game(), Game(moves=["B1"])])
+    assert sound.answer.move.name == "B1" and "SIGSEGV" in str(crashed.answer)
 
 
 def test_a_hang_forfeits_and_leaves_no_process(folder):

@@ -1,5 +1,6 @@
 import copy
 import json
+import math
 import os
 import shlex
 import subprocess
@@ -12,7 +13,9 @@ from executor_units import is_gone, wait_until
 from places import HELPERS, ROOT
 
 from baghzero.agents import load_agent
+from baghzero.agents.outside import supervisor
 from baghzero.arena import play_match, play_tournament
+from baghzero.arena.records import read_games
 from baghzero.env import Game, InputError, Side
 
 FIFTH_CAPTURE = "TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4"
@@ -83,10 +86,50 @@ def test_a_faulty_engine_forfeits_is_named_and_leaves_no_process(fault, reason, 
     assert "\x1b" not in result.summary() and all(map(is_gone, processes(tmp_path)))
 
 
+def test_an_engine_that_overruns_its_time_forfeits_unless_it_has_a_timeout(tmp_path, one_move):
+    name = fake("slow", tmp_path)
+    result = play_match(name, "random", move_time=10, **one_move)
+    assert result.score == 0 and "took over 260 ms" in result.report()["forfeits"][0]["reason"]
+    assert result.report()["first_time"]["longest_ms"] >= 400
+
+    result = play_match(
+        "random", fake("slow", tmp_path, "timeout=60:"), move_time=10, **one_move | {"side": "goat"}
+    )
+    report = result.report()
+    assert report["forfeits"] == [] and report["first_time"] == {"mean_ms": None, "longest_ms": None}
+    assert report["second_time"]["mean_ms"] >= 400
+    assert f"took {report['second_time']['mean_ms']} ms a move" in result.summary()
+
+
+def test_a_tournament_reports_each_agents_time_and_records_an_engines_score(tmp_path, one_move):
+    agents, record = [fake("slow", tmp_path, "timeout=60:"), "minimax:depth=1"], tmp_path / "games.pgn"
+    options = {"games": 2, "move_time": 10, "openings": one_move["openings"], "record": record}
+    standings = play_tournament(agents, tmp_path / "out", **options)
+    times = {row["name"]: row["mean_ms"] for row in standings.report()["agents"]}
+    assert times[agents[0]] >= 400 and times[agents[1]] is not None and "ms a move" in standings.summary()
+    value, ms = read_games(record)[0].annotations[1][0].strip("{ms}").split()
+    assert float(value) == round(math.tanh(1), 2) and float(ms) == pytest.approx(times[agents[0]], abs=0.06)
+
+
+def test_the_supervisor_passes_on_a_status_beyond_31_bits():
+    """Windows gives a crashed program such a status. Elsewhere, only its last byte arrives."""
+    script = """
+import os, runpy, subprocess, sys
+def crash(program, *_):
+    program.returncode = 0xC0000005
+    return program.returncode
+subprocess.Popen.wait = crash
+sys.argv = [sys.argv[1], str(os.getppid()), sys.executable, "-S", "-c", ""]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+    ended = subprocess.run([sys.executable, "-c", script, supervisor.__file__], capture_output=True)
+    assert (ended.returncode & 0xFF, ended.stderr) == (5, b"")
+
+
 def test_an_engine_is_started_again_for_each_game_until_it_keeps_hanging(tmp_path, one_move, monkeypatch):
     monkeypatch.setattr("baghzero.agents.outside.referee.MAX_HANGS", 2)
     agent = load_agent(fake("hang", tmp_path, "timeout=1:"))
-    assert all(isinstance(answer, InputError) for answer in agent.attempt([Game()] * 20))
+    assert all(isinstance(answer, InputError) for answer, _ in agent.attempt([Game()] * 20))
     assert heard(tmp_path).count("ugi") == 2
 
 
@@ -147,9 +190,9 @@ def test_a_tournament_gives_its_move_time_and_outlasts_a_faulty_engine(tmp_path)
 
 def test_our_engine_plays_under_the_matchs_rules_in_a_worker(cli):
     engine = "ugi:" + shlex.join([sys.executable, "-m", "baghzero", "engine", "minimax:depth=2"])
-    options = ["--games", 2, "--rules", "aadu-puli:captures_to_win=6", "--workers", 1, "--move-time", 2000]
+    options = ["--games", 2, "--rules", "aadu-puli:captures_to_win=6", "--workers", 1, "--move-time", 20_000]
     report = json.loads(cli("pit", engine, "random", *options, "--json").out)
-    assert report["forfeits"] == [] and report["as_tiger"]["wins"] == 1 and report["move_time"] == 2000
+    assert report["forfeits"] == [] and report["as_tiger"]["wins"] == 1 and report["move_time"] == 20_000
 
 
 def test_the_example_engine_beats_random():

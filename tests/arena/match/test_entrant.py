@@ -71,8 +71,9 @@ def test_live_agents_travel_to_workers_or_are_refused():
 
 def test_a_tournament_tells_live_agents_apart_and_never_reuses_their_games(tmp_path):
     one, other = Counting(), Counting()
-    for _ in range(2):
-        standings = play_tournament([one, other, one, "random"], tmp_path, anchor=other, **SHORT)
+    play_tournament([one, "random"], tmp_path, seed=1, **SHORT)
+    for seed in (0, 0, 1):
+        standings = play_tournament([one, other, one, "random"], tmp_path, anchor=other, seed=seed, **SHORT)
         assert [entrant.name for entrant in standings.entrants] == ["Counting", "Counting#2", "random"]
         assert (standings.anchor, standings.new_games) == (1, 6)
 

@@ -1,10 +1,15 @@
 import json
+import os
+import shutil
+import signal
 import sys
 from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 
+from baghzero.agents import load_agent
+from baghzero.agents.checkpoint import SHIPPED
 from baghzero.arena import Sprt, play_match
 from baghzero.arena.match.openings import OpeningBook
 from baghzero.arena.records import read_games
@@ -17,7 +22,10 @@ START = "TXXXT/XXXXX/XXXXX/XXXXX/TXXXT g @20 c0"
 FIFTH_CAPTURE = "TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4"
 FINISHED = "XXTXT/XXXXX/XXXXX/XXXXX/TXXXT g @15 c5"
 USER_AGENTS = """
+import os, signal
+
 calls = 0
+stop = None
 
 def first(game):
     return game.legal_moves()[0]
@@ -31,6 +39,11 @@ def fails_once(game):
     global calls
     calls += 1
     return first(game) if calls != 3 else 1 / 0
+
+def stops_the_match(game):
+    if stop and os.path.exists("games.pgn"):
+        signal.raise_signal(stop)
+    return first(game)
 
 def illegal_as_tiger(game):
     return "C3" if str(game.turn) == "tiger" else first(game)
@@ -217,6 +230,59 @@ def test_recorded_games_read_back(cli, tmp_path, user_module):
     assert headers.items() <= records[0].headers.items()
     path.write_text("my notes")
     assert cli("pit", "random", "random", "--record", path).status == 2 and path.read_text() == "my notes"
+
+
+@pytest.mark.parametrize("command", ["pit", "tournament"])
+def test_each_moves_value_and_time_are_recorded_and_read_back(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    cli(command, "minimax:depth=2", "random", "--games", 2, "--workers", 0, "--record", "games.pgn")
+    minimax, records = load_agent("minimax:depth=2"), read_games("games.pgn")
+    opening = len(OpeningBook(None, STANDARD, seed=0)[0].moves)
+    for record in records:
+        assert list(record.annotations) == list(range(opening + 1, record.game.ply + 1))
+        for ply, [comment] in record.annotations.items():
+            before = Game(moves=record.game.moves[: ply - 1])
+            *value, ms = map(float, comment.removeprefix("{").removesuffix("ms}").split())
+            is_minimax = record.headers[str(before.turn).title()] != "random"
+            expected = [minimax.decide([before])[0].value] if is_minimax else []
+            assert value == pytest.approx(expected, abs=0.006) and (ms > 0 or not is_minimax)
+    assert len(records) == 2
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_match_reports_its_games_and_records_none_twice(
+    cli, tmp_path, monkeypatch, user_module, stop
+):
+    monkeypatch.chdir(tmp_path)
+    module = __import__("arena_users")
+    agent = f"{user_module}:stops_the_match"
+    pit = ["pit", agent, "random", "--games", 8, "--workers", 0, "--record", "games.pgn"]
+    module.stop = stop
+    stopped = cli(*pit)
+    assert stopped.status == 130 and "stopped after 4 of 8 games" in stopped.out
+    assert len(read_games("games.pgn")) == 4
+    module.stop = None
+    assert json.loads(cli(*pit, "--json").out)["partial"] is False
+    whole = [played.game.moves for played in play_match(agent, "random", games=8).played]
+    assert [record.game.moves for record in read_games("games.pgn")] == whole
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no device here is always full")
+def test_a_full_disk_is_reported_with_the_file_and_the_finished_games(cli):
+    ended = cli("pit", "random", "random", "--workers", 0, "--record", "/dev/full", "--json")
+    assert ended.status == 2 and "/dev/full" in ended.err and json.loads(ended.out)["partial"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there, no file has such a name")
+@pytest.mark.parametrize("command", ["pit", "tournament"])
+@pytest.mark.parametrize("content", ["sound", "damaged"])
+def test_an_escape_code_in_a_checkpoints_name_is_spelled_out(cli, tmp_path, monkeypatch, command, content):
+    monkeypatch.chdir(tmp_path)
+    path = shutil.copy(SHIPPED["pretrained-aadu-puli"], tmp_path / "a\x1b[2J.safetensors")
+    if content == "damaged":
+        path.write_text("no weights")
+    ended = cli(command, f"{path}:sims=0", "random", "--games", 2, "--workers", 0)
+    assert "\x1b" not in ended.out + ended.err and "a\\x1b[2J" in ended.out + ended.err
 
 
 @pytest.mark.parametrize(

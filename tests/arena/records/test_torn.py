@@ -45,9 +45,9 @@ def test_pit_appends_to_a_torn_file(cli, tmp_path):
     path.write_bytes(path.read_bytes()[:-12])
     assert cli(*pit).status == 0
     converted = cli("convert", path, "--to", "moves")
-    assert (converted.status, converted.out.splitlines()) == (0, [first, first, second])
+    assert (converted.status, converted.out.splitlines()) == (0, [first, second])
     assert "Game 2 is cut short" in converted.err
-    assert cli("convert", path, "--to", "moves", "--game", 4).out.strip() == second
+    assert cli("convert", path, "--to", "moves", "--game", 3).out.strip() == second
     refused = cli("convert", path, "--to", "moves", "--game", 2)
     assert refused.status == 2 and "Game 2 is cut short" in refused.err
 

@@ -17,10 +17,11 @@ from baghzero.agents.mlp_weights import mlp_shapes
 from baghzero.agents.settings import NetworkSettings, SearchSettings
 from baghzero.arena import play_tournament
 from baghzero.arena.match.batch import PlayedGame
+from baghzero.arena.match.entrant import Entrant
 from baghzero.arena.records import GameRecord, format_games, read_games
 from baghzero.arena.tournaments.database import open_store
 from baghzero.arena.tournaments.entrants import gather_entrants
-from baghzero.arena.tournaments.standings import Pairing, Standings
+from baghzero.arena.tournaments.standings import Standings
 from baghzero.env import Game, InputError, Side, load_rules
 
 FIXTURE = DATA / "tournament-v1.sqlite"
@@ -42,7 +43,7 @@ def make_run(folder, count):
 
 def stored(folder):
     with closing(sqlite3.connect(folder / "results.sqlite")) as database:
-        return database.execute("SELECT * FROM games ORDER BY rowid").fetchall()
+        return [row[:-1] for row in database.execute("SELECT * FROM games ORDER BY rowid")]  # but the times
 
 
 def test_a_round_robin_ranks_its_agents_and_writes_its_files(cli, tmp_path):
@@ -125,11 +126,15 @@ def test_a_killed_tournament_loses_no_stored_game_and_ends_like_an_unbroken_one(
     assert stored(broken)[: len(before)] == before and set(stored(broken)) == set(stored(tmp_path / "whole"))
 
 
-def test_the_first_database_format_opens_and_a_newer_or_foreign_one_is_refused(tmp_path):
-    path = shutil.copy(FIXTURE, tmp_path / "results.sqlite")
-    report = play_tournament(FIELD[:2], tmp_path, games=4).report()
-    assert (report["games"], report["new_games"]) == (4, 0)
-    for change, message in (("user_version = 2", "version 2"), ("application_id = 0", "another program")):
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_database_format_opens_and_a_newer_or_foreign_one_is_refused(tmp_path, version):
+    path = shutil.copy(DATA / f"tournament-v{version}.sqlite", tmp_path / "results.sqlite")
+    report = play_tournament(FIELD[:2], tmp_path, games=6, record=tmp_path / "games.pgn").report()
+    assert (report["games"], report["new_games"]) == (6, 2)
+    assert (
+        sum(bool(record.annotations) for record in read_games(tmp_path / "games.pgn")) == [2, 6][version - 1]
+    )
+    for change, message in (("user_version = 3", "version 3"), ("application_id = 0", "another program")):
         with closing(sqlite3.connect(path)) as database:
             database.execute(f"PRAGMA {change}")
         with pytest.raises(InputError, match=message):
@@ -223,7 +228,7 @@ def test_a_python_agent_plays_again_unless_it_is_vouched_for(tmp_path, monkeypat
 
 def simulated_ratings(elos, games, lines, random):
     """A win of the stronger agent is one of `lines` games, and any other result is a game of its own."""
-    pairings = []
+    standings = Standings([Entrant.named("random")] * len(elos), 0, None, "none", 0, 0)
     for tiger, goat in np.argwhere(~np.eye(len(elos), dtype=bool)).tolist():
         score = 1 / (1 + 10 ** ((elos[goat] - elos[tiger]) / 400))
         played = []
@@ -231,8 +236,8 @@ def simulated_ratings(elos, games, lines, random):
             winner = Side.TIGER if random.random() < score else Side.GOAT
             line = random.integers(lines) if (winner == Side.TIGER) == (score > 0.5) else number + lines
             played.append(PlayedGame(None, None, (line,), Side.TIGER, winner, "captures"))
-        pairings.append(Pairing.of(tiger, goat, played))
-    return Standings([None] * len(elos), pairings, 0, None, "none", 0, 0).ratings.overall
+        standings.add_pairing(tiger, goat, played)
+    return standings.ratings.overall
 
 
 @pytest.mark.parametrize("elos", [(0, -22), (0, 150, -100)])
@@ -249,8 +254,10 @@ def test_replaying_every_game_changes_no_rating_and_adds_no_certainty():
     def rating(copies):
         winners = [Side.TIGER] * 30 + [None] * 10 + [Side.GOAT] * 10
         games = [PlayedGame(None, None, (n,), Side.TIGER, won, "") for n, won in enumerate(winners)] * copies
-        pairings = [Pairing.of(1, 0, games), Pairing.of(0, 1, games[:1] * copies)]
-        return Standings([None] * 2, pairings, 0, None, "none", 0, 0).ratings.overall[1]
+        standings = Standings([Entrant.named("random")] * 2, 0, None, "none", 0, 0)
+        standings.add_pairing(1, 0, games)
+        standings.add_pairing(0, 1, games[:1] * copies)
+        return standings.ratings.overall[1]
 
     once, often = rating(1), rating(40)
     assert often.value == pytest.approx(once.value, abs=3)
