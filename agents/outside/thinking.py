@@ -1,9 +1,13 @@
 """An engine's search, which can be stopped: the agent searches with ever larger limits, in a thread."""
 
 import ctypes
+import math
 import threading
 from collections.abc import Callable, Iterator
+from typing import Any
 
+from ...env.board import Move
+from ...env.game import Game
 from ..base import Decision
 from ..minimax.alpha_beta import MAX_DEPTH
 from ..settings import MAX_SIMULATIONS
@@ -51,27 +55,57 @@ def _split_time(ms: int) -> list[int]:
     return [*_split_time(ms // _TIME_GROWTH), ms - ms // _TIME_GROWTH]
 
 
+def decide_among(agent: Any, game: Game, moves: list[Move], limits: Limits) -> Decision:
+    """An agent's choice among `moves`, or among all if there are none.
+
+    Unless its free choice is one of them, it takes the one after which it likes the opponent's chances least.
+    """
+    if not moves:
+        return agent.decide([game], **limits)[0]
+    shares = {key: math.ceil(limit / (len(moves) + 1)) for key, limit in limits.items() if key != "depth"}
+    [free] = agent.decide([game], **limits | shares)
+    if free.move in moves:
+        return free
+    if "depth" in limits:
+        shares["depth"] = max(1, limits["depth"] - 1)
+    options = []
+    for move in moves:
+        after = game.after(move)
+        if after.outcome:
+            options.insert(0, Decision(move, value=after.outcome.value(game.turn)))  # first, to win any tie
+        else:
+            [reply] = agent.decide([after], **shares)
+            options.append(Decision(move, value=reply.value and -reply.value, line=(move, *reply.line)))
+    return max(options, key=lambda option: option.value or 0)
+
+
 class Thinking(threading.Thread):
-    """Runs `searches`, says each one's `info` line, and says the last one's `bestmove` exactly once."""
+    """Runs a search's `steps` once the `previous` search has ended, and says `bestmove` exactly once."""
 
     def __init__(
-        self, searches: Iterator[tuple[Decision, str]], say: Callable[[str], None], infinite: bool
+        self,
+        steps: Iterator[tuple[Move, str]],
+        say: Callable[[str], None],
+        infinite: bool,
+        previous: "Thinking | None",
     ) -> None:
-        super().__init__(daemon=True)
+        super().__init__(target=self._think, args=(steps, previous), daemon=True)
         self.infinite = infinite
-        self._searches = searches
         self._say = say
-        self._best: Decision | None = None
+        self._best: Move | None = None
         self._answered = False
         self._stopping = threading.Event()
         self._lock = threading.Lock()
+        self.start()
 
-    def run(self) -> None:
+    def _think(self, steps: Iterator[tuple[Move, str]], previous: "Thinking | None") -> None:
+        if previous:
+            previous.join()
         try:
-            for decision, info in self._searches:
+            for move, info in steps:
                 with self._lock:
                     self._say(info)
-                    self._best = decision
+                    self._best = move
                 if self._stopping.is_set():
                     break
             if self.infinite:
@@ -96,4 +130,4 @@ class Thinking(threading.Thread):
     def _answer(self) -> None:
         if not self._answered:
             self._answered = True
-            self._say(f"bestmove {self._best.move if self._best else NO_MOVE}")
+            self._say(f"bestmove {self._best or NO_MOVE}")

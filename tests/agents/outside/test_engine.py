@@ -1,6 +1,8 @@
+import math
 import queue
 import random
 import threading
+from contextlib import contextmanager
 
 import pytest
 from local_site import save_untrained
@@ -9,12 +11,14 @@ from baghzero import __version__
 from baghzero.agents import load_agent
 from baghzero.agents.outside.engine import Engine, read_limits
 from baghzero.agents.outside.thinking import plan_searches
+from baghzero.agents.outside.ugi_agent import position_command
 from baghzero.agents.spec import parse_spec
 from baghzero.env import Game, Side
 
 FIFTH_CAPTURE = "TGXXT/XXXXX/XXXXX/XXXXX/TXXXT t @15 c4"
 TIGERS_BLOCKED = "TGGGT/GGXGG/GXGXG/GGXGG/TGGGT t @3 c0"
 SHUFFLE = "GGTGX/GGXXT/GGGTG/GTGGG/GGGGG g @0 c2 moves" + " C3D2 C1C2 D2C3 C2C1" * 2
+PATIENCE = 300  # seconds, enough to compile a search
 
 
 @pytest.fixture
@@ -34,6 +38,29 @@ def transcript(script, agent="minimax", rules=None):
 
 def answers(script, **options):
     return [line for line in transcript(script, **options) if not line.startswith("info")]
+
+
+@contextmanager
+def conversation(agent):
+    """Gives `answer(*commands)`, which sends them to an engine and returns its next line but `info`."""
+    heard, said = queue.Queue(), queue.Queue()
+    engine = Engine(agent, None, 0, said.put)
+    thread = threading.Thread(target=engine.run, args=(iter(heard.get, None),), daemon=True)
+    thread.start()
+
+    def answer(*commands, skip="info"):
+        for command in commands:
+            heard.put(command)
+        while (line := said.get(timeout=PATIENCE)).startswith(skip):
+            pass
+        return line
+
+    try:
+        yield answer
+    finally:
+        heard.put("quit")
+        thread.join(PATIENCE)
+    assert not thread.is_alive()
 
 
 def test_the_greeting():
@@ -110,27 +137,68 @@ def test_rollout_search_stops_on_the_clock():
     indirect=["agent"],
 )
 def test_stop_and_isready_are_answered_during_a_search(agent, go):
-    heard, said = queue.Queue(), queue.Queue()
-    engine = threading.Thread(target=Engine(agent, None, 0, said.put).run, args=(iter(heard.get, None),))
-    engine.start()
-
-    def answer(command):
-        heard.put(command)
-        while (line := said.get(timeout=120)).startswith("info"):
-            pass
-        return line
-
-    try:
-        heard.put(f"go {go}")
-        assert " pv " in said.get(timeout=120)
+    with conversation(agent) as answer:
+        assert " pv " in answer(f"go {go}", skip=())
         assert answer("isready") == "readyok"
         assert Game().play(answer("stop").removeprefix("bestmove "))
-        heard.put("stop")
-        assert answer("go depth 1 nodes 1").startswith("bestmove") and answer("isready") == "readyok"
-    finally:
-        heard.put("quit")
-        engine.join(120)
-    assert not engine.is_alive()
+        assert answer("stop", "go depth 1 nodes 1").startswith("bestmove") and answer("isready") == "readyok"
+
+
+@pytest.mark.parametrize("command", ["setoption name Seed value 3", "go depth 64", "go depth x"])
+def test_stop_and_quit_are_heard_behind_a_command_that_follows_a_search(command):
+    with conversation("minimax") as answer:
+        assert answer("go depth 64", f"position fen {FIFTH_CAPTURE}", command, "isready") == "readyok"
+        assert Game().play(answer("stop").removeprefix("bestmove "))
+        if command.startswith("go"):
+            assert answer() == ("bestmove A1C1" if "64" in command else "bestmove 0000")
+        assert answer("position startpos", "go depth 64", command, "isready") == "readyok"
+
+
+def last_move(game):
+    return game.legal_moves()[-1]
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "minimax",
+        "mcts",
+        "pretrained",
+        "pretrained:sims=0",
+        "patterns",
+        "random",
+        f"python:{__name__}:last_move",
+    ],
+    indirect=True,
+)
+def test_every_agent_keeps_to_searchmoves(agent):
+    kinds = ["depth 2 nodes 30 searchmoves B2 C3", "searchmoves b2 c3 movetime 30", "searchmoves B2 C3"]
+    said = answers("".join(f"go {kind}\n" for kind in kinds), agent=agent)
+    assert len(said) == 3 and set(said) <= {"bestmove B2", "bestmove C3"}
+
+
+def test_searchmoves_gives_the_move_and_score_of_a_search_of_those_moves_alone():
+    chance, game, minimax = random.Random(0), Game(), load_agent("minimax:depth=3")
+    while not game.outcome:
+        if len(legal := game.legal_moves()) > 3:
+            listed = chance.sample(legal, 3)
+            names = " ".join(map(str, listed))
+            *_, info, best = transcript(f"{position_command(game)}\ngo depth 3 searchmoves {names}")
+            chosen = game.copy().play(best.split()[1])
+            value = minimax.choose(game, listed).value
+            assert chosen in listed and minimax.choose(game, [chosen]).value == value
+            assert math.tanh(int(info.split()[5]) / 300) == pytest.approx(value, abs=0.002)
+        game.play(chance.choice(legal))
+
+
+def test_an_illegal_move_in_searchmoves_is_named():
+    info, best = transcript("go searchmoves C3 A1")
+    assert "A1 is illegal" in info and best == "bestmove 0000"
+
+
+def test_a_bad_position_is_a_game_over_without_a_result():
+    info, *responses = transcript("position fen not a position\nquery gameover\nquery result")
+    assert info.startswith("info string") and responses == ["response true", "response none"]
 
 
 def test_options_set_the_rules_and_the_seed():
@@ -155,7 +223,7 @@ def test_no_move_is_given_without_a_playable_position(mistake):
 def test_every_go_gets_one_answer_whatever_is_sent():
     commands = ["go", "go", "stop", "position", "query", "setoption", "isready", "uginewgame", "\0"]
     words = ["startpos", "fen", "moves", "C3", "A1B1", "depth", "movetime", "p1time", "infinite"]
-    words += ["name", "Seed", "Rules", "value", "1", "-5", "²", "1e9"]
+    words += ["name", "Seed", "Rules", "value", "searchmoves", "1", "-5", "²", "1e9"]
     chance = random.Random(0)
     script = [[chance.choice(commands), *chance.choices(words, k=chance.randrange(5))] for _ in range(1500)]
     said = transcript("\n".join(map(" ".join, script)), "random")
