@@ -303,7 +303,9 @@ def test_a_users_agent_fails_with_the_reason(name, reason, folder):
 @pytest.mark.parametrize(("name", "moves"), [("now_and_then", []), ("Fussy", ["B1"]), ("by_name", ["B1"])])
 def test_a_fault_costs_only_its_own_game(name, moves, folder):
     (folder / "mine.py").write_text(USERS_MODULE)
-    outcomes = load_agent(f"python:mine:{name}").attempt([Game(), Game(moves=moves), Game()])
+    outcomes = [
+        each.answer for each in load_agent(f"python:mine:{name}").attempt([Game(), Game(moves=moves), Game()])
+    ]
     assert [isinstance(outcome, InputError) for outcome in outcomes] == [False, True, False]
 
 
