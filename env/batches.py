@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..support.compiled import kernel, popcount
+from ..support.compiled import kernel
 from ..support.errors import InputError
 from .game import Termination, action_buffer
-from .kernels import BLOCKED, CAPTURES, ONGOING, TURN, Position, board_actions, load, play, store
+from .kernels import BLOCKED, CAPTURES, ONGOING, TIGER, TURN, Position, board_actions, load, play, store
 from .rules import STANDARD, Rules
 from .rules_spec import load_rules
 from .tables import Tables
@@ -53,10 +53,23 @@ def position_rows(positions: Positions, rules: Rules) -> np.ndarray:
         rows = np.array(positions, np.int64, order="C").reshape(len(positions), len(Position._fields))
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError("Give a list of Positions, such as [game.position], or an (n, 5) array.") from error
-    wrong = _first_impossible(rules.tables, len(rules.board.tiger_starts), rows)
-    if wrong >= 0:
-        raise InputError(f"{Position(*rows[wrong].tolist())} cannot occur under these rules ({rules.name}).")
+    if len(wrong := rows[~are_possible(rules, rows)]):
+        raise InputError(f"{Position(*wrong[0].tolist())} cannot occur under these rules ({rules.name}).")
     return rows
+
+
+def are_possible(rules: Rules, rows: np.ndarray) -> np.ndarray:
+    """Whether each position has all the pieces, each in a place of its own."""
+    board = rules.board
+    all_points = (1 << board.points) - 1
+    highest = np.array([all_points, all_points, board.goats, rules.captures_to_win, TIGER])
+    tigers, goats, in_hand, captured, _ = rows.T
+    return (
+        ((rows >= 0) & (rows <= highest)).all(axis=1)
+        & (tigers & goats == 0)
+        & (np.bitwise_count(tigers) == len(board.tiger_starts))
+        & (np.bitwise_count(goats) + in_hand + captured == board.goats)
+    )
 
 
 def expand(rules: Rules, rows: np.ndarray) -> Successors:
@@ -97,20 +110,3 @@ def _expand(
                 columns[0, count], columns[1, count], columns[2, count] = parent, actions[index], ending
             count += 1
     return count
-
-
-@kernel
-def _first_impossible(tables: Tables, tiger_count: int, rows: np.ndarray) -> int:
-    """The first row whose pieces and counts do not fit the rules, or -1."""
-    for index in range(len(rows)):
-        tigers, goats, in_hand, captured, turn = load(rows[index])
-        if (
-            tigers & goats
-            or (tigers | goats) & ~tables.all_points
-            or popcount(tigers) != tiger_count
-            or not (0 <= in_hand <= tables.goats and 0 <= captured <= tables.captures_to_win)
-            or not 0 <= turn <= 1
-            or popcount(goats) + in_hand + captured != tables.goats
-        ):
-            return index
-    return -1

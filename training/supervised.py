@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from ..arena.records import GameRecord, read_games
+from ..env.batches import are_possible
 from ..env.game import stages
 from ..env.kernels import TIGER, TURN
 from ..env.rules import Rules
@@ -21,7 +22,6 @@ from ..support.versions import Format
 from .actors import Actors, ShardResult
 from .context import Context
 from .selfplay.samples import UNKNOWN_DELAY, Samples
-from .selfplay.starts import are_possible
 from .selfplay.targets import head_targets
 
 EXPORTED = Format("file of exported samples", 1)

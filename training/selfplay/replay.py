@@ -26,7 +26,8 @@ class Replay:
             settings = context.config.learner
             self.total += samples.size
             window = min(round(settings.window * self.total), settings.buffer)
-            self.samples = Samples.join([self.samples.newest(max(window - samples.size, 0)), samples])
+            first_kept = max(self.samples.size + samples.size - window, 0)
+            self.samples = Samples.join([self.samples.take(slice(first_kept, None)), samples])
 
     def batches(self, count: int, context: Context) -> Iterator[Batch]:
         """Yield `count` batches of `learner.batch_size`. No sample comes twice before all have come once."""

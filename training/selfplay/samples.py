@@ -105,19 +105,6 @@ class Samples:
             *(array[moves if name in _FOR_EACH_MOVE else rows] for name, array in self.columns().items())
         )
 
-    def newest(self, count: int) -> "Samples":
-        """The last `count` samples, without copying them."""
-        if count >= self.size:
-            return self
-        first = self.size - count
-        first_move = self.move_counts[:first].sum(dtype=np.int64)
-        return Samples(
-            *(
-                array[first_move if name in _FOR_EACH_MOVE else first :]
-                for name, array in self.columns().items()
-            )
-        )
-
     def batch(self, rows: np.ndarray, weights: np.ndarray | float = 1.0) -> Batch:
         """The samples in `rows`, as a batch for one gradient step."""
         names = ("positions", "value", "draw", "delay", "auxiliary", "move_counts")
@@ -152,10 +139,8 @@ def _copy_moves(
 ) -> None:
     for row, first in enumerate(first_moves):
         for column in range(counts[row]):
-            action_rows[row, column], policy_rows[row, column] = (
-                actions[first + column],
-                policy[first + column],
-            )
+            action_rows[row, column] = actions[first + column]
+            policy_rows[row, column] = policy[first + column]
 
 
 @kernel

@@ -5,11 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from ...arena.match.openings import read_openings
-from ...env.game import action_buffer
-from ...env.kernels import CAPTURED, GOATS, IN_HAND, TIGERS, TURN, judge, load, play, store
+from ...env.batches import are_possible, expand
+from ...env.kernels import CAPTURED, IN_HAND
 from ...env.rules import Rules
-from ...env.tables import Tables
-from ...support.compiled import kernel
 from ...support.errors import InputError
 from ...support.files import user_path
 from ..context import Context
@@ -38,7 +36,9 @@ def default_starts(samples: Samples, count: int, context: Context) -> np.ndarray
     positions[_is_over(rules, positions)] = rules.start
 
     moves = rng.integers(settings.random_moves + 1, size=count)
-    _wander(rules.tables, positions, moves, rng.random((count, settings.random_moves)), action_buffer())
+    for move, uniforms in enumerate(rng.random((count, settings.random_moves)).T):
+        moving = moves > move
+        positions[moving] = _move_at_random(rules, positions[moving], uniforms[moving])
     return positions
 
 
@@ -111,40 +111,13 @@ def checked_starts(given: np.ndarray, rules: Rules) -> np.ndarray:
     return positions
 
 
-def are_possible(rules: Rules, positions: np.ndarray) -> np.ndarray:
-    """Whether each position has all the pieces, each in a place of its own."""
-    board, tigers, goats = rules.board, positions[:, TIGERS], positions[:, GOATS]
-    return (
-        (positions >= 0).all(axis=1)
-        & ((tigers | goats) >> board.points == 0)
-        & (tigers & goats == 0)
-        & (np.bitwise_count(tigers) == len(board.tiger_starts))
-        & (np.bitwise_count(goats) + positions[:, IN_HAND] + positions[:, CAPTURED] == board.goats)
-        & (positions[:, CAPTURED] <= rules.captures_to_win)
-        & (positions[:, TURN] <= 1)
-    )
-
-
 def _is_over(rules: Rules, positions: np.ndarray) -> np.ndarray:
-    counts = np.empty(len(positions), np.int64)
-    _count_moves(rules.tables, positions, counts, action_buffer())
-    return counts == 0
+    return np.bincount(expand(rules, positions).parents, minlength=len(positions)) == 0
 
 
-@kernel
-def _count_moves(tables: Tables, positions: np.ndarray, counts: np.ndarray, legal: np.ndarray) -> None:
-    for game, row in enumerate(positions):
-        counts[game] = judge(tables, load(row), counts, 0, legal)[1]  # at ply 0 no history is read
-
-
-@kernel
-def _wander(
-    tables: Tables, positions: np.ndarray, moves: np.ndarray, uniforms: np.ndarray, legal: np.ndarray
-) -> None:
-    """Make `moves[game]` random moves in each position, but none that would end the game."""
-    for game, row in enumerate(positions):
-        for move in range(moves[game]):
-            count = judge(tables, load(row), moves, 0, legal)[1]  # at ply 0 no history is read
-            after = play(tables, load(row), legal[int(uniforms[game, move] * count)])
-            if judge(tables, after, moves, 0, legal)[1] > 0:
-                store(row, after)
+def _move_at_random(rules: Rules, positions: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    """Each position after the move that its uniform number picks, unless that would end the game."""
+    moves = expand(rules, positions)
+    counts = np.bincount(moves.parents)
+    picked = np.cumsum(counts) - counts + (uniforms * counts).astype(np.int64)
+    return np.where(moves.finished[picked, None], positions, moves.positions[picked])
