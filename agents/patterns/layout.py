@@ -105,6 +105,7 @@ def pattern_shapes(rules: Rules, settings: NetworkSettings) -> dict[str, tuple[i
     layout = pattern_layout(rules, width)
     rows = int(layout.count_entries.max() >> SYMMETRY_BITS) + 1
     tops, layers = int(layout.tops.max()) + 1, 2 * settings.blocks
+    inputs_of_all_layers = width + (layers - 1) * TOP_WIDTH
     heads = {
         "goat_policy": (sum(move.over is None for move in board.moves), width),
         "tiger_policy": (len(board.moves) - board.points, width),
@@ -114,11 +115,7 @@ def pattern_shapes(rules: Rules, settings: NetworkSettings) -> dict[str, tuple[i
     return {
         "trunk.value_table": (rows, width),
         "trunk.policy_table": (rows, width),
-        "trunk.top_weights": (
-            tops,
-            width + (layers - 1) * TOP_WIDTH,
-            TOP_WIDTH,
-        ),  # the layers' inputs in turn
+        "trunk.top_weights": (tops, inputs_of_all_layers, TOP_WIDTH),
         "trunk.top_biases": (tops, layers * TOP_WIDTH),
         **{f"{name}.weight": shape for name, shape in heads.items()},
         **{f"{name}.bias": shape[:1] for name, shape in heads.items()},

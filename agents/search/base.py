@@ -58,7 +58,6 @@ class Search(ABC):
         """The simulations so far, and the positions that the network was asked about."""
         return {name: int(self.forest.control[0][name]) for name in ("simulations", "evaluations")}
 
-    @abstractmethod
     def run(
         self,
         games: GameBatch,
@@ -75,6 +74,24 @@ class Search(ABC):
         `sims` lowers the budget, and a `time.perf_counter` deadline cuts it short. The games' history beyond
         the current ply is used as scratch space.
         """
+        count, forest = len(rows), self.forest
+        sims = self.settings.sims if sims is None else min(sims, self.settings.sims)
+        forest.control["sims"] = sims
+        forest.slots[:count] = rows
+        forest.noise[:count] = 0 if noise is None else noise
+        self._simulate(self._begin(games, rows, np.full(count, continued)), sims, deadline)
+        roots = forest.graphs["root"][rows]
+        found = Nodes.allocate(count, forest.nodes["edge_count"][roots].sum())
+        self._describe(roots, found)
+        return found
+
+    @abstractmethod
+    def _begin(self, games: GameBatch, rows: np.ndarray, continued: np.ndarray) -> Callable[[], None]:
+        """Give each game its root. Returns the function that simulates up to the control's `pause_at`."""
+
+    @abstractmethod
+    def _describe(self, roots: np.ndarray, found: Nodes) -> None:
+        """Write what the search found at these nodes."""
 
     def sample_noise(self, rng: np.random.Generator, games: int) -> np.ndarray | None:
         """The noise that self-play adds at the roots, if the algorithm has any."""
@@ -101,8 +118,3 @@ class Search(ABC):
                 return
             seconds_each = max(now - started, 1e-9) / done
             stretch = math.ceil(min(_MAX_STRETCH, (deadline - now) / 2 / seconds_each))
-
-    def _roots(self, count: int) -> tuple[np.ndarray, Nodes]:
-        """The numbers of the roots that were just searched, and room to describe them."""
-        roots = self.forest.graphs["root"][self.forest.slots[:count]]
-        return roots, Nodes.allocate(count, self.forest.nodes["edge_count"][roots].sum())

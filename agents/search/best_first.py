@@ -1,6 +1,6 @@
 """Best-first minimax search, after Cohen-Solal's unbounded minimax. `expansion` has its kernels."""
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -28,29 +28,15 @@ class BestFirstSearch(Search):
         self._reuses_pools = searches == 1
         self.is_inner = np.ones(len(self.forest.nodes), bool)
 
-    def run(
-        self,
-        games: GameBatch,
-        rows: np.ndarray,
-        *,
-        continued: np.ndarray | bool = False,
-        noise: np.ndarray | None = None,
-        sims: int | None = None,
-        deadline: float = math.inf,
-    ) -> Nodes:
-        forest, count = self.forest, len(rows)
-        sims = self.settings.sims if sims is None else min(sims, self.settings.sims)
-        forest.slots[:count] = rows
+    def _begin(self, games: GameBatch, rows: np.ndarray, continued: np.ndarray) -> Callable[[], None]:
         if self._reuses_pools:
-            forest.graphs["next_node"][0], forest.graphs["next_edge"][0] = ENDLESS + 1, 0
-        find_roots(games, forest, np.full(count, continued))
-        self._simulate(
-            lambda: self.evaluator.run_best_first(games, forest, self.leaves, count), sims, deadline
-        )
-        roots, found = self._roots(count)
-        describe(forest, roots, found)
+            self.forest.graphs["next_node"][0], self.forest.graphs["next_edge"][0] = ENDLESS + 1, 0
+        find_roots(games, self.forest, continued)
+        return lambda: self.evaluator.run_best_first(games, self.forest, self.leaves, len(rows))
+
+    def _describe(self, roots: np.ndarray, found: Nodes) -> None:
+        describe(self.forest, roots, found)
         self.is_inner[roots] = False
-        return found
 
     def inner_nodes(self) -> Nodes:
         """Every expanded node that was never a root, with its backed-up value (tree learning)."""

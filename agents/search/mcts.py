@@ -1,6 +1,6 @@
 """Monte Carlo tree search, by Gumbel's rule or PUCT. A simulation evaluates one new position."""
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -33,26 +33,12 @@ class MonteCarloSearch(Search):
             return -np.log(rng.standard_exponential((games, self._moves), np.float32) + 1e-20)
         return rng.standard_gamma(self.settings.noise_alpha, (games, self._moves), np.float32)
 
-    def run(
-        self,
-        games: GameBatch,
-        rows: np.ndarray,
-        *,
-        continued: np.ndarray | bool = False,
-        noise: np.ndarray | None = None,
-        sims: int | None = None,
-        deadline: float = math.inf,
-    ) -> Nodes:
-        count = len(rows)
+    def _begin(self, games: GameBatch, rows: np.ndarray, continued: np.ndarray) -> Callable[[], None]:
         games = GameBatch(*(array[rows] for array in games))
-        sims = self.settings.sims if sims is None else min(sims, self.settings.sims)
-        schedule = halving_schedule(min(self.settings.considered, self._moves), sims)
-        forest = self.forest._replace(schedule=schedule)
-        forest.control["sims"] = sims
-        forest.slots[:count] = rows
-        forest.noise[:count] = 0 if noise is None else noise
-        plant_roots(games, forest, np.full(count, continued))
-        self._simulate(lambda: self.evaluator.run_mcts(games, forest, self.leaves), sims, deadline)
-        roots, found = self._roots(count)
-        summarise(forest, roots, found)
-        return found
+        considered, sims = min(self.settings.considered, self._moves), int(self.forest.control[0]["sims"])
+        forest = self.forest._replace(schedule=halving_schedule(considered, sims))
+        plant_roots(games, forest, continued)
+        return lambda: self.evaluator.run_mcts(games, forest, self.leaves)
+
+    def _describe(self, roots: np.ndarray, found: Nodes) -> None:
+        summarise(self.forest, roots, found)
