@@ -14,7 +14,7 @@ from ..support.errors import InputError
 from ..support.tensor_file import TensorFormat
 from .features import FEATURES
 from .mlp_weights import Weights, fold_weights, mlp_shapes, spread_weights
-from .patterns.layout import pattern_shapes
+from .patterns.layout import MAX_TABLE_BYTES, pattern_shapes
 from .run_layout import find_checkpoint
 from .settings import NetworkSettings, SearchSettings, validate
 
@@ -23,6 +23,7 @@ SHIPPED = {
 }
 SIDES = ("goat.", "tiger.")  # the prefixes of separate networks' weights
 HEADS = "heads."  # the prefix of a network's auxiliary heads
+STEPS = ".steps"  # the suffix of a rounded table's scales
 
 
 def _without_delay(description: dict[str, Any]) -> dict[str, Any]:
@@ -117,6 +118,10 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
     weights, description = _FORMAT.read(file)
     info = _parse_info(description, file)
     require_rules(info, rules, file)
+    try:
+        weights = _with_whole_tables(weights, info.network.width)
+    except (KeyError, ValueError, zlib.error) as error:
+        raise InputError(f"{file} is damaged: its rounded tables cannot be read.") from error
     for change in (with_delay_head, spread_weights):
         weights = in_each_network(change, info.rules, info.network, weights)
     if not all(_fit_kernels(info, own) for own in networks_in(info.network, weights).values()):
@@ -124,6 +129,16 @@ def load_checkpoint(path: str | Path, rules: Rules | None = None) -> Checkpoint:
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise InputError(f"{file} is damaged: some of its weights are not finite.")
     return Checkpoint(info, weights)
+
+
+def _with_whole_tables(stored: Weights, width: int) -> Weights:
+    """Restore each table that is stored rounded: as int8 compressed by zlib, with a step for each row."""
+    weights = dict(stored)
+    for name in (key.removesuffix(STEPS) for key in stored if key.endswith(STEPS)):
+        steps = weights.pop(name + STEPS)
+        numbers = zlib.decompressobj().decompress(stored[name].tobytes(), MAX_TABLE_BYTES)
+        weights[name] = np.frombuffer(numbers, np.int8).reshape(len(steps), width) * steps.reshape(-1, 1)
+    return weights
 
 
 def require_rules(info: CheckpointInfo, rules: Rules | None, name: object) -> None:

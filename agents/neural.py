@@ -32,6 +32,7 @@ class _Searcher:
     """Plays by a search without noise. Without `ms` or `temperature`, it is deterministic."""
 
     gives_chances = True
+    _source = "The function"
 
     def __init__(self, rules: Rules, settings: AgentOptions, evaluator: Evaluator, seed: int) -> None:
         self.rules = rules
@@ -65,7 +66,7 @@ class _Searcher:
         if not rules.same_game(self.rules):
             raise InputError(f"This agent is for other rules ({self.rules.name}) than the game's.")
         batch = batch_games(games)
-        found, wdl = ask_network(rules, self._evaluator, batch)
+        found, wdl = ask_network(rules, self._evaluator, batch, self._source)
         search = None
         if sims:
             search = self._search_for(rules, capacity, sims)
@@ -180,6 +181,7 @@ class NeuralAgent(_Searcher):
             raise InputError(f"{path}: {error}") from error
         super().__init__(info.rules, settings, evaluator, seed)
         self.gives_chances = info.has_delay
+        self._source = f"The network in {path}"
 
 
 class SearchAgent(_Searcher):

@@ -179,11 +179,11 @@ def multiply_add(_context: Any, left: Any, right: Any, _sums: Any) -> Any:
 
 @_operation
 def where_positive(_context: Any, gates: Any, _floats: Any) -> Any:
-    """The floats in the lanes where `gates` is above zero, and else zero. With both the same, a ReLU."""
+    """The floats where `gates` is above zero, and else zero: a ReLU. A NaN passes, so an overflow shows."""
     zero = gates.vector(None)
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", args[0], zero), args[1], zero)
+        return builder.select(builder.fcmp_unordered(">", args[0], zero), args[1], zero)
 
     return gates(gates, gates), emit
 

@@ -9,10 +9,13 @@ from ...env.kernels import GameBatch, canonical, judge, load, store
 from ...env.rules import Rules
 from ...env.tables import Tables
 from ...support.compiled import kernel
+from ...support.errors import InputError
 from ..search.base import Evaluator
 from ..search.memory import DELAY, Leaves, max_moves
 from ..search.nodes import Nodes
 from ..search.outcomes import undiscounted
+
+_MAX_LOGIT = 1e12  # far above a mask's 1e9, and far enough below overflow to vouch for the rest of a search
 
 
 class BareAnswers(NamedTuple):
@@ -22,7 +25,9 @@ class BareAnswers(NamedTuple):
     """(n, 3): the chances of a win, a draw and a loss, without the discount."""
 
 
-def ask_network(rules: Rules, evaluator: Evaluator, games: GameBatch) -> BareAnswers:
+def ask_network(
+    rules: Rules, evaluator: Evaluator, games: GameBatch, name: str = "The network"
+) -> BareAnswers:
     """The policy and the outcome in unfinished games. The network is shown canonical images."""
     count = len(games.ply)
     leaves = Leaves.allocate(count, max_moves(rules))
@@ -33,6 +38,8 @@ def ask_network(rules: Rules, evaluator: Evaluator, games: GameBatch) -> BareAns
     evaluator.evaluate(leaves, count)
 
     legal = np.arange(actions.shape[1]) < leaves.action_counts[:, None]
+    if not all((np.abs(logits) < _MAX_LOGIT).all() for logits in (leaves.logits[legal], leaves.outcomes)):
+        raise InputError(f"{name} overflows: its outputs are beyond ±{_MAX_LOGIT:.0e}. Use other weights.")
     policy = softmax(np.where(legal, leaves.logits, -np.inf), axis=1)
     chances = softmax(leaves.outcomes[:, :DELAY].astype(float), axis=1)
     value = (chances[:, 0] - chances[:, 2]).astype(np.float32)

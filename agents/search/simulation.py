@@ -177,7 +177,8 @@ def _softmax(logits: np.ndarray, temperature: float) -> None:
         logits[index] = math.exp((logits[index] - highest) / np.float32(temperature))
         total += logits[index]
     for index in range(len(logits)):
-        logits[index] = max(logits[index] / total, _LEAST_PRIOR)
+        share = logits[index] / total
+        logits[index] = share if share > _LEAST_PRIOR else _LEAST_PRIOR  # a NaN would derail the selection
 
 
 @kernel

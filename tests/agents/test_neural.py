@@ -1,4 +1,5 @@
 import json
+import zlib
 from collections import Counter
 from itertools import count
 
@@ -8,9 +9,11 @@ from local_site import save_untrained
 from places import DATA
 
 from baghzero.agents import SearchAgent, load_agent, neural
-from baghzero.agents.checkpoint import load_checkpoint, save_checkpoint
+from baghzero.agents.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from baghzero.agents.hunter import GUIDE
 from baghzero.agents.search import base
-from baghzero.env import Game, load_rules
+from baghzero.agents.settings import AgentOptions
+from baghzero.env import Game, InputError, load_rules
 
 OLD = DATA / "checkpoint-mlp-v1.safetensors"
 POSITION = "TGGXT/GGXXX/GXGTG/XXXGG/TGXGX t @8 c1"
@@ -114,3 +117,50 @@ def test_a_slow_network_keeps_to_its_time(monkeypatch, algorithm, ms):
         monkeypatch.setattr(module, "time", a_ms_a_call)
     SearchAgent(evaluate, ms=ms, algorithm=algorithm).decide([Game(POSITION)])
     assert 0.6 * ms < len(calls) <= ms + 5
+
+
+@pytest.mark.parametrize("architecture", ["patterns", "mlp"])
+@pytest.mark.parametrize("options", ["sims=0", "sims=50"])
+def test_a_network_that_overflows_is_refused_by_name(tmp_path, architecture, options):
+    save_untrained(path := tmp_path / "loud.safetensors", load_rules("standard"), architecture=architecture)
+    loaded = load_checkpoint(path if architecture == "patterns" else GUIDE)
+    save_checkpoint(path, Checkpoint(loaded.info, {k: 30_000 * v for k, v in loaded.weights.items()}))
+    with pytest.raises(InputError, match=r"loud\.safetensors overflows"):
+        load_agent(f"{path}:{options}").decide([Game(POSITION)])
+
+
+@pytest.mark.parametrize("algorithm", ["best-first", "gumbel", "puct"])
+def test_a_search_ends_with_a_legal_move_when_only_later_positions_overflow(algorithm):
+    class Overflowing(base.Evaluator):
+        def evaluate(self, leaves, count):
+            is_later = leaves.positions[:count, 2:3] < 8
+            leaves.logits[:count] = leaves.outcomes[:count, :1] = np.where(is_later, np.nan, 0)
+
+    game = Game(POSITION)
+    settings = AgentOptions(sims=300, algorithm=algorithm)
+    (decision,) = neural._Searcher(game.rules, settings, Overflowing(), 0).decide([game])
+    assert decision.move in game.legal_moves() and decision.visits.sum() >= 299
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_least_temperature_plays_the_policy_s_best_move():
+    (decision,) = load_agent(f"{OLD}:sims=20,temperature=1e-320").decide([Game(POSITION)])
+    assert decision.move.action == decision.policy.argmax()
+
+
+def test_a_rounded_table_is_its_numbers_times_each_row_s_step(tmp_path):
+    save_untrained(path := tmp_path / "a.safetensors", load_rules("standard"), architecture="patterns")
+    loaded = load_checkpoint(path)
+    rows, width = loaded.weights["trunk.value_table"].shape
+    steps = np.arange(rows, dtype=np.float32)
+
+    def table_from(data):
+        stored = {"trunk.value_table": np.frombuffer(data, np.uint8), "trunk.value_table.steps": steps}
+        save_checkpoint(path, Checkpoint(loaded.info, loaded.weights | stored))
+        return load_checkpoint(path).weights["trunk.value_table"]
+
+    table = table_from(zlib.compress(b"\x02\xff" * (rows * width // 2)))
+    assert table[3, :2].tolist() == [6, -3] and table[10, -2:].tolist() == [20, -10]
+    for wrong in (b"no zlib", zlib.compress(b"too few")):
+        with pytest.raises(InputError, match="damaged"):
+            table_from(wrong)
