@@ -1,5 +1,6 @@
 """Players that search: with a checkpoint's network, or with a function of the user's own."""
 
+import copy
 import math
 import time
 from collections import defaultdict
@@ -23,7 +24,6 @@ from .search.nodes import Nodes
 from .settings import MAX_SIMULATIONS, AgentOptions, agent_options
 
 _MAX_NODES = 30_000  # new ones, in all games together; larger batches are searched in turns
-_MAX_GAMES = 512
 _MAX_SIMULATIONS_A_MS = 1000
 _TIME_USED = 0.9  # the share of `ms` that a search plans for
 
@@ -33,6 +33,7 @@ class _Searcher:
 
     gives_chances = True
     _source = "The function"
+    _max_games = 512
 
     def __init__(self, rules: Rules, settings: AgentOptions, evaluator: Evaluator, seed: int) -> None:
         self.rules = rules
@@ -57,7 +58,7 @@ class _Searcher:
             sims = None if ms and "sims" not in self.settings.model_fields_set else self.settings.sims
         if sims is None:
             sims = min(MAX_SIMULATIONS, (ms or 1) * _MAX_SIMULATIONS_A_MS)
-        at_once = 1 if ms else min(_MAX_GAMES, max(1, _MAX_NODES // (sims + 1)))
+        at_once = 1 if ms else min(self._max_games, max(1, _MAX_NODES // (sims + 1)))
         parts = (games[first : first + at_once] for first in range(0, len(games), at_once))
         return [decision for part in parts for decision in self._decide(part, at_once, sims, ms)]
 
@@ -182,6 +183,16 @@ class NeuralAgent(_Searcher):
         super().__init__(info.rules, settings, evaluator, seed)
         self.gives_chances = info.has_delay
         self._source = f"The network in {path}"
+
+    def fork(self) -> "NeuralAgent":
+        """A player of one game that goes on from this one's graph and random state, in the same thread."""
+        twin = copy.copy(self)
+        twin._max_games, twin._rng = 1, copy.deepcopy(self._rng)
+        if self.keeps_graphs and (search := self._search):
+            shared = {id(part): part for part in (search.evaluator, search.rules, search.settings)}
+            twin._search, twin._games = copy.deepcopy((search, self._games), shared)
+            twin._last_seen = dict(self._last_seen)
+        return twin
 
 
 class SearchAgent(_Searcher):

@@ -10,9 +10,11 @@ from square_game import games_where, truth
 
 from baghzero.agents import load_agent
 from baghzero.agents.hunter import GUIDE
+from baghzero.agents.neural import NeuralAgent
 from baghzero.agents.perfect import PerfectAgent
+from baghzero.agents.spec import parse_spec
 from baghzero.arena import grade
-from baghzero.arena.grading.exploit import _Search, find_exploit
+from baghzero.arena.grading.exploit import Exploit, find_exploit
 from baghzero.arena.grading.fresh import draw_suite
 from baghzero.arena.grading.versus_perfect import first_losing_move, play_perfect
 from baghzero.arena.match.openings import OpeningBook
@@ -242,18 +244,28 @@ def test_grade_plays_both_opponents_or_the_one_named(cli):
 
 
 @pytest.mark.skipif(not find_table(), reason="needs the table from `baghzero solve`")
-@pytest.mark.parametrize(("options", "budget"), [("sims=0", 120), ("sims=8,graph=true", 40)])
+@pytest.mark.parametrize(
+    ("options", "budget"), [("sims=0", 120), ("sims=8,graph=true,prior_temperature=1", 120)]
+)
 def test_a_network_is_exploited_by_a_line_that_it_repeats(options, budget):
     spec = f"{GUIDE}:{options}"
     found = find_exploit(spec, Side.GOAT, budget=budget)
     assert replays(found.game, spec, Side.GOAT) and found.game.outcome.winner == Side.TIGER
 
 
-@pytest.mark.skipif(not find_table(), reason="needs the table from `baghzero solve`")
-def test_every_reply_that_the_search_relies_on_is_the_one_given_in_a_whole_game():
-    spec = f"{GUIDE}:sims=32,graph=true,prior_temperature=5"
-    search = _Search(spec, Game(), Side.GOAT, seed=0, budget=40, progress=lambda *_: None)
-    search.run_pass(width=4)
-    assert len(search.replies) > 12
-    for moves, reply in search.replies.items():
-        assert replays(Game(moves=[*moves, reply]), spec, Side.GOAT)
+@pytest.mark.parametrize("options", ["algorithm=gumbel,graph=true", "temperature=1", "algorithm=best-first"])
+def test_each_reply_costs_one_search_and_is_the_one_given_in_a_whole_game(monkeypatch, tmp_path, options):
+    monkeypatch.setenv("BAGHZERO_TABLE", str(small_table(OBLONG).folder))
+    save_untrained(path := tmp_path / "untrained.safetensors", OBLONG)
+    spec = f"{path}:sims=40,{options}"
+    search = Exploit(parse_spec(spec), Side.TIGER, OBLONG, seed=0, budget=99, progress=lambda *_: None)
+    asked, decide = [], NeuralAgent.decide
+    with monkeypatch.context() as patch:
+        patch.setattr(NeuralAgent, "decide", lambda agent, games: asked.extend(games) or decide(agent, games))
+        lines, agents, answered = [Game(rules=OBLONG)], {}, []
+        for _ in range(3):
+            tries = [line.after(move) for line in lines[:2] for move in line.legal_moves()[:3]]
+            lines, agents = search._answer([game for game in tries if not game.outcome], agents)
+            answered += lines
+    assert len(asked) == len(answered) > 10
+    assert all(replays(game, spec, Side.TIGER) for game in answered)
