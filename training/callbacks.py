@@ -3,25 +3,19 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from ..support.errors import InputError
 from .context import curve_name, finite
-from .run_folder import History
 
-
-class _Run(Protocol):
-    folder: Path
-    history: History
-
-    @property
-    def progress(self) -> float: ...
+if TYPE_CHECKING:
+    from .state import RunState
 
 
 class Iteration:
     """An iteration of training that has just finished, and is about to be saved."""
 
-    def __init__(self, run: _Run, metrics: dict[str, float], games: str) -> None:
+    def __init__(self, run: "RunState", metrics: dict[str, float], games: str) -> None:
         self.number = run.history.iteration
         self.progress = run.progress
         """How much of the run is done, from 0 to 1."""

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import torch
@@ -108,7 +108,8 @@ def _train(
     run: RunState, folder: RunFolder, actors: Actors, callbacks: Sequence[Callback], display: ProgressDisplay
 ) -> None:
     config, done = run.config, run.history.iteration
-    with torch_settings(), closing(Dashboard(folder.path, config, done + 1 if done else 0)) as dashboard:
+    dashboard = Dashboard(folder.path, config, done + 1 if done else 0)
+    with torch_settings():
         if (config.device, run.learner.device) == ("auto", "cpu"):
             display.say("No GPU was found that this network can use, so `auto` falls back to the CPU.")
         workers = 0 if config.workers == 0 else actors.executor.workers

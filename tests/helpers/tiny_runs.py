@@ -41,7 +41,7 @@ def train_tiny(folder, changes=None, preset="gumbel", **arguments):
 
 @contextmanager
 def quickly():
-    """Without TensorBoard, which waits for the next second at each restart, and without other waiting."""
+    """Without TensorBoard's pictures, the warm-up of the kernels, or waiting for the disk."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("baghzero.training.session.Dashboard", MagicMock())
         patch.setattr("baghzero.training.session._compile_kernels", MagicMock())

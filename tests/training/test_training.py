@@ -18,7 +18,6 @@ from baghzero.arena.grading.grades import grade
 from baghzero.env import InputError, Rules
 from baghzero.training import default_targets, load_config, train
 from baghzero.training.config_file import format_config, settings_of
-from baghzero.training.monitoring.dashboard import Dashboard
 from baghzero.training.planning import plan_new, plan_resumed
 from baghzero.training.preflight import require_memory
 from baghzero.training.run_folder import RunFolder
@@ -335,13 +334,6 @@ def test_what_would_not_fit_or_could_not_be_evaluated_is_refused_at_once(tmp_pat
     with pytest.raises(InputError, match="evaluation.games=0"):
         train_tiny(tmp_path / "run", {"rules": "standard:move_limit=10", "evaluation.games": 2})
     assert not (tmp_path / "run").exists()
-
-
-def test_restarts_within_one_second_keep_their_curves_in_order(tmp_path):
-    for iteration in (1, 2, 3):
-        dashboard = Dashboard(tmp_path, load_config(), iteration)
-        dashboard.close()
-    assert len({path.name.split(".")[3] for path in tmp_path.glob("events.*")}) == 3
 
 
 def test_running_out_of_memory_on_the_cpu_names_the_fix(tmp_path, monkeypatch):

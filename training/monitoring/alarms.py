@@ -1,6 +1,5 @@
 """Signs in a run's metrics that learning has collapsed."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 _ITERATIONS = 5  # that a sign must last
@@ -17,8 +16,7 @@ class Alarms:
     """Warnings of a collapse. Each is raised when its sign appears, and again once it has cleared."""
 
     def __init__(self, earlier: Iterable[dict[str, float]] = ()) -> None:
-        self._steps: dict[str, list[float]] = defaultdict(list)
-        self._values: dict[str, list[float]] = defaultdict(list)
+        self._curves: dict[str, dict[float, float]] = {name: {} for name in (*_GAINS, *_WINS, _ENTROPY)}
         self._raised: set[str] = set()
         for row in earlier:
             self._note(row)
@@ -32,9 +30,8 @@ class Alarms:
         return new
 
     def _note(self, metrics: dict[str, float]) -> None:
-        for name in metrics.keys() & {*_GAINS, *_WINS, _ENTROPY}:
-            self._steps[name].append(metrics["iteration"])
-            self._values[name].append(metrics[name])
+        for name in metrics.keys() & self._curves.keys():
+            self._curves[name][metrics["iteration"]] = metrics[name]
 
     def _signs(self) -> Iterator[tuple[str, str]]:
         lately = f"in each of the last {_ITERATIONS} iterations"
@@ -45,18 +42,14 @@ class Alarms:
         if max(self._latest(_ENTROPY), default=_MIN_ENTROPY) < _MIN_ENTROPY:
             sign = f"the policy's entropy was under {_MIN_ENTROPY} {lately} ({_ENTROPY})."
             yield _ENTROPY, f"{sign} Self-play hardly explores; try a lower learner.learning_rate."
-        curve = next((name for name in _GAINS if self._values[name]), None)
-        if curve and (since := self._stalled_since(curve)) is not None:
-            sign = f"no gain in {curve} since iteration {since:.0f}."
-            yield curve, f"{sign} Try another learner.learning_rate, more search.sims or a larger network."
+        for name in [name for name in _GAINS if self._curves[name]][:1]:
+            curve = self._curves[name]
+            peak = max(curve, key=curve.__getitem__)
+            is_long_ago = peak <= (1 - _STALLED_SHARE) * max(curve)
+            if is_long_ago and sum(step > peak for step in curve) >= _GAINS[name]:
+                sign = f"no gain in {name} since iteration {peak:.0f}."
+                yield name, f"{sign} Try another learner.learning_rate, more search.sims or a larger network."
 
     def _latest(self, name: str) -> list[float]:
-        values = self._values[name]
+        values = list(self._curves[name].values())
         return values[-_ITERATIONS:] if len(values) >= _ITERATIONS else []
-
-    def _stalled_since(self, name: str) -> float | None:
-        steps = self._steps[name]
-        values = self._values[name]
-        peak = values.index(max(values))
-        long_ago = steps[peak] <= (1 - _STALLED_SHARE) * steps[-1]
-        return steps[peak] if long_ago and len(values) - 1 - peak >= _GAINS[name] else None

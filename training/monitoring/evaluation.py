@@ -5,10 +5,12 @@ import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...agents.checkpoint import save_checkpoint
 from ...agents.run_layout import SUFFIX
 from ...arena.grading.grades import grade
+from ...arena.grading.versus_perfect import play_perfect
 from ...arena.match.playing import play_match
 from ...arena.match.result import MatchResult
 from ...arena.stats.intervals import performance_rating
@@ -21,7 +23,7 @@ from ..config import checkpoint_count
 from ..run_folder import RunFolder
 from ..state import RunState
 from .dashboard import Dashboard
-from .grades import BarePolicyGrader, default_suite, losses_to, search_metrics
+from .grades import BarePolicyGrader, default_suite, search_metrics
 
 Metrics = dict[str, float]
 _BARE_GRADES_A_CHECKPOINT = 4
@@ -33,7 +35,7 @@ class Evaluation:
     def __init__(self, run: RunState, folder: RunFolder, executor: Executor, dashboard: Dashboard) -> None:
         self._run = run
         self._folder = folder
-        self._executor = executor
+        self._where: dict[str, Any] = {"rules": run.rules, "executor": executor}
         self._dashboard = dashboard
         self._settings = settings = run.config.evaluation
         self._progress = run.progress  # before the iteration that is called back
@@ -81,10 +83,10 @@ class Evaluation:
         self._dashboard.add_pictures(path, self._run.history.iteration)
         metrics: Metrics = {}
         if self._bare:
-            report = partial(grade, rules=self._run.rules, executor=self._executor)
-            metrics |= search_metrics(report(self._agent(path), sample=self._settings.positions))
+            report = grade(self._agent(path), sample=self._settings.positions, **self._where)
+            metrics |= search_metrics(report)
             if self._run.progress == 1:
-                metrics["grade/full_search"] = report(str(path.resolve()))["optimal"]
+                metrics["grade/full_search"] = grade(str(path.resolve()), **self._where)["optimal"]
         if self._settings.games:
             metrics |= self._rate(path) | self._play_the_table(path)
         return metrics
@@ -101,21 +103,12 @@ class Evaluation:
         names = filter(None, {history.best, max(history.ratings, default=None)})
         earlier = sorted(path for path in map(checkpoint.with_name, names) if path.exists())
         # Each iteration has other openings, so that `best` is not the best at a dozen of them.
-        play = partial(
-            play_match,
-            self._agent(checkpoint),
-            rules=self._run.rules,
-            seed=history.iteration,
-            executor=self._executor,
-        )
+        play = partial(play_match, self._agent(checkpoint), seed=history.iteration, **self._where)
         matches = [play(self._settings.opponent, games=games)]
-        matches += [
-            play(self._agent(path), games=2 * max(1, games // (2 * len(earlier)))) for path in earlier
-        ]
-        ratings = [0, *(history.ratings[path.name] for path in earlier)]
-        results = [
-            (rating, match.score, len(match.played)) for rating, match in zip(ratings, matches, strict=True)
-        ]
+        results = [(0.0, matches[0].score, games)]
+        for path in earlier:
+            matches.append(match := play(self._agent(path), games=2 * max(1, games // (2 * len(earlier)))))
+            results.append((history.ratings[path.name], match.score, len(match.played)))
         metrics = {"match/score": matches[0].score, "match/rating": performance_rating(results)}
         return metrics | _by_side("match", matches[:1]) | _by_side("ladder", matches)
 
@@ -124,24 +117,26 @@ class Evaluation:
         games = self._settings.games // 6 * 2
         if not (games and find_table(self._run.rules)):
             return {}
-        metrics: Metrics = {}
-        mistakes = []
-        for opponent in ("hunter", "perfect"):
+        play = partial(play_perfect, self._agent(checkpoint), games=games, **self._where)
+        metrics, lines = {}, []
+        for opponent, start in (("hunter", "openings"), ("perfect", "openings"), ("perfect", "start")):
             try:
-                losses, lines = losses_to(
-                    opponent, self._agent(checkpoint), games, self._run.rules, self._executor
-                )
+                report = play(opponent=opponent, from_start=start == "start")
             except InputError as error:  # the table is damaged, or missing on a cluster: no reason to stop
-                losses, lines = {}, [str(error)]
-            metrics |= losses
-            mistakes += lines or [f"No move lost a game against {opponent}."]
-        self._dashboard.add_text("first_losing_moves", mistakes, self._run.history.iteration)
+                lines.append(str(error))
+                continue
+            metrics |= {f"{opponent}/{start}_lost_as_{side}": report[f"lost_as_{side}"] for side in Side}
+            for move in filter(None, (loss["first_losing_move"] for loss in report["losses"])):
+                better = " or ".join(move["optimal_moves"])
+                lines.append(f"`{move['position']}`: played {move['move']} against {opponent}, not {better}")
+        lines = list(dict.fromkeys(lines)) or ["No move lost a game."]
+        self._dashboard.add_text("first_losing_moves", lines, self._run.history.iteration)
         return metrics
 
 
 def _by_side(prefix: str, matches: Sequence[MatchResult]) -> Metrics:
     metrics = {}
-    for side in (Side.TIGER, Side.GOAT):
+    for side in Side:
         scores = [game.score for match in matches for game in match.played if game.first_side == side]
         metrics[f"{prefix}/as_{side}"] = sum(scores) / len(scores)
         metrics[f"{prefix}/lost_as_{side}"] = scores.count(0) / len(scores)

@@ -1,11 +1,22 @@
 """What a worker reports of its shard's games, besides their samples."""
 
 import numpy as np
+from scipy.special import rel_entr
 
 from ...arena.records import GameRecord, format_games
 from ...env.game import Game
 from ..context import Context
 from ..selfplay.trajectories import Trajectories
+
+_MIN_PRIOR = 1e-30  # float32 can round a prior to 0
+_PROBED_PLIES = 2000
+
+
+def log_search_kl(trajectories: Trajectories, context: Context) -> None:
+    """Log how far the search moves the policy, as KL(search's policy ‖ prior) over the first plies."""
+    plies = trajectories.played.first(_PROBED_PLIES)
+    divergence = rel_entr(plies.policy, plies.priors.clip(min=_MIN_PRIOR)).sum()
+    context.log("selfplay/search_kl", divergence / len(plies.positions))
 
 
 def recorded_games(trajectories: Trajectories, context: Context) -> str:

@@ -17,10 +17,11 @@ from baghzero.agents.run_layout import list_checkpoints
 from baghzero.arena.grading.grades import grade
 from baghzero.env import InputError, Side
 from baghzero.solver import find_table
-from baghzero.training import train
+from baghzero.training import load_config, train
 from baghzero.training.experiments.compare import compare
 from baghzero.training.learning.learner import Learner
 from baghzero.training.monitoring import evaluation
+from baghzero.training.monitoring.dashboard import Dashboard
 from baghzero.training.run_folder import RunFolder
 
 WATCHED = {
@@ -88,8 +89,8 @@ def test_iteration_0_is_on_every_curve_of_the_evaluation_and_is_no_checkpoint(wa
     assert ("hunter/openings_lost_as_goat" in curves) == bool(find_table())
     events = EventAccumulator(str(watched)).Reload()
     for name in curves:
-        assert events.Scalars(name)[0].step == 0
-        assert events.Scalars(name)[0].value == pytest.approx(first[name])
+        event, *_ = events.Scalars(f"intervals/{name}" if name.endswith(("_low", "_high")) else name)
+        assert event.step == 0 and event.value == pytest.approx(first[name])
     assert [int(path.stem) for path in list_checkpoints(watched)] == [1, 2]
     assert compare(watched).to_frame("runs").loc[0, "grade/optimal"] == last["grade/optimal"]
 
@@ -104,21 +105,44 @@ def test_the_quick_grade_of_the_bare_policy_is_the_grade_command_s(watched):
     assert last["grade/moves_per_error_as_goat"] == pytest.approx(1 / (1 - goat))
 
 
-def assert_six_charts_have_curves(folder):
+def curves_by_chart(folder):
+    """The logged curves that each chart of the Custom Scalars tab draws, by its title."""
     events = EventAccumulator(str(folder)).Reload()
     page = Layout.FromString(events.Tensors("custom_scalars__config__")[0].tensor_proto.string_val[0])
-    tags = events.Tags()["scalars"]
-    charts = [chart for category in page.category for chart in category.chart]
-    assert len(charts) == 6
-    for chart in charts:
+    tags, found = events.Tags()["scalars"], {}
+    for chart in (chart for category in page.category for chart in category.chart):
         bands = [tag for band in chart.margin.series for tag in (band.value, band.lower, band.upper)]
-        for pattern in bands or chart.multiline.tag:
-            assert any(re.fullmatch(pattern, tag) for tag in tags)
+        patterns = bands or chart.multiline.tag
+        found[chart.title] = [tag for pattern in patterns for tag in tags if re.fullmatch(pattern, tag)]
+        assert len(found[chart.title]) == len(patterns)
+    return found
 
 
-def test_the_first_page_has_six_charts_with_and_without_evaluation(watched, tmp_path):
-    assert_six_charts_have_curves(watched)
-    assert_six_charts_have_curves(train_tiny(tmp_path / "run", {"iterations": 1}))
+def test_each_chart_has_one_line_and_names_its_side(watched, tmp_path):
+    charts = curves_by_chart(watched)
+    assert len(charts) == 12
+    for side in ("goat", "tiger"):
+        titles = [title for title, (line, *_) in charts.items() if side in line]
+        assert len(titles) == 3 and all(title.lower().startswith(side) for title in titles)
+    assert len(curves_by_chart(train_tiny(tmp_path / "unevaluated", {"iterations": 1}))) == 5
+
+
+def test_bounds_have_a_group_of_their_own_and_a_user_s_curve_is_no_bound(tmp_path):
+    dashboard = Dashboard(tmp_path, load_config(), 0)
+    dashboard.add_metrics(
+        {"iteration": 1, "games": 8, "grade/x": 2, "grade/x_low": 1, "custom/too_high": 3}, 1
+    )
+    tags = EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"]
+    assert tags == ["totals/games", "grade/x", "intervals/grade/x_low", "custom/too_high"]
+
+
+def test_restarts_within_one_second_replace_the_iterations_that_they_do_again(tmp_path):
+    for session, first in enumerate((1, 3, 2)):
+        dashboard = Dashboard(tmp_path, load_config(), first)
+        for iteration in (first, first + 1, first + 2):
+            dashboard.add_metrics({"custom/session": session}, iteration)
+    events = EventAccumulator(str(tmp_path)).Reload().Scalars("custom/session")
+    assert [(event.step, event.value) for event in events] == [(1, 0), (2, 2), (3, 2), (4, 2)]
 
 
 def test_hparams_has_the_settings_of_the_latest_resume(tmp_path):
