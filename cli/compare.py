@@ -29,7 +29,7 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(help=f"A .png, .svg or .pdf file. Default: {PLOT_NAME}, or a free name.")
     ] = None,
-    width: Annotated[float, typer.Option(help="The plot's width in inches, from 2 to 50.")] = 3.25,
+    width: Annotated[float, typer.Option(min=2, max=50, help="The plot's width in inches.")] = 3.25,
     table: Annotated[list[Path] | None, typer.Option(help="A .csv or .tex file. Repeatable.")] = None,
     pool_code: Annotated[
         bool, typer.Option("--pool-code", help="Count runs of different code as seeds of one experiment.")

@@ -99,11 +99,9 @@ def record_experiment(folder: RunFolder, plan: Plan, history: History) -> Experi
     earlier = experiment.earlier
     changed = [f"{key}={old}" for key, (old, _) in plan.changes.items() if not key.startswith(_NOT_LEARNING)]
     changed += [f"{key}={old}" for key, (old, _) in code_changes(folder, plan).items() if key != PACKAGE]
-    code = dict(plan.code)
-    if history.iteration and not experiment.code.get(PACKAGE, "").endswith(code[PACKAGE]):
-        code[PACKAGE] = f"{experiment.code.get(PACKAGE, UNKNOWN)} then {code[PACKAGE]}"
-    elif history.iteration:
-        code[PACKAGE] = experiment.code[PACKAGE]
+    code, before = dict(plan.code), experiment.code.get(PACKAGE, UNKNOWN)
+    if history.iteration:
+        code[PACKAGE] = before if before.endswith(code[PACKAGE]) else f"{before} then {code[PACKAGE]}"
     if changed and history.iteration and plan.stored:
         progress = progress_of(plan.stored, history.iteration, history.seconds)
         earlier = f"{earlier or ''}[{','.join(changed)} until {progress:.0%}]"
@@ -137,10 +135,8 @@ def _teachers(folder: RunFolder, plan: Plan) -> set[str]:
 def code_changes(folder: RunFolder, plan: Plan) -> dict[str, tuple[str, str]]:
     """The old and the new hash of whatever code has changed since a resumed run was last trained."""
     before = {key: value.rpartition(" then ")[2] for key, value in Experiment.of(folder).code.items()}
-    pairs = {
-        key: (before.get(key, "built-in"), plan.code.get(key, "built-in"))
-        for key in sorted({*before, *plan.code})
-    }
+    keys = sorted({*before, *plan.code})
+    pairs = {key: (before.get(key, "built-in"), plan.code.get(key, "built-in")) for key in keys}
     return {key: (old, new) for key, (old, new) in pairs.items() if before and old != new}
 
 

@@ -79,7 +79,8 @@ def _source(thing: Any, depth: int) -> str:
             )
         )
         with suppress(OSError):  # code that was typed at a prompt has no source
-            text = inspect.getsource(thing)
+            vars(thing)["_source"] = inspect.getsource(thing)  # a pickled copy has this, but no file
+        text = vars(thing).get("_source", text)
         inner = [*(thing.__defaults__ or ()), *(cell.cell_contents for cell in thing.__closure__ or ())]
         return text + "".join(
             _source(value, depth - 1) for value in inner if not isinstance(value, list | dict)

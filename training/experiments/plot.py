@@ -50,11 +50,11 @@ def _draw_group(axes: Axes, group: dict[str, Any], key: str, number: int) -> Any
     look = {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)]}
     for run in map(np.array, group["curves"][key]):
         axes.plot(*run[run[:, 0] > least].T, linewidth=0.5, alpha=0.5, **look)
-    points = np.array([point for point in group["mean_curves"][key] if point[0] > least], float).reshape(
-        -1, 4
-    )
+    points = np.array(group["mean_curves"][key], float).reshape(-1, 4)
+    points = points[points[:, 0] > least]
     # An interval from two seeds can be far wider than the data, so the bars do not widen the axis.
     bars = [[(x, low), (x, high)] for x, _, low, high in points if not math.isnan(low)]
-    axes.add_collection(LineCollection(bars, color=look["color"], alpha=0.3, linewidth=2), autolim=False)
+    thickness = min(2, 150 / max(len(points), 1))  # many bars merge into a pale band
+    axes.add_collection(LineCollection(bars, color=look["color"], alpha=0.3, lw=thickness), autolim=False)
     marks = {"marker": _MARKERS[number % len(_MARKERS)], "markersize": 3, "markevery": 1 + len(points) // 15}
     return axes.plot(points[:, 0], points[:, 1], linewidth=1.3, **marks, **look)[0]

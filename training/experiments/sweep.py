@@ -5,7 +5,7 @@ import math
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -30,7 +30,6 @@ from .compare import Comparison, compare
 from .groups import natural_order
 
 MAX_RUNS = 10_000
-_FREE_TO_CHANGE = ("workers", "device")
 _MAX_NAME = 120
 
 
@@ -38,8 +37,7 @@ def parse_grid(axes: Iterable[str]) -> dict[str, list[Any]]:
     """`a.b=1,2,3` texts as a grid. A value with a comma of its own goes in double quotes."""
     grid: dict[str, list[Any]] = {}
     for key, listed in parse_options(axes, "network.width=64,128").items():
-        if listed.startswith("[") and listed.endswith("]"):
-            listed = listed[1:-1]
+        listed = re.sub(r"^\[(.*)]$", r"\1", listed)
         values = [value.strip() for value in re.findall(r'(?:"[^"]*"|[^,])+', listed) if value.strip()]
         if not values:
             raise InputError(f"--grid gives {key} no values. Write it like network.width=64,128.")
@@ -73,8 +71,11 @@ def sweep(
             raise InputError(f"This sweep has {len(runs)} runs, so --task is from 0 to {len(runs) - 1}.")
         runs = [runs[task]]  # the other runs' folders may be half made, so they are not even read
     steps = prepare_parts({name: parts[name] for name in PART_NAMES if parts.get(name)})
+    code = {name: fingerprint(part) for name, part in steps.items()}
     for path, settings in runs:
-        _require_same(RunFolder(path), settings, steps)
+        run = RunFolder(path)
+        if run.config.exists() and (change := next(_changes(run, settings, code), None)):
+            raise InputError(f"{path} cannot be kept: {change}. Undo that, or give another --out.")
 
     jobs = min(jobs, len(runs))
     unit = partial(_train, jobs=jobs, scheduler=scheduler, quiet=quiet or jobs > 1, **parts)
@@ -118,9 +119,7 @@ def _plan(
         raise InputError(f"{both[0]} is both in the grid and fixed. Keep one.")
     size = len(seeds) * math.prod(map(len, grid.values()))
     if not 1 <= size <= MAX_RUNS:
-        raise InputError(
-            f"That makes {size:,} runs, and a sweep has 1 to {MAX_RUNS:,}. Change the grid or seeds."
-        )
+        raise InputError(f"The grid and seeds make {size:,} runs, and a sweep has 1 to {MAX_RUNS:,}.")
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give --out a folder.")
     keys = sorted(grid)
@@ -130,8 +129,7 @@ def _plan(
         settings = load_config(base, overrides | point)
         load_rules(settings.rules)  # so that a mistyped name fails before any run
         checked = flatten(settings.model_dump())  # so that 1e-3 and 0.001 name the same run
-        path = folder / _run_name({key: checked.get(key, value) for key, value in point.items()})
-        runs[path] = settings
+        runs[folder / _run_name({key: checked.get(key, value) for key, value in point.items()})] = settings
     return list(runs.items())
 
 
@@ -142,30 +140,19 @@ def _run_name(point: Mapping[str, Any]) -> str:
     return name if safe == name else f"{safe.lstrip('.-')},{zlib.crc32(name.encode()):08x}"
 
 
-def _require_same(run: RunFolder, settings: TrainConfig, parts: Mapping[str, Any]) -> None:
-    """Runs made under other settings would pass for part of this sweep. Only a longer limit is allowed."""
-    if not run.config.exists():
-        return
-    stored, wanted = settings_of(load_config(run.config)), settings_of(settings)
-    for key in wanted | stored:
-        value = wanted.get(key)
-        stored.setdefault(key, None)
-        left_to_the_machine = key in _FREE_TO_CHANGE or (key == "selfplay.shards" and value is None)
-        extended = key in LIMITS and value and stored[key] and value > stored[key]
-        if value != stored[key] and not left_to_the_machine and not extended:
-            raise InputError(
-                f"{run.path} was trained with {key} = {stored[key]}, not {value}. "
-                "Give the same settings to resume, or another --out."
-            )
-    experiment = Experiment.of(run)
+def _changes(run: RunFolder, settings: TrainConfig, code: Mapping[str, str]) -> Iterator[str]:
+    """Whatever keeps a stored run from being part of this sweep. A longer limit does not."""
+    plan = Plan(settings, load_rules(settings.rules), stored=load_config(run.config))
+    for key, (old, new) in plan.changes.items():
+        left_to_the_machine = key in ("workers", "device") or (key == "selfplay.shards" and new is None)
+        if not left_to_the_machine and not (key in LIMITS and old and new and new > old):
+            yield f"it was trained with {key} = {old}, not {new}"
+    experiment, planned = Experiment.of(run), planned_experiment(plan)
     if experiment.init_from not in (None, UNKNOWN):
-        raise InputError(f"{run.path} began with --init-from, as no run of a sweep does. Give another --out.")
-    planned = planned_experiment(Plan(settings, load_rules(settings.rules)))
+        yield "it began with --init-from"
     for key, field in IDENTITIES.items():
         if getattr(experiment, field) not in (None, getattr(planned, field)):
-            raise InputError(f"{wanted[key]} has changed since {run.path} was trained. Give another --out.")
+            yield f"{settings_of(settings)[key]} has changed"
     for name in PART_NAMES:
-        if experiment.code.get(name) != (fingerprint(parts[name]) if name in parts else None):
-            raise InputError(
-                f"The part `{name}` has changed since {run.path} was trained. Give another --out."
-            )
+        if experiment.code.get(name) != code.get(name):
+            yield f"the part `{name}` has changed"

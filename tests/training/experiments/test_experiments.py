@@ -1,5 +1,6 @@
 import csv
 import json
+import linecache
 import os
 import shutil
 import subprocess
@@ -113,7 +114,17 @@ def test_sweep_and_compare_subtract_the_same_group(cli, tmp_path, pretend_to_tra
     assert json.loads(swept.out)["groups"][1]["differences"]["match/score"]["mean"] == pytest.approx(0.064)
 
 
-def test_runs_side_by_side_and_in_an_array_equal_those_in_turn(cli, tmp_path):
+CELL = """
+import os
+from baghzero.training import default_targets
+
+def targets(trajectories, context):
+    context.log("process", os.getpid())
+    return default_targets(trajectories, context)
+"""
+
+
+def test_runs_side_by_side_and_in_an_array_equal_those_in_turn(cli, tmp_path, monkeypatch):
     grid, settings = {"network.width": [8, 16]}, [f"--set={k}={v}" for k, v in flatten(TINY).items()]
     command = ["sweep", "gumbel", "--grid=network.width=8,16", "--seeds=1", *settings]
     with quickly():
@@ -123,12 +134,13 @@ def test_runs_side_by_side_and_in_an_array_equal_those_in_turn(cli, tmp_path):
             assert len(list((tmp_path / "array").iterdir())) == 2 - task
     assert "--task is from 0 to 1" in cli(*command, "--out", tmp_path / "array", "--task", 2).err
 
-    def note_the_process(iteration):
-        iteration.log("process", os.getpid())
-
-    side = sweep(
-        "gumbel", grid, tmp_path / "side", seeds=1, overrides=TINY, jobs=2, callbacks=[note_the_process]
-    )
+    # As IPython runs a cell: its source is in no file, but in the cache of lines.
+    monkeypatch.setitem(linecache.cache, "/cell.py", (len(CELL), None, CELL.splitlines(True), "/cell.py"))
+    exec(compile(CELL, "/cell.py", "exec"), cell := {"__name__": "__main__"})
+    for _ in range(2):  # the second time, it must know its own part again
+        side = sweep(
+            "gumbel", grid, tmp_path / "side", seeds=1, overrides=TINY, jobs=2, targets=cell["targets"]
+        )
     assert len({os.getpid(), *side.to_frame("runs")["custom/process"]}) == 3
     for name in ("network.width=8,seed=0", "network.width=16,seed=0"):
         assert all(same_weights(tmp_path / "turn" / name, tmp_path / way / name) for way in ("array", "side"))
