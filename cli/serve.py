@@ -1,3 +1,4 @@
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -20,15 +21,11 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the page, when run from a terminal.")] = True,
 ) -> None:
     """Play, watch and analyse games in the browser."""
-    from importlib.util import find_spec
-
     from ..env import InputError, load_rules
     from ..support.files import user_path
 
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError(
-            'The browser board needs the extra `web`. In the checkout, run: pip install ".[web]"'
-        )
+        raise InputError('The board needs the extra `web`. In the checkout, run: pip install ".[web]"')
     folders = [user_path(folder) for folder in runs or []]
     for folder in folders:
         if not folder.is_dir():
@@ -36,8 +33,8 @@ def command(
 
     from ..play.catalog import Catalog
     from ..play.profiles import ProfileStore
-    from ..play.web.server import create_app, serve
+    from ..play.web.server import serve
 
     catalog = Catalog(folders or [Path("runs")], load_rules(rules or "standard"))
     with using_table(table):
-        serve(create_app(catalog, ProfileStore(profiles), seed), port, browser)
+        serve(catalog, ProfileStore(profiles), seed, port, browser)

@@ -1,11 +1,13 @@
-"""All that the page may name: rule sets, agents and record files. It names them by id, never by path."""
+"""All that the page may name: rule sets, agents, runs and record files. It names them by id, not by path."""
 
 import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +16,6 @@ from ..agents.run_layout import BEST, CHECKPOINTS, CONFIG, RESUME, SUFFIX, find_
 from ..env.rules import RULE_SETS, STANDARD, Rules
 from ..solver import find_table
 from ..support.errors import InputError, MissingError
-from .ladder import Rung
 from .session import Player
 
 MAX_FOLDER_DEPTH = 5
@@ -37,16 +38,16 @@ class Entry:
 
     id: str
     label: str
-    base: str
-    """Its AGENT, without options."""
     budget: Budget | None = None
     rules: tuple[Rules, ...] | None = None
     """What it can play, if not everything."""
     group: str = "Built in"
     path: Path | None = None
     """The file of a checkpoint."""
+    run: Path | None = None
+    """The folder of the run that saved it, after `iteration`."""
+    iteration: int = 0
     best: bool = False
-    """Whether its run rates it highest."""
 
     @property
     def network(self) -> bool:
@@ -57,32 +58,23 @@ class Entry:
 
     def player(self, budget: int | None) -> Player:
         if self.budget is None:
-            return Player(self.label, self.base)
+            return Player(self.label, self.id)
         option, _, least, default, most = self.budget
         budget = default if budget is None else budget
         if not least <= budget <= most:
             raise InputError(f"In the browser, {self.label} takes {option} from {least} to {most}.")
         amount = f"depth {budget}" if option == "depth" else f"{budget} sims"
-        return Player(f"{self.label}, {amount}", f"{self.base}:{option}={budget}")
+        return Player(f"{self.label}, {amount}", f"{self.path or self.id}:{option}={budget}")
 
 
-BUILT_IN = {
-    entry.id: entry
-    for entry in (
-        Entry("random", "Random", "random"),
-        Entry("minimax", "Minimax", "minimax", Budget("depth", "Depth", least=1, default=4, most=10)),
-        Entry("mcts", "Rollouts", "mcts", Budget("sims", "Simulations", least=1, default=800, most=20_000)),
-        *(Entry(name, "Pretrained", name, _NETWORK) for name in SHIPPED),
-        Entry("perfect", "Perfect", "perfect"),
-        Entry("hunter", "Hunter", "hunter"),
-    )
-}
-_FOR_ANY_RULES = ("random", "minimax", "mcts")
-_NEED_A_TABLE = ("perfect", "hunter")
-
-
-def rung_player(rung: Rung) -> Player:
-    return BUILT_IN[rung.kind].player(rung.budget)
+_FOR_ANY_RULES = (
+    Entry("random", "Random"),
+    Entry("minimax", "Minimax", Budget("depth", "Depth", least=1, default=4, most=10)),
+    Entry("mcts", "Rollouts", Budget("sims", "Simulations", least=1, default=800, most=20_000)),
+)
+_PRETRAINED = tuple(Entry(name, "Pretrained", _NETWORK) for name in SHIPPED)
+_NEED_A_TABLE = (Entry("perfect", "Perfect"), Entry("hunter", "Hunter"))
+BUILT_IN = {entry.id: entry for entry in (*_FOR_ANY_RULES, *_PRETRAINED, *_NEED_A_TABLE)}
 
 
 def rules_id(rules: Rules) -> str:
@@ -91,14 +83,14 @@ def rules_id(rules: Rules) -> str:
     return "custom-" + digest(json.dumps(rules.to_dict(), sort_keys=True))
 
 
-def game_id(rules: Rules) -> str:
-    """Equal for rules that differ only in their move limit."""
-    return rules_id(replace(rules, move_limit=STANDARD.move_limit))
+def analysed_as(rules: Rules) -> Rules:
+    """The rules of a network that can also analyse these: a game may play on past a third repetition."""
+    return replace(rules, repetition="threefold") if rules.repetition == "allowed" else rules
 
 
 class Catalog:
     def __init__(self, folders: Sequence[Path], default_rules: Rules = STANDARD) -> None:
-        self.folders = [folder.resolve() for folder in folders]
+        self.folders = list(dict.fromkeys(folder.resolve() for folder in folders))
         self.default_rules = default_rules
         self._imported: dict[str, Rules] = {}
 
@@ -123,49 +115,53 @@ class Catalog:
         return rules
 
     def agents(self) -> list[Entry]:
-        entries = [BUILT_IN[key] for key in _FOR_ANY_RULES]
-        for name, path in SHIPPED.items():
-            if rules := _rules_of(path):
-                entries.append(replace(BUILT_IN[name], rules=(rules,)))
+        pretrained = [replace(entry, rules=_rules_of(SHIPPED[entry.id])) for entry in _PRETRAINED]
+        entries = [*_FOR_ANY_RULES, *pretrained]
         checkpoints = list(self._checkpoints())
         imported = self._imported.copy().values()  # another request may be adding to it
         known = dict.fromkeys([*self.rule_sets(checkpoints).values(), *imported])
         if solved := tuple(filter(find_table, known)):
-            entries += [replace(BUILT_IN[key], rules=solved) for key in _NEED_A_TABLE]
+            entries += [replace(entry, rules=solved) for entry in _NEED_A_TABLE]
         return entries + checkpoints
 
     def _checkpoints(self) -> Iterator[Entry]:
-        best_of = cache(_best_checkpoint)
-        for key, (name, path) in self._files(SUFFIX).items():
+        for key, (name, path) in self.files(SUFFIX).items():
             if rules := _rules_of(path):
                 run = "/".join(part for part in name.parts[:-1] if part != CHECKPOINTS)
                 label = f"{run} {name.stem}".strip()
-                best = path == best_of(path.parent.parent)
-                yield Entry(key, label, str(path), _NETWORK, (rules,), run or "Checkpoints", path, best)
+                entry = Entry(key, label, _NETWORK, rules, run or "Checkpoints", path)
+                if path.parent.name == CHECKPOINTS and path.stem.isdecimal():
+                    folder = path.parent.parent
+                    entry = replace(entry, group=run or folder.name, run=folder, iteration=int(path.stem))
+                    with suppress(InputError, OSError):
+                        entry = replace(entry, best=path == find_checkpoint(folder / BEST))
+                yield entry
 
-    def player(self, key: str, budget: int | None, rules: Rules) -> Player:
-        offered = BUILT_IN.values() if key in _FOR_ANY_RULES else self.agents()
+    def player(self, key: str, budget: int | None, rules: Rules, analysing: bool = False) -> Player:
+        offered = _FOR_ANY_RULES if BUILT_IN.get(key) in _FOR_ANY_RULES else self.agents()
         entry = next((entry for entry in offered if entry.id == key), None)
         if entry is None:
             raise MissingError("That agent is not on offer. Choose one from the list.")
-        if not entry.plays(rules):
+        if not (entry.plays(rules) or (analysing and entry.network and entry.plays(analysed_as(rules)))):
             raise InputError(f"{entry.label} cannot play under these rules. Choose another agent.")
         return entry.player(budget)
 
-    def records(self) -> dict[str, tuple[Path, Path]]:
-        return self._files(".pgn")
-
-    def _files(self, suffix: str) -> dict[str, tuple[Path, Path]]:
-        """By id, each file's name within its folder and its real path. Links that lead out are skipped."""
+    def files(self, suffix: str) -> dict[str, tuple[Path, Path]]:
+        """By id, each file's name and its real path. Links that lead out of the folders are skipped."""
         found = {}
-        for folder in self.folders:
+        for folder, prefix in _prefixes(self.folders).items():
             for path in _walk(folder, suffix):
                 real = Path(os.path.realpath(path))
                 if real.is_file() and any(map(real.is_relative_to, self.folders)):
-                    name = path.relative_to(folder.parent if len(self.folders) > 1 else folder)
-                    readable = Path(os.fsencode(name).decode(errors="replace"))
-                    found[digest(ascii(str(path)))] = (readable, real)
+                    name = os.fsencode(prefix / path.relative_to(folder)).decode(errors="replace")
+                    found[path_id(path)] = (Path(name), real)
         return found
+
+
+def _prefixes(folders: list[Path]) -> dict[Path, Path]:
+    """As much of the end of each folder's path as it takes to tell them all apart."""
+    endings = ([Path(*folder.parts[::-1][:length][::-1]) for folder in folders] for length in count())
+    return dict(zip(folders, next(each for each in endings if len(set(each)) == len(folders)), strict=True))
 
 
 def _walk(folder: Path, suffix: str) -> Iterator[Path]:
@@ -180,28 +176,21 @@ def _walk(folder: Path, suffix: str) -> Iterator[Path]:
                 yield Path(place, name)
 
 
-def _best_checkpoint(run: Path) -> Path | None:
-    try:
-        return find_checkpoint(run / BEST)
-    except (InputError, OSError):
-        return None
-
-
-def _rules_of(path: Path) -> Rules | None:
-    """None for a file that is no checkpoint, or that training has just pruned."""
-    try:
-        return _read_rules(path, path.stat().st_mtime_ns)
-    except OSError:
-        return None
+def _rules_of(path: Path) -> tuple[Rules, ...]:
+    """A checkpoint's one rule set. A file that is no checkpoint, or has just been pruned, has none."""
+    with suppress(InputError, OSError):
+        return (_read_rules(path, path.stat().st_mtime_ns),)
+    return ()
 
 
 @lru_cache(maxsize=4096)
-def _read_rules(path: Path, _written: int) -> Rules | None:
-    try:
-        return read_info(path).rules
-    except InputError:
-        return None
+def _read_rules(path: Path, _written: int) -> Rules:
+    return read_info(path).rules
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def path_id(path: Path) -> str:
+    return digest(ascii(str(path)))

@@ -4,9 +4,12 @@ import random
 import secrets
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer
 
 from ..agents.base import Agent
 from ..agents.spec import load_agent
@@ -16,62 +19,81 @@ from ..env.game import Game, Side
 from ..env.rules import STANDARD
 from ..solver import find_table
 from ..support.errors import InputError
-from .accuracy import accuracy
+from .accuracy import judge_moves
 from .ladder import Rung, rung_of
 from .profiles import PlayedGame, ProfileStore, Result
 from .wording import RESIGNATION, explain
 
 _HINT_WITHOUT_TABLE = "minimax:depth=6,ms=2000"
 _RATED = "Rated"
+_NOT_SAVED = "The result was not saved."
+
+NamedSide = Annotated[Side, BeforeValidator(Side.named), PlainSerializer(Side.__str__)]
 
 
-class Player(NamedTuple):
+@dataclass(frozen=True)
+class Player:
     name: str
     spec: str | None = None
     """An AGENT, or None for a person."""
 
 
-class Owner(NamedTuple):
-    store: ProfileStore
-    key: str
+SECOND_PLAYER = Player("Second player")
 
 
-def choose_side(chosen: Side | None, previous: Side | None, coin: random.Random) -> tuple[Side, str]:
-    """The first player's side, and how it was settled: by choice, else by turns, else by a coin."""
-    if chosen is not None:
-        return chosen, "As chosen"
-    if previous is not None:
-        return previous.opponent, "Sides swap"
-    return coin.choice(list(Side)), "Coin flip"
+class Session(BaseModel, extra="forbid", arbitrary_types_allowed=True):
+    """A game and its players. The fields that are not excluded make up a saved game.
 
+    It is safe to use from several threads. Agents think on a copy of the game, and hold no lock meanwhile.
+    """
 
-@dataclass(eq=False)
-class Session:
-    """Safe to use from several threads. Agents think on a copy of the game, and hold no lock meanwhile."""
-
-    game: Game
-    players: dict[Side, Player]
+    version: Literal[1] = 1
+    goat: Player
+    tiger: Player
     seed: int
-    first_side: Side = Side.GOAT
+    first_side: NamedSide = Side.GOAT
     sides: str = ""
-    """How the person on `first_side` came by it, as `choose_side` says."""
-    profile: Owner | None = None
-    """That person's."""
-    setup: dict[str, Any] = field(default_factory=dict)
+    """How the person on `first_side` came by it."""
+    profile: str | None = None
+    """The id of that person's profile."""
+    setup: dict[str, Any] = {}
     """The request that began it, so that a page can ask for another like it."""
-    id: str = field(default_factory=lambda: secrets.token_hex(12))
     revision: int = 0
     reward: str = ""
     """What the result did to the profile."""
     assisted: bool = False
-    resigned: Side | None = None
-    moved_as: set[str] = field(default_factory=set)
+    resigned: NamedSide | None = None
+    moved_as: set[str] = set()
     """The profiles under which people have moved, with "" for a guest."""
-    save: Callable[["Session"], str] = lambda _: ""
-    """Called after each change. It returns why it failed, if it did."""
-    unsaved: str = ""
-    lock: threading.RLock = field(default_factory=threading.RLock)
-    _agents: dict[str, Agent] = field(default_factory=dict)
+
+    game: Game = Field(exclude=True)
+    store: ProfileStore = Field(exclude=True)
+    id: str = Field(default_factory=lambda: secrets.token_hex(12), exclude=True)
+    write: Callable[["Session"], str] = Field(default=lambda _: "", exclude=True)
+    """Called after each change. It returns why it failed, if it did, which becomes `unsaved`."""
+    unsaved: str = Field(default="", exclude=True)
+    lock: AbstractContextManager[Any] = Field(default_factory=threading.RLock, exclude=True)
+    _agents: dict[str, Agent] = {}
+
+    @staticmethod
+    def against(
+        opponent: Player, side: Side | None, previous: Side | None, chance: random.Random, **fields: Any
+    ) -> "Session":
+        """A person's game. Their side is the one chosen, or else not the `previous`, or else a coin's."""
+        if side is not None:
+            how = "As chosen"
+        elif previous is not None:
+            side, how = previous.opponent, "Sides swap"
+        else:
+            side, how = chance.choice(list(Side)), "Coin flip"
+        fields |= {str(side): Player(""), str(side.opponent): opponent}
+        session = Session(seed=chance.getrandbits(31), first_side=side, sides=how, **fields)
+        session.hand_over(session.profile)
+        return session
+
+    @property
+    def players(self) -> dict[Side, Player]:
+        return {Side.GOAT: self.goat, Side.TIGER: self.tiger}
 
     @property
     def people(self) -> list[Side]:
@@ -91,17 +113,17 @@ class Session:
         return any(position.turn in self.people for position in self.game.positions[:-1])
 
     @property
-    def can_undo(self) -> bool:
-        return self.begun and not self.over
-
-    @property
     def resigner(self) -> Side | None:
         """Who would resign: the person who plays an agent, or else the person to move."""
         return self.game.turn if self.game.turn in self.people else next(iter(self.people), None)
 
     @property
+    def result_unsaved(self) -> bool:
+        return self.reward.startswith(_NOT_SAVED)
+
+    @property
     def record(self) -> GameRecord:
-        headers = {str(side).title(): self.players[side].name for side in Side}
+        headers = {"Goat": self.goat.name, "Tiger": self.tiger.name}
         if self.resigned is not None:
             headers |= {"Result": str(self.resigned.opponent), "Reason": RESIGNATION}
         return GameRecord(self.game, headers)
@@ -111,11 +133,11 @@ class Session:
         """Whether the game is rated, and if not, why."""
         if not self.profile:
             return "Unrated: no profile"
-        if not self.profile.store.has(self.profile.key):
+        if self.profile not in self.store.files():
             return "Unrated: the profile was deleted"
         if not self._rung:
             return "Unrated: not on the ladder"
-        if self.moved_as - {self.profile.key}:
+        if self.moved_as - {self.profile}:
             return "Unrated: the profile changed"
         return "Unrated: undo or hint used" if self.assisted else _RATED
 
@@ -123,45 +145,51 @@ class Session:
     def _rung(self) -> Rung | None:
         return rung_of(self.players[self.first_side.opponent].spec) if self.game.rules == STANDARD else None
 
-    def move(self, name: str) -> Move:
+    def hand_over(self, key: str | None) -> None:
+        """Make it the game of the profile `key`, or else a guest's. A finished game stays whose it was."""
+        with self.lock:
+            if self.people and not self.over:
+                known = self.store.everyone()[0].get(key or "")
+                guest = "First player" if len(self.people) == 2 else "You"
+                setattr(self, str(self.first_side), Player(known.name if known else guest))
+                self.profile = key if known else None
+                self.save()
+
+    def move(self, name: str) -> None:
         """Play a person's move."""
         with self.lock:
             self._require_persons_turn()
-            move = self.game.play(name)
-            self.moved_as.add(self.profile.key if self.profile else "")
+            self.game.play(name)
+            self.moved_as.add(self.profile or "")
             self._changed()
-            return move
 
-    def reply(self) -> Move | None:
-        """Let the agent move. None if it is not its turn, or if the game changed while it thought."""
+    def reply(self) -> None:
+        """Let the agent move, unless it is not its turn or the game changes while it thinks."""
         with self.lock:
             spec = self.players[self.game.turn].spec
             game, revision = self.game.copy(), self.revision
             if self.over or spec is None:
-                return None
+                return
         move = self._think(spec, game)
         with self.lock:
-            if self.revision != revision:
-                return None
-            self.game.play(move)
-            self._changed()
-            return move
+            if self.revision == revision:
+                self.game.play(move)
+                self._changed()
 
-    def hint(self) -> Move | None:
-        """A good move for the person to move. None if the game changed meanwhile."""
+    def hint(self) -> Move:
+        """A good move for the person to move."""
         with self.lock:
             self._require_persons_turn()
             self.assisted = True
-            self.unsaved = self.save(self)
-            game, revision = self.game.copy(), self.revision
-        move = self._think("perfect" if find_table(game.rules) else _HINT_WITHOUT_TABLE, game)
-        return move if self.revision == revision else None
+            self.save()
+            game = self.game.copy()
+        return self._think("perfect" if find_table(game.rules) else _HINT_WITHOUT_TABLE, game)
 
     def undo(self) -> None:
         """Take back a person's last move, and any reply to it."""
         with self.lock:
             self._require_unfinished()
-            if not self.can_undo:
+            if not self.begun:
                 raise InputError("You have no move to take back.")
             self.game.undo()
             while self.agent_to_move:
@@ -177,13 +205,15 @@ class Session:
             self.resigned = self.resigner
             self._changed()
 
-    def hand_over(self, person: Player, profile: Owner | None) -> None:
-        """Give the first player's seat to someone else, or another name. A finished game stays as it is."""
+    def save(self) -> None:
+        """Write the game, and enter its result in the profile unless it is there already."""
         with self.lock:
-            if self.people and not self.over:
-                self.players[self.first_side] = person
-                self.profile = profile
-                self.unsaved = self.save(self)
+            if self.result_unsaved and self.profile:
+                try:
+                    self.reward = self._enter_result(self.profile)
+                except (InputError, OSError) as error:
+                    self.reward = f"{_NOT_SAVED} {explain(error)}"
+            self.unsaved = self.write(self)
 
     def _think(self, spec: str, game: Game) -> Move:
         # An agent is kept, since training may prune its file, and taken out while a thread uses it.
@@ -206,35 +236,29 @@ class Session:
         self.revision += 1
         if self.over:
             self._agents.clear()
-        if self.over and self.profile:
-            try:
-                self.reward = self._enter_result(*self.profile)
-            except (InputError, OSError) as error:
-                self.reward = f"The result was not saved. {explain(error)}"
-        self.unsaved = self.save(self)
+            self.reward = _NOT_SAVED if self.profile else ""
+        self.save()
 
-    def _enter_result(self, store: ProfileStore, key: str) -> str:
-        record = self.record
+    def _enter_result(self, key: str) -> str:
         side = self.first_side
         results: dict[str, Result] = {str(side): "win", "draw": "draw", str(side.opponent): "loss"}
-        share, judge = accuracy(self.game, side)
+        sound, judge = judge_moves(self.game, side)
         rung = self._rung if self.standing == _RATED else None
         played = PlayedGame(
             finished=datetime.now(UTC).replace(microsecond=0),
             side="goat" if side == Side.GOAT else "tiger",
             opponent=self.players[side.opponent].name,
-            result=results[record.result],
+            result=results[self.record.result],
             rated_against=rung.stored if rung else None,
-            accuracy=share,
+            accuracy=sum(sound) / len(sound) if sound else None,
+            judged=len(sound),
             judge=judge,
-            record=format_games([record]),
+            record=format_games([self.record]),
         )
-        with store.editing(key) as profile:
-            rating, climbed = profile.ratings[-1], profile.climbed
-            profile.games.append(played)
-        news = [] if share is None else [f"Accuracy {share:.0%}."]
+        before, after = self.store.add_game(key, played)
+        news = [f"Accuracy {played.accuracy:.0%} ({sum(sound)} of {len(sound)} judged)."] if sound else []
         if rung:
-            news.append(f"Rating {rating:.0f} to {profile.ratings[-1]:.0f}.")
-        if profile.climbed > climbed:
-            news.append(f"New rank: {profile.rank}!")
+            news.append(f"Rating {before.ratings[-1]:.0f} to {after.ratings[-1]:.0f}.")
+        if after.climbed > before.climbed:
+            news.append(f"New rank: {after.rank}!")
         return " ".join(news)

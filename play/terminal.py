@@ -1,6 +1,7 @@
 """The same game as in the browser, typed."""
 
 import random
+from collections.abc import Callable
 from pathlib import Path
 
 from ..agents.spec import agent_identity, load_agent, parse_spec, resolve_rules
@@ -8,13 +9,12 @@ from ..arena.records import format_games
 from ..env.game import Game, Side
 from ..env.render import render_text
 from ..support.errors import InputError
-from .catalog import rung_player
+from .catalog import BUILT_IN
 from .ladder import LADDER
-from .profiles import Identity, ProfileStore, checked_name
-from .session import Owner, Player, Session, choose_side
+from .profiles import Identity, ProfileStore
+from .session import SECOND_PLAYER, Player, Session
 from .wording import ending_of
 
-SECOND_PERSON = "human"
 _HELP = "Type a move (C3 places a goat, A1B1 steps or jumps), or: moves, hint, undo, resign, quit."
 
 
@@ -28,36 +28,32 @@ def play(
     record: Path | None,
 ) -> None:
     """Play games until the person has had enough, or the input ends."""
-    two_people = agent.strip().lower() == SECOND_PERSON
+    two_people = agent.strip().lower() == "human"
     game_rules = resolve_rules([] if two_people else [agent], rules)
     if not two_people:
         load_agent(agent, game_rules)  # so that a bad one is refused before the first move
     if record:
         record.open("a").close()
-    opponent = Player("Second player") if two_people else _player(agent)
-    owner = None
-    person = Player("First player" if two_people else "You")
+    opponent = SECOND_PLAYER if two_people else _player(agent)
     if profile is not None:
-        key = store.key_of(profile) or store.create(Identity(name=checked_name(profile)))
-        owner = Owner(store, key)
-        person = Player(store.load(key).name)
+        profile = store.key_of(profile) or store.identify(Identity(name=profile))
 
     print(_HELP)
     chance = random.Random(seed)
     previous = None
     while True:
-        mine, how = choose_side(side, previous, chance)
-        players = {mine: person, mine.opponent: opponent}
-        session = Session(Game(rules=game_rules), players, chance.getrandbits(31), mine, profile=owner)
-        print(f"\n{how}. Goats: {players[Side.GOAT].name}. Tigers: {players[Side.TIGER].name}.")
-        if record:
-            _play_and_record(session, record)
-        else:
-            _play_game(session)
-        if not session.over or _ask("Play again? [y/N] ").lower() not in ("y", "yes"):
+        game = Game(rules=game_rules)
+        session = Session.against(opponent, side, previous, chance, game=game, store=store, profile=profile)
+        print(f"\n{session.sides}. Goats: {session.goat.name}. Tigers: {session.tiger.name}.")
+        if record and record.is_file():
+            session.write = _rewriter(record)
+        _play_game(session)
+        if record and not record.is_file():  # a pipe cannot be rewritten
+            _rewriter(record)(session)
+        if not session.over or not _agrees("Play again?"):
             return
         if session.begun:
-            previous = mine
+            previous = session.first_side
 
 
 def _player(agent: str) -> Player:
@@ -65,15 +61,15 @@ def _player(agent: str) -> Player:
     kind = parse_spec(agent).kind
     for rung in LADDER:
         if rung.kind == kind and agent_identity(rung.spec) == agent_identity(agent):
-            return rung_player(rung)
+            return BUILT_IN[kind].player(rung.budget)
     return Player(agent, agent)
 
 
-def _play_and_record(session: Session, path: Path) -> None:
-    """Keep the game at the end of the file after every move, since a closed terminal may give no warning."""
+def _rewriter(path: Path) -> Callable[[Session], str]:
+    """Keeps a game at the end of the file after every move, since a closed terminal may give no warning."""
     start = end = -1  # where the game lies in the file
 
-    def save(_: Session) -> str:
+    def write(session: Session) -> str:
         nonlocal start, end
         with path.open("a", encoding="utf-8") as file:
             if path.stat().st_size == end:  # nobody else has appended since
@@ -84,12 +80,7 @@ def _play_and_record(session: Session, path: Path) -> None:
         end = path.stat().st_size
         return ""
 
-    if path.is_file():
-        session.save = save
-        _play_game(session)
-    else:  # a pipe cannot be rewritten
-        _play_game(session)
-        save(session)
+    return write
 
 
 def _play_game(session: Session) -> None:
@@ -97,7 +88,8 @@ def _play_game(session: Session) -> None:
     while (ending := ending_of(session.record)) is None:
         game = session.game
         if session.agent_to_move:
-            print(f"{session.players[game.turn].name} plays {session.reply()}.")
+            session.reply()
+            print(f"{session.players[game.turn.opponent].name} plays {game.moves[-1]}.")
             continue
         if shown != session.revision:
             shown = session.revision
@@ -112,6 +104,9 @@ def _play_game(session: Session) -> None:
     if session.game.outcome:
         print(f"\n{render_text(session.game)}")
     print(f"{ending.headline}. {ending.reason} {session.reward}".strip())
+    while session.result_unsaved and _agrees("Try again?"):
+        session.save()
+        print(session.reward or "Saved.")
 
 
 def _obey(session: Session, text: str) -> None:
@@ -128,6 +123,10 @@ def _obey(session: Session, text: str) -> None:
             session.resign()
         case _:
             session.move(text)
+
+
+def _agrees(question: str) -> bool:
+    return _ask(f"{question} [y/N] ").lower() in ("y", "yes")
 
 
 def _ask(prompt: str) -> str:

@@ -12,8 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..profiles import ProfileStore
 
-MAX_REQUEST_BYTES = 512 << 10
+MAX_IMPORT_BYTES = 512 << 10
 MAX_PROFILE_BYTES = 16 << 20
+MAX_REQUEST_BYTES = 40 << 20  # room for either, as JSON escapes it
 SECRET_FILE = "cookie-secret"
 _COOKIE_ATTRIBUTES = f"Path=/; Max-Age={30 * 24 * 3600}; HttpOnly; SameSite=Lax"
 # Any port will do, so that an SSH tunnel works. It is the name that gives away a rebound DNS record.
@@ -76,7 +77,6 @@ def _matches(given: str, expected: str) -> bool:
 
 def _refusal(request: Request, is_admitted: bool) -> JSONResponse | None:
     headers = request.headers
-    path = request.scope["path"]
     host = headers.get("host", "")
     if not _LOOPBACK.fullmatch(host):
         return JSONResponse({"error": "This server answers only to 127.0.0.1 and localhost."}, 403)
@@ -84,7 +84,7 @@ def _refusal(request: Request, is_admitted: bool) -> JSONResponse | None:
         return JSONResponse({"error": "Open the address that `baghzero serve` printed, with its token."}, 403)
     own_origin = headers.get("origin", f"http://{host}") == f"http://{host}"
     own_site = headers.get("sec-fetch-site", "none") in ("none", "same-origin")
-    if not own_origin or (path.startswith("/api/") and not own_site):
+    if not own_origin or (request.scope["path"].startswith("/api/") and not own_site):
         return JSONResponse({"error": "This server answers only to its own page."}, 403)
     if request.method in ("GET", "HEAD"):
         return None
@@ -94,7 +94,6 @@ def _refusal(request: Request, is_admitted: bool) -> JSONResponse | None:
     length = headers.get("content-length", "0")
     if "transfer-encoding" in headers or not length.isdecimal():
         return JSONResponse({"error": "Send the request with a Content-Length."}, 411)
-    most = MAX_PROFILE_BYTES if path == "/api/restore" else MAX_REQUEST_BYTES
-    if len(length) > 9 or int(length) > most:
-        return JSONResponse({"error": f"A request may hold {most >> 10} KiB at most. Split the text."}, 413)
+    if len(length) > 9 or int(length) > MAX_REQUEST_BYTES:
+        return JSONResponse({"error": f"A request may hold {MAX_REQUEST_BYTES >> 20} MiB at most."}, 413)
     return None

@@ -2,137 +2,117 @@
 
 import random
 import secrets
+from functools import partial
+from typing import Annotated, Literal
 
 from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
-from fastapi import APIRouter
+from fastapi import APIRouter, Body
+from pydantic import BaseModel, Field
 
 from ...arena.match.openings import OpeningBook
-from ...arena.records import GameRecord, format_games, parse_games, read_record_text
+from ...arena.records import GameRecord, format_games, numbered_games, read_record_text
 from ...arena.records.headers import one_line
-from ...env.game import Game, Side
-from ...env.rules import Rules
+from ...env.game import Game
+from ...env.rules import MAX_MOVE_LIMIT, Rules
 from ...support.errors import InputError, MissingError
 from ..catalog import Catalog
 from ..profiles import Identity, ProfileStore
-from ..runs import find_runs
 from ..saved_games import SavedGames
-from ..session import Owner, Player, Session, choose_side
+from ..session import SECOND_PLAYER, NamedSide, Session
+from ..wording import explain
+from . import views
 from .assessment import assess
-from .messages import Analysis, Attempt, Choice, Export, Import, NewGame, NewMatch, Seat, Source, Text
-from .views import (
-    Reading,
-    View,
-    catalog_view,
-    export_view,
-    move_view,
-    records_view,
-    run_view,
-    session_view,
-    source_view,
-    study_view,
-)
+from .guards import MAX_IMPORT_BYTES, MAX_PROFILE_BYTES
+from .views import View
 
 MAX_RECORD_FILE_BYTES = 4 << 20
+MAX_ANALYSED_PLIES = 8
+_NUMBER = "NumberInFile"  # the header of an imported game that follows one which was left out
+_search = partial(run_sync, limiter=CapacityLimiter(4))  # on threads of their own, they hold up nothing else
+
+# The fields of a request's body.
+Word = Annotated[str, Body(embed=True, max_length=100)]
+OptionalWord = Annotated[str | None, Body(embed=True, max_length=100)]
+OptionalSide = Annotated[NamedSide | None, Body()]
+Plies = Annotated[list[int], Body(min_length=1, max_length=MAX_ANALYSED_PLIES)]
+FileText = Annotated[str, Body(max_length=MAX_IMPORT_BYTES)]  # it has no more characters than it had bytes
 
 
-def catalog_routes(catalog: Catalog) -> APIRouter:
-    router = APIRouter()
-    start = secrets.token_hex(4)  # tells a page that the server was started again
+class Choice(BaseModel, extra="forbid", strict=True):
+    """An agent of the catalog, and its depth or simulations."""
 
-    @router.get("/catalog")
-    def offers() -> View:
-        return catalog_view(catalog) | {"server": start}
-
-    @router.get("/runs/{key}")
-    def run(key: str) -> View:
-        if (found := find_runs(catalog.agents()).get(key)) is None:
-            raise MissingError("That run is no longer in the runs folder.")
-        return run_view(found, catalog)
-
-    return router
+    id: Word
+    budget: int | None = None
 
 
-def game_routes(
-    catalog: Catalog, store: ProfileStore, sessions: SavedGames, thinkers: CapacityLimiter, seed: int | None
-) -> APIRouter:
-    router = APIRouter()
-    chance = random.Random(seed)
+class Source(BaseModel, extra="forbid"):
+    """A whole game."""
 
-    def agent(choice: Choice, rules: Rules) -> Player:
-        return catalog.player(choice.id, choice.budget, rules)
+    rules: Word
+    position: OptionalWord = None
+    moves: list[Word] = Field([], max_length=MAX_MOVE_LIMIT)
+    headers: dict[str, str] = {}
+    annotations: dict[int, list[str]] = {}
 
-    def person(key: str | None, two_people: bool) -> tuple[Player, Owner | None]:
-        if key and (known := store.everyone()[0].get(key)):
-            return Player(known.name), Owner(store, key)
-        return Player("First player" if two_people else "You"), None
 
+def add_game_routes(router: APIRouter, catalog: Catalog, saved: SavedGames, chance: random.Random) -> None:
     @router.post("/games")
-    def new_game(request: NewGame) -> View:
-        rules = catalog.rules(request.rules)
-        chosen, previous = (
-            Side[name.upper()] if name else None for name in (request.side, request.previous_side)
-        )
-        side, how = choose_side(chosen, previous, chance)
-        opponent = agent(request.opponent, rules) if request.opponent else Player("Second player")
-        first, owner = person(request.profile, two_people=not request.opponent)
-        players = {side: first, side.opponent: opponent}
-        setup = request.model_dump(include={"rules", "opponent", "side"})
-        session = Session(Game(rules=rules), players, chance.getrandbits(31), side, how, owner, setup)
-        return session_view(sessions.add(session), catalog)
+    def new_game(
+        rules: Word,
+        opponent: Choice | None = None,
+        side: OptionalSide = None,
+        previous_side: OptionalSide = None,
+        profile: OptionalWord = None,
+    ) -> View:
+        start = Game(rules=catalog.rules(rules))
+        player = catalog.player(opponent.id, opponent.budget, start.rules) if opponent else SECOND_PLAYER
+        setup = {"rules": rules, "opponent": opponent, "side": None if side is None else str(side)}
+        fields = {"game": start, "store": saved.store, "profile": profile, "setup": setup}
+        return game(saved.add(Session.against(player, side, previous_side, chance, **fields)))
 
     @router.post("/matches")
-    def new_match(request: NewMatch) -> View:
-        rules = catalog.rules(request.rules)
-        match_seed = chance.getrandbits(31)
-        players = {Side.GOAT: agent(request.goat, rules), Side.TIGER: agent(request.tiger, rules)}
-        opening = OpeningBook(None if request.vary_opening else "none", rules, match_seed)[0]
-        game = Game(opening.start, rules=rules)
-        for move in opening.moves:
-            if not game.outcome:  # a short move limit can end it
-                game.play(move)
-        return session_view(sessions.add(Session(game, players, match_seed)), catalog)
+    def new_match(
+        rules: Word, goat: Choice, tiger: Choice, vary_opening: Annotated[bool, Body()] = False
+    ) -> View:
+        chosen, seed = catalog.rules(rules), chance.getrandbits(31)
+        goats, tigers = (catalog.player(each.id, each.budget, chosen) for each in (goat, tiger))
+        opening = OpeningBook(None if vary_opening else "none", chosen, seed)[0]
+        start = Game(opening.start, rules=chosen, moves=opening.moves[: chosen.move_limit])
+        return game(saved.add(Session(game=start, goat=goats, tiger=tigers, seed=seed, store=saved.store)))
 
     @router.get("/games/{key}")
     def game(key: str) -> View:
-        return session_view(sessions[key], catalog)
+        return views.session_view(saved[key], catalog)
 
     @router.post("/games/{key}/move")
-    def move(key: str, request: Attempt) -> View:
-        sessions[key].move(request.move)
-        return game(key)
-
-    @router.post("/games/{key}/undo")
-    def undo(key: str) -> View:
-        sessions[key].undo()
-        return game(key)
-
-    @router.post("/games/{key}/resign")
-    def resign(key: str) -> View:
-        sessions[key].resign()
+    def move(key: str, move: Word) -> View:
+        saved[key].move(move)
         return game(key)
 
     @router.post("/games/{key}/profile")
-    def hand_over(key: str, request: Seat) -> View:
-        session = sessions[key]
-        session.hand_over(*person(request.profile, two_people=len(session.people) == 2))
+    def hand_over(key: str, profile: OptionalWord = None) -> View:
+        saved[key].hand_over(profile)
         return game(key)
 
     @router.post("/games/{key}/reply")
     async def reply(key: str) -> View:
-        await run_sync(lambda: sessions[key].reply(), limiter=thinkers)
+        await _search(lambda: saved[key].reply())
         return await run_sync(game, key)
 
     @router.post("/games/{key}/hint")
     async def hint(key: str) -> View:
-        advice = await run_sync(lambda: sessions[key].hint(), limiter=thinkers)
-        return await run_sync(game, key) | {"hint": advice and move_view(advice)}
+        advice = await _search(lambda: saved[key].hint())
+        return await run_sync(game, key) | {"hint": views.move_view(advice)}
 
-    return router
+    @router.post("/games/{key}/{action}")
+    def act(key: str, action: Literal["undo", "resign", "save"]) -> View:
+        getattr(saved[key], action)()
+        return game(key)
 
 
-def record_routes(catalog: Catalog, saved: SavedGames, thinkers: CapacityLimiter) -> APIRouter:
-    router = APIRouter()
+def add_file_routes(router: APIRouter, catalog: Catalog, saved: SavedGames) -> None:
+    start = secrets.token_hex(4)  # tells a page that the server was started again
 
     def record_of(source: Source) -> GameRecord:
         game = Game(source.position, rules=catalog.rules(source.rules), moves=source.moves)
@@ -141,53 +121,70 @@ def record_routes(catalog: Catalog, saved: SavedGames, thinkers: CapacityLimiter
         record.check_result()
         return record
 
-    def read(key: str) -> Reading:
-        if text := saved.find_import(key):
-            return Reading.of(text, catalog.default_rules)
-        if (found := catalog.records().get(key)) is None:
+    def read(text: str, rules: Rules, notation: str | None = None) -> tuple[dict[int, GameRecord], list[str]]:
+        """The games by their numbers, and notes on those that were left out or read under other rules."""
+        notes: list[str] = []
+        games = dict(numbered_games(text, notation, rules, tell=notes.append))
+        return games, [explain(note) for note in notes]
+
+    def text_of(key: str) -> str:
+        if (found := catalog.files(".pgn").get(key)) is None:
             raise MissingError("The server no longer has that file of games. Open another.")
         name, path = found
         if path.stat().st_size > MAX_RECORD_FILE_BYTES:
             raise InputError(f"{name} is larger than {MAX_RECORD_FILE_BYTES >> 20} MiB. Split it.")
-        return Reading.of(read_record_text(path), catalog.default_rules)
+        return read_record_text(path)
+
+    @router.get("/catalog")
+    def offers() -> View:
+        return views.catalog_view(catalog) | {"server": start}
+
+    @router.get("/runs/{key}")
+    def run(key: str) -> View:
+        return views.run_view(key, catalog)
 
     @router.post("/timeline")
     def timeline(source: Source) -> View:
-        return study_view(record_of(source), catalog)
+        return views.timeline_view(record_of(source), catalog)
 
     @router.post("/records")
-    def keep(request: Import) -> View:
+    def keep(text: FileText, rules: Word, notation: OptionalWord = None) -> View:
         """Import games, and give them an id by which an address can name them."""
-        reading = Reading.of(request.text, catalog.rules(request.rules), request.notation)
-        key, warning = saved.add_import(format_games(reading.games.values()))
-        return {"id": key, "notes": [*reading.notes, warning] if warning else reading.notes}
+        games, notes = read(text, catalog.rules(rules), notation)
+        for place, (number, record) in enumerate(games.items(), 1):
+            if place != number:
+                record.headers[_NUMBER] = str(number)
+        key, warning = saved.add_import(format_games(games.values()))
+        return {"id": key, "notes": [*notes, warning] if warning else notes}
 
     @router.get("/records/{key}")
     def record_file(key: str) -> list[View]:
-        return records_view(read(key), catalog)
+        """The first game carries the notes on the whole file."""
+        games, notes = read(saved.find_import(key) or text_of(key), catalog.default_rules)
+        first, *others = (
+            views.listed_view(record.headers.pop(_NUMBER, number), record, catalog)
+            for number, record in games.items()
+        )
+        return [first | {"notes": notes}, *others]
 
     @router.post("/export")
-    def export(request: Export) -> View:
-        return export_view(record_of(request.source), request.format)
+    def export(source: Source, format: Word) -> View:
+        return views.export_view(record_of(source), format)
 
     @router.post("/analysis")
-    async def analysis(request: Analysis) -> list[View]:
+    async def analysis(source: Source, agent: Choice, plies: Plies) -> list[View]:
         def work() -> list[View]:
-            game = record_of(request.source).game
-            analyst = catalog.player(request.agent.id, request.agent.budget, game.rules)
-            return assess(game, request.plies, str(analyst.spec))
+            game = record_of(source).game
+            analyst = catalog.player(agent.id, agent.budget, game.rules, analysing=True)
+            return assess(game, plies, str(analyst.spec))
 
-        return await run_sync(work, limiter=thinkers)
-
-    return router
+        return await _search(work)
 
 
-def profile_routes(catalog: Catalog, store: ProfileStore, saved: SavedGames) -> APIRouter:
-    router = APIRouter()
-
+def add_profile_routes(router: APIRouter, store: ProfileStore, saved: SavedGames) -> None:
     @router.post("/restore")
-    def restore(export: Text) -> View:
-        key, added = store.restore(export.text)
+    def restore(text: Annotated[str, Body(embed=True, max_length=MAX_PROFILE_BYTES)]) -> View:
+        key, added = store.restore(text)
         return report(key) | {"added": added}
 
     @router.get("/profiles")
@@ -197,17 +194,13 @@ def profile_routes(catalog: Catalog, store: ProfileStore, saved: SavedGames) -> 
         return {"profiles": listed, "problems": problems}
 
     @router.post("/profiles")
-    def create(identity: Identity) -> View:
-        return report(store.create(identity))
+    @router.post("/profiles/{key}")
+    def identify(identity: Identity, key: str | None = None) -> View:
+        return report(store.identify(identity, key))
 
     @router.get("/profiles/{key}")
     def report(key: str) -> View:
         return {"id": key, **store.load(key).report()}
-
-    @router.post("/profiles/{key}")
-    def rename(key: str, identity: Identity) -> View:
-        store.rename(key, identity)
-        return report(key)
 
     @router.delete("/profiles/{key}")
     def delete(key: str) -> View:
@@ -218,12 +211,3 @@ def profile_routes(catalog: Catalog, store: ProfileStore, saved: SavedGames) -> 
     @router.get("/profiles/{key}/export")
     def export(key: str) -> View:
         return store.load(key).model_dump(mode="json")
-
-    @router.get("/profiles/{key}/games/{number}")
-    def played(key: str, number: int) -> View:
-        games = store.load(key).games
-        if not 0 <= number < len(games):
-            raise MissingError(f"This profile has no game {number}.")
-        return source_view(parse_games(games[number].record)[0], catalog)
-
-    return router

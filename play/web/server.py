@@ -2,19 +2,21 @@
 
 import mimetypes
 import os
+import random
 import secrets
 import socket
 import sys
 import threading
+import time
 import webbrowser
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 import uvicorn
-from anyio import CapacityLimiter
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
@@ -26,14 +28,14 @@ from ..profiles import ProfileStore
 from ..saved_games import SavedGames
 from ..wording import explain
 from .guards import Guards, stored_secret
-from .messages import SideName
-from .routes import catalog_routes, game_routes, profile_routes, record_routes
+from .routes import add_file_routes, add_game_routes, add_profile_routes
 
 LOOPBACK = "127.0.0.1"
-MAX_SEARCHES = 4
+_STOPPING_SECONDS = 2
 _STATIC = Path(__file__).with_name("static")
 # Newer FastAPI can send traces to a collector named in the environment; older versions ignore this.
 _NO_TELEMETRY: Any = {"auto_configure": False, "tracing": False, "metrics": False, "logs": False}
+_picture = partial(Response, media_type="image/svg+xml", headers={"Cache-Control": "max-age=3600"})
 
 
 def create_app(catalog: Catalog, store: ProfileStore, seed: int | None = None) -> FastAPI:
@@ -42,36 +44,24 @@ def create_app(catalog: Catalog, store: ProfileStore, seed: int | None = None) -
     app.add_middleware(Guards, token=app.state.token, secret=stored_secret(store))
     for kind in (InputError, OSError, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
-    # Searches have threads of their own, so they hold up nothing else.
-    thinkers = CapacityLimiter(MAX_SEARCHES)
-    saved = SavedGames(store)
-    for routes in (
-        catalog_routes(catalog),
-        game_routes(catalog, store, saved, thinkers, seed),
-        record_routes(catalog, saved, thinkers),
-        profile_routes(catalog, store, saved),
-    ):
-        app.include_router(routes, prefix="/api")
+    api, saved = APIRouter(prefix="/api"), SavedGames(store)
+    add_game_routes(api, catalog, saved, random.Random(seed))
+    add_file_routes(api, catalog, saved)
+    add_profile_routes(api, store, saved)
+    app.include_router(api)
     mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say text/plain
     app.mount("/static", StaticFiles(directory=_STATIC))
-
-    @app.get("/")
-    def page() -> FileResponse:
-        return FileResponse(_STATIC / "index.html")
+    app.add_route("/", lambda _: FileResponse(_STATIC / "index.html"))
 
     @app.get("/art/{design}/boards/{rules}.svg")
     def board(design: str, rules: str) -> Response:
         return _picture(board_svg(catalog.rules(rules).board, design))
 
     @app.get("/art/{design}/{side}.svg")
-    def piece(design: str, side: SideName) -> Response:
+    def piece(design: str, side: Literal["goat", "tiger"]) -> Response:
         return _picture(piece_svg(side, design))
 
     return app
-
-
-def _picture(svg: str) -> Response:
-    return Response(svg, media_type="image/svg+xml", headers={"Cache-Control": "max-age=3600"})
 
 
 def _refuse(_request: Request, error: Exception) -> JSONResponse:
@@ -97,15 +87,18 @@ def listen(port: int) -> socket.socket:
 
 
 def make_server(app: FastAPI) -> uvicorn.Server:
-    config = uvicorn.Config(
-        app, log_level="warning", ws="none", lifespan="off", proxy_headers=False, timeout_graceful_shutdown=2
+    return uvicorn.Server(
+        uvicorn.Config(app, log_level="warning", ws="none", lifespan="off", proxy_headers=False)
     )
-    return uvicorn.Server(config)
 
 
-def serve(app: FastAPI, port: int, browser: bool) -> None:
+def serve(catalog: Catalog, store: ProfileStore, seed: int | None, port: int, browser: bool) -> None:
     """Print the address, and answer until Ctrl-C."""
-    with listen(port) as listener, TemporaryDirectory() as private, suppress(KeyboardInterrupt):
+    with ExitStack() as held, TemporaryDirectory() as private, suppress(KeyboardInterrupt):
+        with suppress(OSError):  # a second server would overwrite this one's games, if it could write
+            held.enter_context(store.lock("serve", wait_seconds=0))
+        listener = held.enter_context(listen(port))
+        app = create_app(catalog, store, seed)
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={app.state.token}"
         print(address, flush=True)
         print("Open that address in a browser. Ctrl-C stops the server.", file=sys.stderr)
@@ -114,7 +107,16 @@ def serve(app: FastAPI, port: int, browser: bool) -> None:
             redirect = Path(private, "open.html")
             redirect.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', encoding="utf-8")
             threading.Thread(target=webbrowser.open, args=(redirect.as_uri(),), daemon=True).start()
-        make_server(app).run(sockets=[listener])
+        server = make_server(app)
+        # The threads that it starts are daemons like itself, so no search keeps the program from ending.
+        answering = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        answering.start()
+        try:
+            while answering.is_alive():
+                time.sleep(0.1)  # on Windows, Ctrl-C does not interrupt `join`
+        finally:
+            server.should_exit = True
+            answering.join(_STOPPING_SECONDS)
 
 
 def _has_screen() -> bool:

@@ -1,23 +1,25 @@
 """Games, rules and agents as plain data for the page."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...arena.records import NOTATIONS, GameRecord, format_games, numbered_games
+from ...arena.records import NOTATIONS, GameRecord, format_games
 from ...arena.records.notations import losses
 from ...env.board import Move
-from ...env.game import Game, Side
+from ...env.game import stages
 from ...env.notation import format_position
 from ...env.rules import RULE_SETS, STANDARD, Rules
 from ...env.svg import DESIGNS, lay_out
-from ..catalog import Catalog, Entry, game_id, rules_id, rung_player
+from ...support.errors import MissingError
+from ..catalog import BUILT_IN, Catalog, Entry, analysed_as, path_id, rules_id
 from ..ladder import LADDER, Rung
 from ..profiles import AVATARS
-from ..runs import Run, find_runs, iteration_of
+from ..runs import checkpoint_rows
 from ..session import Session
 from ..wording import ending_of, explain
-from .guards import MAX_PROFILE_BYTES, MAX_REQUEST_BYTES
+from .guards import MAX_IMPORT_BYTES, MAX_PROFILE_BYTES
 
 View = dict[str, Any]
 
@@ -34,30 +36,23 @@ _REPETITIONS = {
 }
 
 
-class Reading(NamedTuple):
-    games: dict[int, GameRecord]
-    """By their numbers in the text."""
-    notes: list[str]
-    """On games that were left out, or read under other rules."""
-
-    @staticmethod
-    def of(text: str, rules: Rules, notation: str | None = None) -> "Reading":
-        notes: list[str] = []
-        games = dict(numbered_games(text, notation, rules, tell=notes.append))
-        return Reading(games, [explain(note) for note in notes])
-
-
 def move_view(move: Move) -> View:
     return {"name": move.name, "origin": move.origin, "target": move.target, "over": move.over}
 
 
-def rules_view(rules: Rules) -> View:
+def _game_id(rules: Rules) -> str:
+    """Equal for rules that differ only in their move limit."""
+    return rules_id(replace(rules, move_limit=STANDARD.move_limit))
+
+
+def _rules_view(rules: Rules, catalog: Catalog) -> View:
     board = rules.board
     places, radius = lay_out(board)
     custom = f"Custom: {board.name} board, {rules.captures_to_win} captures, {rules.move_limit} plies"
     return {
-        "id": rules_id(rules),
-        "game": game_id(rules),
+        "id": catalog.admit(rules),
+        "game": _game_id(rules),
+        "analysed_as": _game_id(analysed_as(rules)),
         "label": _RULES_LABELS.get(rules.name, rules.name) if rules in RULE_SETS.values() else custom,
         "about": f"{len(board.tiger_starts)} tigers against {board.goats} goats. "
         f"Tigers win by capturing {rules.captures_to_win}. {_REPETITIONS[rules.repetition]}",
@@ -70,7 +65,7 @@ def rules_view(rules: Rules) -> View:
     }
 
 
-def source_view(record: GameRecord, catalog: Catalog) -> View:
+def _source_view(record: GameRecord, catalog: Catalog) -> View:
     """What the page sends back to name this game."""
     game = record.game
     return {
@@ -83,77 +78,58 @@ def source_view(record: GameRecord, catalog: Catalog) -> View:
 
 
 def timeline_view(record: GameRecord, catalog: Catalog) -> View:
+    """A frame for each position. Its `legal` moves are places in the list of all `actions`."""
     game = record.game
     ending = ending_of(record)
     points = range(game.rules.board.points)
     frames = [
         {
-            "ply": ply,
-            "position": format_position(position, game.rules),
-            "tigers": [point for point in points if position.tigers >> point & 1],
-            "goats": [point for point in points if position.goats >> point & 1],
-            "in_hand": position.in_hand,
-            "captured": position.captured,
-            "turn": str(Side(position.turn)),
+            "ply": stage.ply,
+            "position": str(stage),
+            "tigers": [point for point in points if stage.position.tigers >> point & 1],
+            "goats": [point for point in points if stage.position.goats >> point & 1],
+            "in_hand": stage.position.in_hand,
+            "captured": stage.position.captured,
+            "turn": str(stage.turn),
             "move": move and move_view(move),
+            "legal": [legal.action for legal in stage.legal_moves()],
         }
-        for ply, (position, move) in enumerate(zip(game.positions, (None, *game.moves), strict=True))
+        for stage, move in zip(stages(game), (None, *game.moves), strict=True)
     ]
     return {
-        "rules": rules_view(game.rules),
-        "source": source_view(record, catalog),
+        "rules": _rules_view(game.rules, catalog),
+        "source": _source_view(record, catalog),
+        "actions": [move_view(move) for move in game.rules.board.moves],
         "frames": frames,
         "ending": ending and ending._asdict(),
     }
-
-
-def study_view(record: GameRecord, catalog: Catalog) -> View:
-    """A timeline on which a move can be made anywhere: each frame has its legal `actions`."""
-    view = timeline_view(record, catalog)
-    stage = Game(record.game.positions[0], rules=record.game.rules)
-    for frame, move in zip(view["frames"], (*record.game.moves, None), strict=True):
-        frame["actions"] = [legal.action for legal in stage.legal_moves()]
-        if move:
-            stage.play(move)
-    return view | {"actions": [move_view(move) for move in stage.rules.board.moves]}
 
 
 def session_view(session: Session, catalog: Catalog) -> View:
     with session.lock:
         two_people = len(session.people) == 2
         who = f"{session.players[session.first_side].name} has" if two_people else "you have"
-        return timeline_view(session.record, catalog) | {
+        return {
+            **timeline_view(session.record, catalog),
+            **session.model_dump(include={"revision", "first_side", "profile", "reward", "setup"}),
             "id": session.id,
-            "revision": session.revision,
-            "legal": [] if session.over else [move_view(move) for move in session.game.legal_moves()],
             "agent_to_move": session.agent_to_move,
             "two_people": two_people,
-            "can_undo": session.can_undo,
-            "first_side": str(session.first_side),
             "sides": session.sides and f"{session.sides}: {who} the {session.first_side}s.",
-            "profile": session.profile and session.profile.key,
             "standing": session.standing,
-            "reward": session.reward,
             "begun": session.begun,
             "resigner": None if session.resigner is None else str(session.resigner),
-            "setup": session.setup,
             "unsaved": session.unsaved,
+            "result_unsaved": session.result_unsaved,
         }
 
 
-def records_view(reading: Reading, catalog: Catalog) -> list[View]:
-    """The first game carries the notes on the whole text."""
-
-    def label(record: GameRecord) -> str:
-        names = f"{record.headers.get('Goat', 'Goats')} v {record.headers.get('Tiger', 'Tigers')}"
-        ending = ending_of(record)
-        return f"{ending.headline if ending else 'Unfinished'}, ply {record.game.ply}: {names}"
-
-    first, *others = (
-        {"label": f"{number}. {label(record)}", "source": source_view(record, catalog)}
-        for number, record in reading.games.items()
-    )
-    return [first | {"notes": reading.notes}, *others]
+def listed_view(number: object, record: GameRecord, catalog: Catalog) -> View:
+    """One of a file's games."""
+    names = f"{record.headers.get('Goat', 'Goats')} v {record.headers.get('Tiger', 'Tigers')}"
+    ending = ending_of(record)
+    label = f"{number}. {ending.headline if ending else 'Unfinished'}, ply {record.game.ply}: {names}"
+    return {"label": label, "source": _source_view(record, catalog)}
 
 
 def export_view(record: GameRecord, notation: str) -> View:
@@ -165,29 +141,36 @@ def export_view(record: GameRecord, notation: str) -> View:
     return {"text": text, "notes": notes}
 
 
-def run_view(run: Run, catalog: Catalog) -> View:
-    (rules,) = run.latest.rules or (STANDARD,)
-    catalog.admit(rules)
-    return {"label": run.label, "rules": rules_view(rules), "checkpoints": run.rows()}
+def run_view(key: str, catalog: Catalog) -> View:
+    kept = [entry for entry in catalog.agents() if entry.run and path_id(entry.run) == key]
+    if not kept or not (folder := kept[0].run):
+        raise MissingError("That run is no longer in the runs folder.")
+    return {
+        "label": kept[0].group,
+        "rules": _rules_view((kept[0].rules or (STANDARD,))[0], catalog),
+        "checkpoints": checkpoint_rows(folder, {entry.iteration: entry.id for entry in kept}),
+        "records": [key for key, (_, path) in catalog.files(".pgn").items() if path.is_relative_to(folder)],
+    }
 
 
 def catalog_view(catalog: Catalog) -> View:
     agents = catalog.agents()
     for_standard = {entry.id for entry in agents if entry.plays(STANDARD)}
+    runs = {entry.run: entry.group for entry in agents if entry.run}
     return {
-        "rules": [rules_view(rules) for rules in catalog.rule_sets(agents).values()],
+        "rules": [_rules_view(rules, catalog) for rules in catalog.rule_sets(agents).values()],
         "default_rules": rules_id(catalog.default_rules),
         "agents": [_agent_view(entry) for entry in agents],
-        "runs": [{"id": key, "label": run.label} for key, run in find_runs(agents).items()],
+        "runs": [{"id": path_id(folder), "label": label} for folder, label in runs.items()],
         "records": [
             {"id": key, "label": name.as_posix(), "changed": _changed(path)}
-            for key, (name, path) in catalog.records().items()
+            for key, (name, path) in catalog.files(".pgn").items()
         ],
         "ladder": [_rung_view(rung) for rung in LADDER if rung.kind in for_standard],
         "designs": DESIGNS,
         "avatars": AVATARS,
         "formats": NOTATIONS,
-        "max_request_bytes": MAX_REQUEST_BYTES,
+        "max_import_bytes": MAX_IMPORT_BYTES,
         "max_profile_bytes": MAX_PROFILE_BYTES,
     }
 
@@ -198,23 +181,17 @@ def _agent_view(entry: Entry) -> View:
         "label": entry.label,
         "group": entry.group,
         "budget": entry.budget and entry.budget._asdict(),
-        "rules": entry.rules and sorted({game_id(rules) for rules in entry.rules}),
+        "rules": entry.rules and sorted({_game_id(rules) for rules in entry.rules}),
         "network": entry.network,
-        "evaluates": entry.id != "random",
         "checkpoint": entry.path is not None,
-        "iteration": iteration_of(entry),
+        "iteration": entry.run and entry.iteration,
         "best": entry.best,
     }
 
 
 def _rung_view(rung: Rung) -> View:
-    return {
-        "rank": rung.rank,
-        "meaning": rung.meaning,
-        "opponent": {"id": rung.kind, "budget": rung.budget},
-        "label": rung_player(rung).name,
-        "draw_suffices": rung.least_score < 1,
-    }
+    label = BUILT_IN[rung.kind].player(rung.budget).name
+    return rung._asdict() | {"opponent": {"id": rung.kind, "budget": rung.budget}, "label": label}
 
 
 def _changed(path: Path) -> float | None:

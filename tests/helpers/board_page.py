@@ -11,6 +11,11 @@ expect = pytest.importorskip("playwright.sync_api", reason="needs playwright, fr
 
 
 DOWNLOADS = tempfile.TemporaryDirectory()
+_PLACES = """selectors => {
+    scrollTo(0, 0);
+    const boxes = selectors.map(selector => document.querySelector(selector).getBoundingClientRect());
+    return boxes.map(box => [box.x + box.width / 2, box.y + box.height / 2]);
+}"""
 
 
 def in_firefox(page):
@@ -29,6 +34,26 @@ def point(page, name, view="play"):
 def centre(locator):
     box = locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def click_points(page, names, view="play"):
+    """As a person does, without waiting for anything in between."""
+    for place in page.evaluate(_PLACES, [f"#{view} [data-point={name}]" for name in names.split()]):
+        page.mouse.click(*place)
+
+
+def until_asked(page, site, ending):
+    """Wait until the server has an answer for a path with this ending."""
+    for _ in range(3000):
+        if any(path.endswith(ending) for path in site.network.paths):
+            return
+        page.wait_for_timeout(20)
+    pytest.fail(f"The page never asked for {ending}.")
+
+
+def catch_up(page):
+    """Spares a test the seconds until the page next looks for news."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
 
 
 def pieces(page, view="play"):

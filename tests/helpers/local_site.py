@@ -1,12 +1,17 @@
 """A real server on a free loopback port, with folders of its own and without the user's table."""
 
+import asyncio
 import json
+import random
 import shutil
 import threading
+import time
 from contextlib import contextmanager
 
 import httpx
 import numpy as np
+from starlette.datastructures import MutableHeaders
+from starlette.responses import Response
 
 from baghzero.agents.checkpoint import Checkpoint, CheckpointInfo, save_checkpoint
 from baghzero.agents.mlp_weights import mlp_shapes
@@ -19,8 +24,72 @@ from baghzero.play.web.guards import SECRET_FILE
 from baghzero.play.web.server import create_app, listen, make_server
 
 STANDARD = Rules()
+BLANK_PICTURE = '<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>'
+KEEP = {"Cache-Control": "max-age=3600"}
 # From the start, the tigers take their fifth goat with the last move.
 FIVE_CAPTURES = ["B1", "A1C1", "B1", "C1A1", "B1", "A1C1", "B1", "C1A1", "B1", "A1C1"]
+
+
+class Network:
+    """What lies between a browser and the server. It delays and holds the browser's requests."""
+
+    def __init__(self):
+        self.app = None
+        self.delay = 0
+        """The most seconds that a request takes to arrive, and then its answer."""
+        self.held = ()
+        """The endings of the paths whose answers wait."""
+        self.real_pictures = False
+        """Without a GPU, painting their textures costs more than all else that a test does."""
+        self.paths = []
+        """Those that the server has an answer for."""
+        self._unanswered = 0
+
+    async def __call__(self, scope, receive, send):
+        path = scope["path"]
+
+        async def send_late(message):
+            if message["type"] == "http.response.start":
+                self.paths.append(path)
+                await self._wait()
+                while path.endswith(self.held):
+                    await asyncio.sleep(0.02)
+            await send(message)
+
+        async def send_to_keep(message):
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(KEEP)
+            await send(message)
+
+        if b"Mozilla" not in dict(scope["headers"]).get(b"user-agent", b""):
+            await self.app(scope, receive, send)
+        elif path.startswith("/art/") and not self.real_pictures:
+            await Response(BLANK_PICTURE, media_type="image/svg+xml")(scope, receive, send)
+        elif path.startswith("/api/"):
+            self._unanswered += 1
+            try:
+                await self._wait()
+                await self.app(scope, receive, send_late)
+            finally:
+                self._unanswered -= 1
+        else:
+            await self.app(scope, receive, send if path == "/" else send_to_keep)
+
+    def finish(self):
+        """Wait for the requests of a page that has gone, which could still write to the folders."""
+        while self._unanswered:
+            time.sleep(0.01)
+
+    async def _wait(self):
+        await asyncio.sleep(self.delay * random.random() ** 3)  # the many quick overtake the few slow
+
+    @contextmanager
+    def holding(self, *endings):
+        self.held = endings
+        try:
+            yield
+        finally:
+            self.held = ()
 
 
 class Site:
@@ -30,12 +99,14 @@ class Site:
         self.store = ProfileStore(folder / "profiles")
         self._rules = rules
         self._port = 0
+        self.network = Network()
 
     def start(self):
         """Started again, it has the same address and folders, and nothing in memory."""
         app = create_app(Catalog([self.runs], self._rules), self.store, seed=0)
         self.token = app.state.token
-        self._server = make_server(app)
+        self.network.app = app
+        self._server = make_server(self.network)
         self._listener = listen(self._port)
         host, self._port = self._listener.getsockname()
         self.url = f"http://{host}:{self._port}"
@@ -93,6 +164,11 @@ def running_site(folder, monkeypatch, rules=STANDARD, table=None):
         yield site
     finally:
         site.stop()
+
+
+def legal_moves(state):
+    """The names of the moves that can be made at the end of a game, as the server sent it."""
+    return [state["actions"][action]["name"] for action in state["frames"][-1]["legal"]]
 
 
 def save_run(folder, rows, best=None, pruned=()):

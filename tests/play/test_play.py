@@ -63,6 +63,21 @@ def test_games_against_an_agent_reach_the_profile(play, tmp_path):
     ]
 
 
+def test_a_result_that_could_not_be_saved_is_offered_again(play, tmp_path, monkeypatch):
+    store, lines, whole = ProfileStore(tmp_path / "profiles"), ["resign", "y", "n"], []
+
+    def answer(_prompt):
+        (file,) = store.folder.glob("*.json")
+        whole.append(file.read_text())
+        if lines[0] != "n":
+            file.write_text("damaged" if lines[0] == "resign" else whole[0])
+        return lines.pop(0)
+
+    monkeypatch.setattr("builtins.input", answer)
+    assert "not saved" in play([], "random", "--side", "goat", "--profile", "a").out
+    assert [len(profile.games) for profile in store.everyone()[0].values()] == [1]
+
+
 def test_a_seed_repeats_the_coin_and_the_agent(play):
     outputs = [
         play(["resign", "y"], "random", "--rules", "aadu-puli", "--seed", seed).out

@@ -1,7 +1,7 @@
 """A server for each file of tests, and a headless browser on it.
 
 The browser is Chromium, which BAGHZERO_CHROMIUM names if it is not on PATH, or with BAGHZERO_BROWSER=firefox
-an ordinary Firefox.
+an ordinary Firefox. Its requests and their answers are delayed at random, by up to BAGHZERO_DELAY_MS each.
 """
 
 import os
@@ -11,6 +11,8 @@ import pytest
 from local_site import running_site
 
 FIREFOX = os.environ.get("BAGHZERO_BROWSER") == "firefox"
+DELAY_MS = float(os.environ.get("BAGHZERO_DELAY_MS", 40))
+PHONE = {"width": 320, "height": 568}  # it is also the cheapest to paint
 PATIENCE_MS = 90_000  # an agent's first move may have to compile it
 
 
@@ -31,7 +33,8 @@ def on_path(*names):
 
 
 def launch_chromium(driver):
-    path = on_path(os.environ.get("BAGHZERO_CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")  # the lightest first
+    path = on_path(os.environ.get("BAGHZERO_CHROMIUM", ""), *names)
     if not path:
         pytest.skip("no Chromium on PATH or in BAGHZERO_CHROMIUM")
     unwanted = ("gpu", "quic", "background-networking", "component-update", "sync")
@@ -66,20 +69,39 @@ def browser():
         browser.close()
 
 
-@pytest.fixture
-def page(browser, site):
-    """At phone width, which is also the cheapest to paint. No script may fail or ask another host."""
-    page = browser.new_page(viewport={"width": 320, "height": 568}, reduced_motion="reduce", has_touch=True)
+@pytest.fixture(scope="module")
+def shared_page(browser):
+    """A new window costs more than most tests do."""
+    page = browser.new_page(viewport=PHONE, reduced_motion="reduce", has_touch=True)
     page.set_default_timeout(PATIENCE_MS)
-    page.goto(f"{site.url}/static/page.css?token={site.token}")
+    return page
+
+
+@pytest.fixture
+def page(shared_page, site):
+    """It remembers nothing of earlier tests. No script may fail or ask another host."""
+    page, network = shared_page, site.network
+    network.delay, network.real_pictures, network.paths = DELAY_MS / 1000, False, []
+    if page.url == "about:blank":
+        page.goto(f"{site.url}/static/page.css?token={site.token}")
     errors, requested = [], []
-    # Firefox reports the refusals that end in the page's banner too.
-    page.on("pageerror", lambda error: error.name != "Refusal" and errors.append(error))
-    page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
-    page.on("request", lambda request: requested.append(request.url))
+    listeners = {
+        # Firefox reports the refusals that end in the page's banner too.
+        "pageerror": lambda error: error.name != "Refusal" and errors.append(error),
+        "console": lambda line: "Content Security Policy" in line.text and errors.append(line.text),
+        "request": lambda request: requested.append(request.url),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
     yield page
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     overflow = page.evaluate("document.documentElement.scrollWidth - innerWidth")
-    page.context.close()
+    page.goto(f"{site.url}/static/page.css?token={site.token}")
+    page.evaluate("localStorage.clear()")
+    if page.viewport_size != PHONE:
+        page.set_viewport_size(PHONE)
+    network.finish()
     assert errors == []
     assert overflow <= 0
     assert [url for url in requested if not url.removeprefix("blob:").startswith(f"{site.url}/")] == []

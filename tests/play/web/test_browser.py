@@ -3,7 +3,7 @@
 import json
 
 from board_page import (
-    centre,
+    click_points,
     downloaded,
     expect,
     expect_moves,
@@ -31,7 +31,6 @@ def play_to_the_end(page, side):
     """Click minimax's moves, and follow the opponent's in the list of moves."""
     game, adviser = Game(), MinimaxAgent(depth=4)
     settle(page, int(side == "tiger"))
-    places = {name: centre(point(page, name)) for name in game.rules.board.point_names}
     while True:
         for text in page.locator("#play .move").all_text_contents()[game.ply :]:
             game.play(text.replace("×", ""))
@@ -40,8 +39,7 @@ def play_to_the_end(page, side):
             return game
         assert str(game.turn) == side
         move = game.play(adviser.choose(game).move)
-        for start in range(0, len(move.name), 2):
-            page.mouse.click(*places[move.name[start : start + 2]])
+        click_points(page, f"{move.name[:2]} {move.name[2:]}")
         settle(page, game.ply)
 
 
@@ -104,6 +102,7 @@ def test_touch_drag_keyboard_designs_and_a_reload_in_mid_game(page, site):
     settle(page, 4)
 
     looks = set()
+    site.network.real_pictures = True
     for design in ("brass", "wood", "slate"):
         page.click(f"#designs [name={design}]")
         expect(page.locator(f"#play .pieces [href^='/art/{design}/']")).to_have_count(5)
@@ -111,6 +110,7 @@ def test_touch_drag_keyboard_designs_and_a_reload_in_mid_game(page, site):
         surface.evaluate("image => image.decode()")
         looks.add(site.client.get(surface.get_attribute("src")).text)
     assert len(looks) == 3
+    site.network.real_pictures = False
 
     page.reload()
     settle(page, 4)

@@ -25,7 +25,7 @@ from places import DATA
 from baghzero.agents.minimax.agent import MinimaxAgent
 from baghzero.agents.random_agent import RandomAgent
 
-SIZES = [(320, 568), (844, 390), (1440, 900)]
+SIZES = [(320, 568), (844, 390), (1280, 640), (1440, 900)]
 LONG_NAME = "default-20261226-104400"
 
 
@@ -112,15 +112,17 @@ def test_analyse_takes_moves_while_it_thinks(page, site):
     settle(page, 8, "analyse")
 
 
-def test_a_click_while_the_opponent_thinks_moves_nothing(page, site):
+def test_a_click_while_the_opponent_thinks_moves_nothing_and_says_so(page, site):
     page.goto(site.url)
     new_game(page, "Random")
     with thinking(RandomAgent):
         point(page, "C3").click()
         expect_moves(page, "C3")
         point(page, "B3").click()
+        expect(page.locator("#play .detail")).to_contain_text("B3 was not played")
     settle(page, 2)
     expect(page.locator("#play .move")).to_have_count(2)
+    expect(page.locator("#play .detail")).to_contain_text("B3 was not played")
 
 
 def off_screen(page, view):
@@ -152,6 +154,8 @@ def test_the_board_and_its_controls_fit_the_first_screen(page, site, view):
         page.set_viewport_size({"width": width, "height": height})
         assert off_screen(page, view) == []
         assert page.locator(f"#{view} .frame").bounding_box()["width"] >= 250
+        if width > 1000:
+            assert page.locator(f"#{view} .moves").bounding_box()["y"] < height / 2
 
 
 def test_checkpoints_lead_with_what_differs_and_the_best_is_marked(page, site):

@@ -1,9 +1,13 @@
 """The page loses no work without a question, and what it shows is true."""
 
+import json
 import re
+import shutil
 
 from board_page import (
+    catch_up,
     choose_profile,
+    click_points,
     expect,
     expect_moves,
     go,
@@ -18,9 +22,13 @@ from board_page import (
     type_move,
     type_number,
 )
-from local_site import save_untrained
+from local_site import FIVE_CAPTURES, save_run, save_untrained
+from places import DATA
+from small_games import SQUARE, small_table
 
 from baghzero.agents.random_agent import RandomAgent
+from baghzero.arena.records import GameRecord, format_games
+from baghzero.env import Game
 
 GAME = '[Goat "Asha"]\n[Tiger "Bir"]\n[Rules "standard:captures_to_win=3"]\n\nC3 {the centre} A1B1 A3 E5E4'
 
@@ -86,8 +94,10 @@ def test_a_game_goes_on_after_the_server_was_stopped(page, site):
     expect(page.locator("#play .player.tiger")).to_contain_text("0 of 3 captured")
     settle(page, 2)
     site.stop()
+    catch_up(page)
     expect(page.locator("#alert")).to_be_visible()
     site.start()
+    catch_up(page)
     expect(page.locator("#alert")).to_be_hidden()
     type_move(page, "B3")
     settle(page, 4)
@@ -258,29 +268,145 @@ def test_an_error_is_plain_and_the_next_key_clears_it(page, site):
     expect(page.locator("#alert")).to_be_hidden()
 
 
-HOLD_REQUESTS = """() => {
-  const send = window.fetch;
-  const released = new Promise((release) => (window.release = release));
-  window.fetch = async (url, options) => {
-    if (options?.method === "POST") await released;
-    return send(url, options);
-  };
-}"""
+def resign(page):
+    page.click("#play [name=resign]")
+    submit_dialog(page)
 
 
-def test_a_slow_new_game_does_not_pull_the_person_back_to_it(page, site):
+def test_any_game_that_is_opened_goes_to_the_profile_that_it_shows(page, site):
+    asha, bir = (site.post("profiles", name=name)["id"] for name in ("Asha", "Bir"))
+    page.goto(site.url)
+    choose_profile(page, "Asha")
+    go(page, "play")
+    new_game(page, "Random")
+    first = page.evaluate("location.hash")
+    new_game(page, "Minimax")
+    choose_profile(page, "Bir")
+    page.evaluate("hash => (location.hash = hash)", first)
+    expect(page.locator("#play .player b")).to_have_text(["Bir", "Random"])
+    resign(page)
+    assert [site.get(f"profiles/{key}")["played"] for key in (asha, bir)] == [0, 1]
+
+
+def test_restoring_an_export_leaves_the_game_under_way_alone(page, site):
     site.post("profiles", name="Asha")
     page.goto(site.url)
-    settle(page, 0)
     choose_profile(page, "Asha")
-    remembered = "localStorage.getItem('baghzero.1.view.play')"
-    before = page.evaluate(remembered)
-    page.evaluate(HOLD_REQUESTS)
-    page.click("text=Challenge")
-    page.click("nav [href='#watch']")
-    expect(page.locator("#watch")).to_be_visible()
-    page.evaluate("release()")
-    page.wait_for_function(f"before => {remembered} !== before", arg=before)
-    assert page.evaluate("location.hash").startswith("#watch")
     go(page, "play")
-    expect(page.locator("#play .players")).to_contain_text("Random")
+    new_game(page, "Random")
+    go(page, "profile")
+    page.set_input_files("#profile [type=file]", DATA / "profile-v2.json")
+    expect(page.locator("#profile .news")).to_contain_text("Tëst")
+    go(page, "play")
+    assert page.text_content("#play .player.goat b") == "Asha"
+    choose_profile(page, "Tëst")
+    expect(page.locator(".hero .judged")).to_have_text("5 moves judged")
+    page.click("text=Replay")
+    expect(page.locator("#watch .move")).to_have_count(len(FIVE_CAPTURES))
+
+
+def test_a_result_is_saved_at_the_second_try(page, site):
+    file = site.store.folder / f"{site.post('profiles', name='Asha')['id']}.json"
+    whole = file.read_text()
+    page.goto(site.url)
+    choose_profile(page, "Asha")
+    go(page, "play")
+    new_game(page, "Random")
+    file.write_text("damaged")
+    resign(page)
+    detail = page.locator("#play .detail")
+    expect(detail).to_contain_text("not saved")
+    file.write_text(whole)
+    page.click("#play [name=retry]")
+    expect(detail).to_have_text("The goats resigned. Rating 1000 to 961.")
+    expect(page.locator("#play [name=retry]")).to_be_hidden()
+
+
+def test_a_click_on_the_board_leaves_the_result_in_view(page, site):
+    page.goto(site.url)
+    new_game(page, "Random")
+    resign(page)
+    click_points(page, "C3")
+    page.click("#play [name=new]")  # by now an answer to the click would be on its way
+    settle(page, 0)
+    assert not any(path.endswith("move") for path in site.network.paths)
+    expect(page.locator("#play .detail")).to_have_text("The goats resigned.")
+
+
+def test_a_guest_is_asked_in_plain_english_whether_to_resign(page, site):
+    page.goto(site.url)
+    new_game(page, "Random")
+    page.click("#play [name=resign]")
+    expect(in_dialog(page, "p")).to_have_text("The game counts as a loss for you.")
+
+
+def test_the_import_dialog_keeps_the_rules_that_were_chosen(page, site):
+    open_analysis(page, site, "C3")
+    for expected in ("standard", "aadu-puli"):
+        page.click("#analyse [name=import]")
+        expect(in_dialog(page, "[name=rules]")).to_have_value(expected)
+        in_dialog(page, "[name=rules]").select_option("aadu-puli")
+        page.keyboard.press("Escape")
+
+
+def test_a_variations_first_move_leads_into_the_whole_variation(page, site):
+    open_analysis(page, site, GAME)
+    page.locator("#analyse .move").nth(1).click()
+    for points, moves in (("D4", "C3 A1B1 D4"), ("B1 A1", "C3 A1B1 D4 B1A1")):
+        click_points(page, points, "analyse")
+        expect_moves(page, moves, "analyse")
+    page.click("text=Back to the game")
+    expect_moves(page, "C3 A1B1 A3 E5E4", "analyse")
+    click_points(page, "D4", "analyse")
+    expect_moves(page, "C3 A1B1 D4 B1A1", "analyse")
+    expect(page.locator("#analyse .move[aria-current]")).to_have_text("D4")
+
+
+def test_analyse_notices_a_table_that_was_built_meanwhile(page, site, monkeypatch):
+    open_analysis(page, site, format_games([GameRecord(Game(rules=SQUARE))]))
+    settle(page, 0, "analyse")
+    expect(page.locator("#analyse .detail")).not_to_contain_text("With perfect play")
+    monkeypatch.setenv("BAGHZERO_TABLE", str(small_table(SQUARE).folder))
+    catch_up(page)
+    expect(page.locator("#analyse .detail")).to_contain_text("With perfect play")
+
+
+def test_a_network_analyses_a_game_that_plays_on_past_a_repetition(page, site):
+    position = "TXGGT/XGGGG/GGGGG/GGGGG/TGGXT t @0 c2"
+    game = Game(position, rules="standard:repetition=allowed", moves=("A1B1 C5D5 B1A1 D5C5 " * 2).split())
+    save_untrained(site.runs / "run/checkpoints/1.safetensors")
+    open_analysis(page, site, format_games([GameRecord(game)]))
+    page.select_option("#analyse .picker select", label="#1 · run")
+    expect(page.locator("#analyse .candidates th").nth(1)).to_have_text("Visits")
+
+
+def test_runs_follows_a_run_as_it_grows_and_goes(page, site):
+    for name in ("first", "second"):
+        save_run(site.runs / name, [{"iteration": 1}])
+    page.goto(f"{site.url}/#runs")
+    button = page.locator("#runs [name=pit]")
+    expect(button).to_contain_text("Watch #1")
+    save_run(site.runs / "first", [{"iteration": 1}, {"iteration": 2}])
+    catch_up(page)
+    expect(button).to_have_text("Watch #2 v #1")
+    shutil.rmtree(site.runs / "first")
+    catch_up(page)
+    expect(page.locator("#runs .of-run h1")).to_have_text("second")
+    button.click()
+    expect(page.locator("#watch .player b")).to_have_text(["second 00000001, 400 sims", "Minimax, depth 4"])
+
+
+def test_runs_shows_a_real_runs_grades_and_leads_to_its_games(page, site):
+    run = shutil.copytree(DATA / "graded-run-v2", site.runs / "graded")
+    last = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
+    save_untrained(run / f"checkpoints/{last['iteration']:08d}.safetensors")
+    (run / "games").mkdir()
+    (run / "games/00000001.pgn").write_text("C3 A1B1 *")
+    (site.runs / "other.pgn").write_text("B1 *")
+    page.goto(f"{site.url}/#runs")
+    low, high = (100 * last[f"grade/optimal_{end}"] for end in ("low", "high"))
+    expect(page.locator("#runs tbody tr")).to_contain_text(f"{last['grade/optimal']:.1%}{low:.1f}–{high:.1f}")
+    files = page.locator("#runs [name=record]")
+    expect(files.locator("option")).to_have_text(["Choose a file", "graded/games/00000001.pgn"])
+    files.select_option(index=1)
+    expect_moves(page, "C3 A1B1", "watch")

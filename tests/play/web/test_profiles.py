@@ -11,6 +11,10 @@ RANDOM = {"id": "random"}
 RELEASED = json.loads((DATA / "profile-b85f11c.json").read_bytes())
 
 
+def upgraded(profile):
+    return profile | {"version": 2, "games": [game | {"judged": None} for game in profile["games"]]}
+
+
 @pytest.mark.parametrize(
     ("setup", "help_", "rating"),
     [
@@ -40,8 +44,8 @@ def test_a_stored_profile_is_read_exported_renamed_and_deleted(site):
     (listed,) = site.get("profiles")["profiles"]
     path = f"profiles/{listed['id']}"
     assert (site.get(path)["rank"], site.get(path)["accuracy"]) == ("Pātho, the kid goat", 0.8)
-    assert site.get(f"{path}/games/0")["moves"] == FIVE_CAPTURES
-    assert site.get(f"{path}/export") == json.loads((DATA / "profile-v1.json").read_bytes())
+    assert site.imported(site.get(path)["recent"][0]["record"])[0]["source"]["moves"] == FIVE_CAPTURES
+    assert site.get(f"{path}/export") == upgraded(json.loads((DATA / "profile-v1.json").read_bytes()))
     assert "already a profile" in site.refusal("profiles", name=" tËst ")
     assert "1 to 40 characters" in site.refusal(path, name=" \n")
     assert site.post(path, name="b")["played"] == 1
@@ -56,6 +60,35 @@ def test_a_game_says_if_its_profile_has_vanished(site):
     assert "not saved" in site.post(f"{game}/resign")["reward"]
 
 
+def test_a_result_that_could_not_be_saved_is_entered_once_when_tried_again(site):
+    key = site.post("profiles", name="a")["id"]
+    game = site.new_game(opponent=RANDOM, side="goat", profile=key)
+    file = site.store.folder / f"{key}.json"
+    whole = file.read_text()
+    file.write_text(whole[:20])
+    assert "not saved" in site.post(f"{game}/resign")["reward"]
+    assert site.post(f"{game}/save")["result_unsaved"]
+    file.write_text(whole)
+    site.restart()
+    for _ in range(2):
+        assert site.post(f"{game}/save")["reward"] == "Rating 1000 to 961."
+    assert site.get(f"profiles/{key}")["played"] == 1
+
+
+def test_accuracy_says_how_many_moves_were_judged(site):
+    key = site.post("profiles", name="a")["id"]
+    game = site.new_game(side="tiger", profile=key)
+    for move in FIVE_CAPTURES[:2]:
+        site.post(f"{game}/move", move=move)
+    assert site.post(f"{game}/resign")["reward"] == "Accuracy 100% (1 of 1 judged)."
+    assert site.get(f"profiles/{key}")["judged"] == [1]
+
+
+def test_a_profile_of_format_2_opens_whole(site):
+    shutil.copy(DATA / "profile-v2.json", site.store.folder / "a.json")
+    assert site.get("profiles/a/export") == json.loads((DATA / "profile-v2.json").read_bytes())
+
+
 def test_ranks_are_climbed_in_order(site):
     stored = json.loads((DATA / "profile-v1.json").read_bytes())
     (win,) = stored["games"]
@@ -66,13 +99,13 @@ def test_ranks_are_climbed_in_order(site):
 
 
 def test_newer_and_damaged_profiles_are_named_and_left_alone(site):
-    for name, text in (("new", '{"version": 2}'), ("cut", '{"version": 1, "na'), ("list", "[]")):
+    for name, text in (("new", '{"version": 3}'), ("cut", '{"version": 1, "na'), ("list", "[]")):
         (site.store.folder / f"{name}.json").write_text(text)
     site.post("profiles", name="a")
     listing = site.get("profiles")
     assert (len(listing["profiles"]), len(listing["problems"])) == (1, 3)
-    assert "version 2" in site.refusal("profiles/new", name="b")
-    assert (site.store.folder / "new.json").read_text() == '{"version": 2}'
+    assert "version 3" in site.refusal("profiles/new", name="b")
+    assert (site.store.folder / "new.json").read_text() == '{"version": 3}'
 
 
 def test_a_profile_of_the_first_release_has_the_figures_that_it_had_there(site):
@@ -80,8 +113,8 @@ def test_a_profile_of_the_first_release_has_the_figures_that_it_had_there(site):
     profile = site.get("profiles/a")
     assert profile["ratings"] == pytest.approx([1000, 1001.2261372, 1009.5856021, 1008.5513022])
     assert (profile["rank"], profile["played"]) == ("Gothālo, the herder", 5)
-    assert site.get("profiles/a/games/4")["rules"] == "aadu-puli"
-    assert site.get("profiles/a/export") == RELEASED
+    assert site.imported(profile["recent"][0]["record"])[0]["source"]["rules"] == "aadu-puli"
+    assert site.get("profiles/a/export") == upgraded(RELEASED)
 
 
 def test_the_top_ranks_take_a_draw_and_an_earlier_network_keeps_its_rating(site):
@@ -115,7 +148,7 @@ def test_a_game_begun_under_another_profile_is_entered_unrated(site):
     site.post(f"{game}/profile", profile=second)
     site.post(f"{game}/resign")
     assert site.get(f"profiles/{first}")["played"] == 0
-    assert [each["rated"] for each in site.get(f"profiles/{second}")["recent"]] == [False]
+    assert [each["rated_against"] for each in site.get(f"profiles/{second}")["recent"]] == [None]
 
 
 def test_restoring_adds_only_the_games_that_are_new(site):
@@ -126,13 +159,13 @@ def test_restoring_adds_only_the_games_that_are_new(site):
     key = restore(games[:2])["id"]
     site.post(f"profiles/{key}", name="renamed")
     assert [restore(part)["added"] for part in (games[:1], games[1:4], games[:4])] == [0, 2, 0]
-    assert site.get(f"profiles/{key}/export")["games"] == games[:4]
+    assert site.get(f"profiles/{key}/export")["games"] == upgraded(RELEASED)["games"][:4]
     stranger = json.dumps(RELEASED | {"name": "Renamed", "games": games[4:]})
     assert "Another profile" in site.refusal("restore", text=stranger)
     for text in ("", "[]", '{"version": 1}', '{"version": 1, "name": " "}'):
         assert "not a profile" in site.refusal("restore", text=text)
     assert [each["name"] for each in site.get("profiles")["profiles"]] == ["renamed"]
-    assert restore(games * 300)["played"] == 1500  # more than any other request may hold
+    assert restore(games * 300)["played"] == 1500  # more than an import may hold
 
 
 def test_an_export_copied_into_the_folder_is_listed_once(site):

@@ -9,15 +9,20 @@ from urllib.request import urlopen
 
 import httpx
 import pytest
-from local_site import FIVE_CAPTURES, running_site, save_untrained
+from local_site import FIVE_CAPTURES, legal_moves, running_site, save_untrained
 from places import DATA
-from small_games import SQUARE, brute_force, small_table
+from small_games import OBLONG, SQUARE, brute_force, small_table
+from tiny_runs import curve, quickly, train_tiny
 
 from baghzero.agents.checkpoint import read_info
 from baghzero.agents.random_agent import RandomAgent
+from baghzero.arena.records import read_games
 from baghzero.env import Game, Side, load_rules
-from baghzero.play.accuracy import accuracy
+from baghzero.play.accuracy import judge_moves
+from baghzero.play.catalog import Catalog
+from baghzero.play.profiles import ProfileStore
 from baghzero.play.web import server
+from baghzero.play.web.views import catalog_view
 
 RANDOM = {"id": "random"}
 
@@ -65,9 +70,9 @@ def test_undo_takes_back_the_reply_too_and_nobody_moves_out_of_turn(site):
     game = site.new_game(opponent=RANDOM, side="tiger")
     assert "Wait" in site.refusal(f"{game}/move", move="C3")
     before = site.post(f"{game}/reply")
-    assert not before["can_undo"]
+    assert not before["begun"]
     assert site.post(f"{game}/reply") == before
-    site.post(f"{game}/move", move=before["legal"][0]["name"])
+    site.post(f"{game}/move", move=legal_moves(before)[0])
     assert len(site.post(f"{game}/reply")["frames"]) == 4
     assert site.post(f"{game}/undo")["frames"] == before["frames"]
 
@@ -129,22 +134,24 @@ def test_nobody_gets_in_without_the_token_or_its_cookie(site):
         assert owner.get(f"/?token={old_token}").status_code == 403
 
 
-def test_the_token_is_printed_and_stays_off_the_browser_s_command_line(monkeypatch, capsys):
-    opened = Queue()
+def test_the_token_is_printed_and_stays_off_the_browser_s_command_line(monkeypatch, capsys, tmp_path):
+    opened, seen = Queue(), []
 
     def run(sockets):
         address = capsys.readouterr().out.strip()
-        assert address == f"http://127.0.0.1:{sockets[0].getsockname()[1]}/?token=abc123"
         argument = opened.get(timeout=60)
-        assert argument.startswith("file:") and "abc123" not in argument
         with urlopen(argument) as page:
-            assert address in page.read().decode()
+            seen.extend((address, sockets[0].getsockname()[1], argument, page.read().decode()))
 
     monkeypatch.setenv("DISPLAY", ":0")
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     monkeypatch.setattr("webbrowser.open", opened.put)
+    monkeypatch.setattr("secrets.token_hex", lambda _: "abc123")
     monkeypatch.setattr(server, "make_server", lambda _: SimpleNamespace(run=run))
-    server.serve(SimpleNamespace(state=SimpleNamespace(token="abc123")), 0, browser=True)
+    server.serve(Catalog([]), ProfileStore(tmp_path), None, 0, browser=True)
+    address, port, argument, page = seen
+    assert address == f"http://127.0.0.1:{port}/?token=abc123" and address in page
+    assert argument.startswith("file:") and "abc123" not in argument
 
 
 def test_comments_come_back_from_the_page_s_export(site):
@@ -156,8 +163,10 @@ def test_comments_come_back_from_the_page_s_export(site):
 
 
 def test_requests_and_searches_are_bounded(site):
-    text = {"text": " " * 512 * 1024, "rules": "standard"}
-    assert site.client.post("/api/records", json=text).status_code == 413
+    longest = "C3 A1B1".ljust(512 << 10, "\n")  # JSON spells a line break in two characters
+    assert len(site.imported(longest)) == 1
+    assert "at most 524288" in site.refusal("records", text=f"{longest} ", rules="standard")
+    assert site.client.post("/api/records", json={"text": " " * (40 << 20)}).status_code == 413
     unmeasured = site.client.post(
         "/api/records", content=iter([b"{}"]), headers={"content-type": "application/json"}
     )
@@ -200,7 +209,7 @@ def test_nonsense_in_any_field_is_refused_in_words(site):
     }
     for path, body in requests.items():
         site.post(path, **body)
-        for field in (*body, "unknown"):
+        for field in body:
             for nonsense in (-1, 1e999, ["\ud800"], {"Result": "\0"}, "\ud800" * 101):
                 assert 0 < len(site.refusal(path, **{**body, field: nonsense})) < 700
 
@@ -252,7 +261,7 @@ def test_the_analysis_by_a_checkpoint_of_version_1_shows_a_value_and_no_chances(
 def test_a_game_outlives_its_pruned_checkpoint(site):
     save_untrained(site.runs / "1.safetensors")
     game = site.new_game(opponent={"id": checkpoints(site)["1"]["id"], "budget": 0}, side="tiger")
-    site.post(f"{game}/move", move=site.post(f"{game}/reply")["legal"][0]["name"])
+    site.post(f"{game}/move", move=legal_moves(site.post(f"{game}/reply"))[0])
     (site.runs / "1.safetensors").unlink()
     assert len(site.post(f"{game}/reply")["source"]["moves"]) == 3
     assert not checkpoints(site)
@@ -293,14 +302,39 @@ def test_the_table_gives_exact_results_mistakes_and_accuracy(tmp_path, monkeypat
                 if game.turn == Side.TIGER and len(after) > 1 and view["exact"] > -1:
                     sound.append(not view["mistake"])
                 game.play(move)
-            assert accuracy(game, Side.TIGER) == (sum(sound) / len(sound) if sound else None, "table")
+            assert judge_moves(game, Side.TIGER) == (sound, "table")
         assert mistakes
+
+
+def shuffles(game):
+    """Each way to play four plies that lead back to the same position."""
+    lines = [game]
+    for _ in range(4):
+        lines = [line.after(move) for line in lines for move in line.legal_moves()]
+    return [line for line in lines if line.position == game.position]
+
+
+def test_a_win_that_is_thrown_away_by_repetition_is_a_mistake(tmp_path, monkeypatch):
+    positions, values, _ = brute_force(OBLONG)
+    exact = dict(zip(positions, values.tolist(), strict=True))
+    lost = (Game(each, rules=OBLONG) for each in positions if exact[each] < 0 and not each.in_hand)
+    # By the table alone, the second player keeps the win at every move.
+    once = next(line for start in lost for line in shuffles(start) if exact[line.positions[2]] < 0)
+    game = Game(once.position, rules=OBLONG, moves=once.moves * 2)
+    assert game.outcome.termination == "repetition"
+    with running_site(tmp_path, monkeypatch, OBLONG, small_table(OBLONG).folder) as site:
+        names = [move.name for move in game.moves]
+        source = {"rules": site.get("catalog")["default_rules"], "position": str(once), "moves": names}
+        (view,) = site.post("analysis", source=source, agent=RANDOM, plies=[7])
+        assert view["mistake"] == f"{names[-1]} turned a win into a draw."
+        *earlier, last = judge_moves(game, once.turn.opponent)[0]
+        assert all(earlier) and not last
 
 
 def test_without_the_table_minimax_judges_accuracy():
     game = Game(moves=FIVE_CAPTURES[:2])  # the goat is put where it is taken at once
-    assert accuracy(game, Side.GOAT) == (0, "minimax")
-    assert accuracy(game, Side.TIGER) == (1, "minimax")
+    assert judge_moves(game, Side.GOAT) == ([False], "minimax")
+    assert judge_moves(game, Side.TIGER) == ([True], "minimax")
 
 
 def test_a_run_of_the_first_release_shows_with_whatever_it_logged(site):
@@ -318,6 +352,77 @@ def test_a_run_of_the_first_release_shows_with_whatever_it_logged(site):
     assert (pruned["agent"], pruned["optimal"], pruned["rating"]) == (None, 0.5, None)
     player = {"id": kept["agent"], "budget": 0}
     assert site.post("matches", rules=run["rules"]["id"], goat=player, tiger=player)["agent_to_move"]
+
+
+def test_a_run_that_was_just_trained_shows_its_grades_and_opens_its_recorded_games(site):
+    changes = {"iterations": 2, "evaluation.positions": 8, "evaluation.sims": 2, "selfplay.record_games": 3}
+    with quickly():
+        train_tiny(site.runs / "fresh", changes)
+    (listed,) = site.get("catalog")["runs"]
+    run = site.get(f"runs/{listed['id']}")
+    assert run["checkpoints"][0]["optimal"] == curve(site.runs / "fresh", "grade/optimal")[-1]
+    assert len(run["records"]) == 2
+    shown = [site.post("timeline", **game["source"]) for game in site.get(f"records/{run['records'][0]}")]
+    written = read_games(site.runs / "fresh/games/00000002.pgn")
+    assert [each["frames"][-1]["position"] for each in shown] == [str(each.game) for each in written]
+    assert len(shown) == 3
+
+
+def test_runs_of_one_name_in_two_folders_are_told_apart(tmp_path):
+    folders = [tmp_path / name / "runs" for name in ("left", "right")]
+    for folder in folders:
+        save_untrained(folder / "job/checkpoints/00000001.safetensors")
+    labels = [run["label"] for run in catalog_view(Catalog([*folders, folders[0]]))["runs"]]
+    assert labels == ["left/runs/job", "right/runs/job"]
+
+
+def test_imported_games_keep_their_numbers_after_one_that_is_cut_short(site):
+    whole = site.post("export", source={"rules": "standard", "moves": ["C3", "A1B1"]}, format="pgn")["text"]
+    games = site.imported(f"{whole}\n{whole[:-4]}\n{whole}")
+    assert [game["label"].split(".")[0] for game in games] == ["1", "3"]
+    assert games[0]["source"] == games[1]["source"]
+
+
+def test_a_second_server_on_one_folder_of_profiles_is_refused(cli, tmp_path, monkeypatch):
+    second = []
+
+    def run(sockets):
+        monkeypatch.setattr(server, "make_server", lambda _: SimpleNamespace(run=lambda sockets: None))
+        second.append(cli("serve", "--port", 0, "--profiles", tmp_path))
+
+    monkeypatch.setattr(server, "make_server", lambda _: SimpleNamespace(run=run))
+    assert cli("serve", "--port", 0, "--profiles", tmp_path).status == 0
+    assert (second[0].status, second[0].out) == (2, "")
+    assert str(tmp_path) in second[0].err
+
+
+ENDLESS_SEARCH = """
+import sys, threading
+from baghzero.agents.random_agent import RandomAgent
+from baghzero.cli import main
+RandomAgent.decide = lambda *_: print("thinking", flush=True) or threading.Event().wait()
+main(["serve", "--port", "0", "--profiles", sys.argv[1]])
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_the_server_stops_quietly_during_a_search(tmp_path):
+    command = [sys.executable, "-c", ENDLESS_SEARCH, tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = httpx.URL(process.stdout.readline().strip())
+            with httpx.Client(timeout=120, trust_env=False) as client, ThreadPoolExecutor() as pool:
+                client.get(address)
+                setup = {"rules": "standard", "opponent": RANDOM, "side": "tiger"}
+                key = client.post(address.join("/api/games"), json=setup).json()["id"]
+                pool.submit(client.post, address.join(f"/api/games/{key}/reply"), json={})
+                assert process.stdout.readline() == "thinking\n"
+                process.terminate()
+                errors = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    assert errors.splitlines()[1:] == []
+    assert process.returncode == 0
 
 
 def test_errors_speak_of_no_flag_and_no_error_number(site):

@@ -13,11 +13,13 @@ export const pieceImage = (side, style = design()) => `/art/${style}/${side}.svg
 export class Board {
   #selected = null;
   #press = null;
+  #tapped = -1;
   #pieces = new Map();
   #shown = null;
 
-  /** `onMove` is given the name of each move tried, legal or not. */
-  constructor(root, onMove) {
+  /** `onMove` is given the name of each move tried, legal or not, within an act of `view`. */
+  constructor(view, onMove) {
+    this.view = view;
     this.onMove = onMove;
     this.surface = html("img", { alt: "", draggable: "false" });
     this.layers = Object.fromEntries(
@@ -28,7 +30,7 @@ export class Board {
       { viewBox: "0 0 1000 1000", role: "group", "aria-label": "Board" },
       Object.values(this.layers),
     );
-    root.append(html("div", { class: "frame" }, this.surface, this.picture));
+    view.part(".board").append(html("div", { class: "frame" }, this.surface, this.picture));
     if (!onMove) return;
     this.picture.addEventListener("pointerdown", (event) => this.#down(event));
     this.picture.addEventListener("pointermove", (event) => this.#drag(event));
@@ -36,9 +38,8 @@ export class Board {
     this.picture.addEventListener("pointercancel", () => this.#release());
     this.picture.addEventListener("keydown", (event) => this.#key(event));
     // Screen readers click without a pointer.
-    this.picture.addEventListener(
-      "click",
-      (event) => event.detail === 0 && this.#activate(this.#pointOf(event)),
+    this.picture.addEventListener("click", (event) =>
+      this.#activate(event.detail ? this.#tapped : this.#pointOf(event)),
     );
     // Not every browser honours touch-action on a shape, and a dragged piece must not scroll the page.
     this.picture.addEventListener("touchmove", (event) => this.#press?.piece && event.preventDefault(), {
@@ -201,13 +202,17 @@ export class Board {
     const point = press && this.#nearest(this.#place(event));
     if (!press) return;
     this.#press = null;
-    if (!press.dragging) return point === press.point && this.#activate(point);
+    this.#tapped = point === press.point && !press.dragging ? point : -1;
     if (point === press.point) return this.#draw();
     this.#selected = null;
-    if (point < 0) return this.#draw();
-    this.#put(press.piece, this.#points[point]);
-    this.dropped = this.#points[press.point].name + this.#points[point].name;
-    this.onMove(this.dropped);
+    if (point < 0 || press.point < 0) return this.#draw();
+    // A piece that did not follow the pointer may be free to move by the time that this has its turn.
+    const move = this.#points[press.point].name + this.#points[point].name;
+    if (press.dragging) {
+      this.#put(press.piece, this.#points[point]);
+      this.dropped = move;
+    }
+    this.view.act(() => this.onMove(move));
   }
 
   #release() {
@@ -215,15 +220,19 @@ export class Board {
     this.#draw();
   }
 
+  /** What a point means depends on the moves before it, so it too waits its turn. */
   #activate(point) {
-    if (point < 0) return;
+    if (point >= 0) this.view.act(() => this.#choose(point));
+  }
+
+  #choose(point) {
     const origin = this.#selected;
     const placing = this.#shown.legal.some((move) => move.origin === null);
     const selecting = this.#isOwn(point) && !placing;
     this.#selected = selecting && point !== origin ? point : null;
     this.#draw();
-    if (!selecting)
-      this.onMove((origin === null ? "" : this.#points[origin].name) + this.#points[point].name);
+    if (selecting) return;
+    return this.onMove((origin === null ? "" : this.#points[origin].name) + this.#points[point].name);
   }
 
   #key(event) {

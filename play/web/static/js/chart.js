@@ -40,7 +40,7 @@ export function chart(options) {
     dots.map(([cx, cy]) => svg("circle", { cx, cy, r: 3 })),
   );
   if (onSeek) {
-    picture.addEventListener("pointerdown", (event) => {
+    picture.addEventListener("click", (event) => {
       const box = picture.getBoundingClientRect();
       const across = ((event.clientX - box.left) * width) / box.width;
       onSeek(

@@ -2,8 +2,9 @@
 
 import { Refusal } from "./server.js";
 
-/** Resolves to whether the person pressed the button labelled `action`. */
-export function agrees(question, consequence, action) {
+/** Resolves to whether the person pressed the button labelled `action`. One who has left `view` is not asked. */
+export async function agrees(view, question, consequence, action) {
+  if (!view.isOpen) return false;
   const dialog = document.querySelector("#question");
   dialog.querySelector("h1").textContent = question;
   dialog.querySelector("p").textContent = consequence;

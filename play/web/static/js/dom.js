@@ -37,6 +37,8 @@ export function redraw(node, ...children) {
 
 /** Offer `items` ({id, label, group?}), with `chosen` selected. */
 export function setOptions(select, items, chosen) {
+  // Training adds files every few seconds, and new options would close the list under the pointer.
+  if (CSS.supports("selector(:open)") && select.matches(":open")) return;
   const groups = new Map();
   for (const { id, label, group } of items) {
     if (!groups.has(group)) groups.set(group, []);

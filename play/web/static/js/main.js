@@ -12,7 +12,7 @@ import { currentView, followAddress } from "./view.js";
 
 const CATCH_UP_MS = 4000;
 const banner = document.querySelector("#alert");
-let seen = null; // the catalog at the last look, or null if the server did not answer
+let serverWasLost = false; // whether that is what the banner says
 
 function setDesign(design) {
   document.documentElement.dataset.design = design;
@@ -30,22 +30,17 @@ function setDesign(design) {
 /** Training adds and prunes checkpoints, other tabs play on, and the server may be started again. */
 async function catchUp() {
   if (document.hidden) return;
-  const now = await refreshCatalog().then(JSON.stringify, (error) => {
-    seen = null;
-    throw error;
-  });
-  const before = seen;
-  seen = now;
-  const view = currentView();
-  if (before === null) banner.hidden = true;
-  if (!view.data) await followAddress();
-  else if (view.live || now !== before) await view.refresh();
+  await refreshCatalog();
+  if (serverWasLost) banner.hidden = true;
+  serverWasLost = false;
+  await currentView().catchUp();
 }
 
 addEventListener("unhandledrejection", (event) => {
   if (event.reason instanceof Refusal) event.preventDefault();
   banner.textContent = event.reason.message;
   banner.hidden = false;
+  serverWasLost = event.reason.status === 0;
 });
 for (const type of ["pointerdown", "keydown", "hashchange"])
   addEventListener(type, () => (banner.hidden = true), true);
@@ -54,7 +49,6 @@ screenInput();
 if (location.search) history.replaceState(null, "", `/${location.hash}`);
 
 refreshCatalog().then(() => {
-  seen = JSON.stringify(catalog);
   setDesign(catalog.designs.includes(recall("design")) ? recall("design") : catalog.designs[0]);
   addEventListener("hashchange", followAddress);
   addEventListener("focus", catchUp);

@@ -41,7 +41,7 @@ function tag(kind, { x, y }, size, label) {
     "g",
     { class: `tag ${kind}` },
     svg("circle", { cx: x, cy: y, r: size }),
-    svg("text", { x, y, "font-size": size * (label.length > 2 ? 0.8 : 1.05) }, label),
+    svg("text", { x, y, "font-size": size * Math.min(1.05, 2.6 / label.length) }, label),
   );
 }
 

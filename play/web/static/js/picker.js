@@ -54,8 +54,12 @@ export class AgentPicker {
 
   #offers(rules) {
     const { person, evaluating } = this.#kinds;
-    const agents = catalog.agents.filter(
-      (agent) => (!agent.rules || agent.rules.includes(rules.game)) && (agent.evaluates || !evaluating),
+    const plays = (agent, game) => !agent.rules || agent.rules.includes(game);
+    const analyses = (agent) =>
+      agent.id !== "random" &&
+      (plays(agent, rules.game) || (agent.network && plays(agent, rules.analysed_as)));
+    const agents = catalog.agents.filter((agent) =>
+      evaluating ? analyses(agent) : plays(agent, rules.game),
     );
     return person ? [...agents, PERSON] : agents;
   }

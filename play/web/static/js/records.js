@@ -5,7 +5,7 @@ import { setOptions } from "./dom.js";
 import { Refusal, ask, catalog, readFile, rulesNamed } from "./server.js";
 
 let lastRead = {};
-let onImport = null;
+let importing = null; // {view, open}
 
 /** The games of a file, as {label, source}. */
 async function gamesIn(file) {
@@ -30,12 +30,15 @@ export async function keep(source) {
   return (await ask("records", { text, rules: source.rules })).id;
 }
 
-const importer = new FormDialog("import", async ({ text, rules, notation }) => {
+const importer = new FormDialog("import", ({ text, rules, notation }) => {
+  const { view, open } = importing;
   const request = { text: text.value, rules: rules.value, notation: notation.value || null };
-  if (!text.value.trim()) return onImport("", rules.value);
-  const { id, notes } = await ask("records", request);
-  if (notes.length && !(await agrees("Open the games?", notes.join(" "), "Open"))) return false;
-  return onImport(id, rules.value);
+  return view.act(async () => {
+    if (!request.text.trim()) return open("", request.rules);
+    const { id, notes } = await ask("records", request);
+    if (notes.length && !(await agrees(view, "Open the games?", notes.join(" "), "Open"))) return false;
+    return open(id, request.rules);
+  });
 });
 
 importer.fields.file.onchange = async ({ target }) => {
@@ -45,11 +48,18 @@ importer.fields.file.onchange = async ({ target }) => {
   target.value = ""; // so that the same file can be chosen again
 };
 
-/** Ask for games, then call `open(file, rules)`. The file is "" if the text was left empty. */
-export function importGames(open) {
-  onImport = open;
+/** Ask for games, then call `open(file, rules)` as an act of `view`. The file is "" for an empty text. */
+export function importGames(view, open) {
+  importing = { view, open };
+  const { rules, notation } = importer.fields;
   const notations = catalog.formats.map((id) => ({ id, label: id }));
-  setOptions(importer.fields.rules, catalog.rules, catalog.default_rules);
-  setOptions(importer.fields.notation, [{ id: "", label: "Detect" }, ...notations], "");
+  setOptions(rules, catalog.rules, rulesNamed(rules.value).id);
+  setOptions(notation, [{ id: "", label: "Detect" }, ...notations], notation.value);
   importer.open();
+}
+
+/** Offer the runs folder's `records`. */
+export function listRecords(select, records, chosen) {
+  const none = { id: "", label: records.length ? "Choose a file" : "No .pgn files there yet" };
+  setOptions(select, [none, ...records], records.some(({ id }) => id === chosen) ? chosen : "");
 }

@@ -10,27 +10,33 @@ export class Refusal extends Error {
   }
 }
 
+/** Agents, rule sets, runs, records and the ladder. Its `edition` rises when it changes or the server returns. */
+export const catalog = { edition: 0 };
+let lastCatalog = null;
+
 export async function ask(path, body, { method = body === undefined ? "GET" : "POST", signal } = {}) {
-  let response;
-  try {
-    const headers = { "Content-Type": "application/json" };
-    response = await fetch(`/api/${path}`, { method, headers, signal, body: JSON.stringify(body) });
-  } catch {
+  const headers = { "Content-Type": "application/json" };
+  const request = { method, headers, signal, body: JSON.stringify(body) };
+  const response = await fetch(`/api/${path}`, request).catch(() => null);
+  if (!response) {
+    if (!signal?.aborted) lastCatalog = null;
     throw new Refusal("The server does not answer. Start it again, and this page will carry on.");
   }
-  const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
-  if (!response.ok)
-    throw new Refusal(answer.error ?? "The server does not know that address.", response.status);
-  return answer;
+  const answer = await response.json().catch(() => null);
+  if (response.ok && answer) return answer;
+  throw new Refusal(answer?.error ?? "The server failed. Its terminal may say why.", response.status);
 }
 
 /** Like `ask`, but null for something that no longer exists. */
 export const find = (path, body) =>
   ask(path, body).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
-/** Agents, rule sets, runs, records and the ladder. */
-export const catalog = {};
-export const refreshCatalog = async () => Object.assign(catalog, await ask("catalog"));
+export async function refreshCatalog() {
+  const answer = await ask("catalog");
+  if (JSON.stringify(answer) !== lastCatalog) catalog.edition++;
+  lastCatalog = JSON.stringify(answer);
+  Object.assign(catalog, answer);
+}
 
 /** The rule set on offer with this id, or else the server's own. */
 export const rulesNamed = (wanted) =>
@@ -49,7 +55,7 @@ export function recall(key) {
   }
 }
 
-export async function readFile(file, mostBytes = catalog.max_request_bytes) {
+export async function readFile(file, mostBytes = catalog.max_import_bytes) {
   if (file.size > mostBytes)
     throw new Refusal(`${file.name} is larger than ${mostBytes >> 10} KiB. Split it.`);
   const bytes = new Uint8Array(await file.arrayBuffer());

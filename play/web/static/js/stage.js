@@ -23,14 +23,26 @@ function playerCard(side, name, count, total, text, toMove) {
   );
 }
 
+export const legalMoves = ({ frames, actions }, ply) => frames[ply].legal.map((action) => actions[action]);
+
+/** Whether the server's `answer` is about the game that is shown, and no older. */
+export const follows = (answer, shown) => answer.id === shown.id && answer.revision >= shown.revision;
+
 export class Stage {
-  /** With `onSeek`, the viewer can step through the game, and with `onGame` choose among a file's games. */
-  constructor(view, { onMove, onSeek, onGame }) {
+  /** With `onGame`, the viewer can choose among a file's games, and step through the one shown. */
+  constructor(view, { onMove, onGame }) {
     this.view = view;
-    this.board = new Board(view.part(".board"), onMove);
-    this.onSeek = onSeek;
-    if (onSeek) this.#addStepper();
-    if (onGame) view.named("game").onchange = ({ target }) => onGame(Number(target.value));
+    this.board = new Board(view, onMove);
+    this.steps = Boolean(onGame);
+    if (!onGame) return;
+    this.#addStepper();
+    view.named("game").onchange = ({ target: { value } }) => view.act(() => onGame(Number(value)));
+  }
+
+  /** `next` gives the ply to show from the one that is shown by then. */
+  seek(next) {
+    const { view } = this;
+    return view.act(() => view.data && view.change({ ply: Math.max(0, next(view.state.ply)) }));
   }
 
   /** `mistakes` maps a ply to words for what its move threw away. */
@@ -41,7 +53,7 @@ export class Stage {
     this.board.show(game.rules, game.frames[ply], { legal, notes });
     this.#showPlayers();
     this.#showMoves(mistakes);
-    if (!this.onSeek) return;
+    if (!this.steps) return;
     Object.assign(this.slider, { max: game.frames.length - 1, value: ply });
   }
 
@@ -101,13 +113,13 @@ export class Stage {
     const { frames } = this.game;
     const cells = frames.slice(1).map(({ move, ply }) =>
       html(
-        this.onSeek ? "button" : "span",
+        this.steps ? "button" : "span",
         {
           class: `move ${mistakes.has(ply) ? "mistake" : ""}`,
           title: mistakes.get(ply),
-          tabindex: this.onSeek && -1,
+          tabindex: this.steps && -1,
           "aria-current": ply === this.ply && "step",
-          onclick: () => this.onSeek?.(ply),
+          onclick: () => this.steps && this.seek(() => ply),
         },
         move.over === null ? move.name : move.name.replace(/(\d)(\D)/, "$1×$2"),
         mistakes.has(ply) && "?",
@@ -125,11 +137,10 @@ export class Stage {
   }
 
   #addStepper() {
-    const seek = (ply) => this.game && this.onSeek(Math.max(0, Math.min(ply, this.game.frames.length - 1)));
     const buttons = STEPS.map(([label, d, next]) =>
       html(
         "button",
-        { "aria-label": label, title: label, onclick: () => seek(next(this.ply)) },
+        { "aria-label": label, title: label, onclick: () => this.seek(next) },
         svg("svg", { viewBox: "0 0 14 14" }, svg("path", { d })),
       ),
     );
@@ -137,7 +148,7 @@ export class Stage {
       type: "range",
       min: 0,
       "aria-label": "Position in the game",
-      oninput: () => seek(+this.slider.value),
+      oninput: ({ target: { value } }) => this.seek(() => Number(value)),
     });
     this.view.part(".stepper").append(...buttons.slice(0, 2), this.slider, ...buttons.slice(2));
     // After a move with the pointer, the arrows should step through the game and not roam the board.
@@ -149,7 +160,7 @@ export class Stage {
         event.defaultPrevented || event.altKey || event.metaKey || event.target.closest(TAKES_ARROWS);
       if (!step || taken || !this.view.isOpen) return;
       event.preventDefault(); // or a list that has the focus would change its choice too
-      seek(this.ply + step);
+      this.seek((ply) => ply + step);
     });
   }
 }

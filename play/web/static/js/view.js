@@ -1,17 +1,19 @@
 // A view has one state, a few plain values. The address spells it, and all that is shown follows from it.
+//
+// Input and requests follow one rule: whatever changes a view takes its turn there, through `act`, and meets
+// the state that the acts before it left. So no input is lost to a slow answer, and no answer overtakes
+// another. What may take long (a search, or catching up) is asked out of turn, and its answer is used only
+// if the view is still as it was.
 
 import { isUsable } from "./dom.js";
-import { Refusal, recall, refreshCatalog, remember } from "./server.js";
+import { Refusal, catalog, recall, refreshCatalog, remember } from "./server.js";
 
 const ADDRESS_RETRY_MS = 1000;
 const views = new Map();
 
 export const currentView = () => views.get(location.hash.slice(1).split("?")[0]) ?? views.get("play");
 
-/** Show what the address says. One without a query stands for the view as it was left. */
-export async function followAddress() {
-  const view = currentView();
-  const query = location.hash.split("?")[1];
+function reveal(view) {
   for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
   for (const each of views.values()) {
     each.root.hidden = each !== view;
@@ -20,12 +22,15 @@ export async function followAddress() {
       .setAttribute("aria-current", each === view && "page");
   }
   scrollTo(0, 0);
-  view.root.setAttribute("aria-busy", true);
-  try {
-    await view.enter(query);
-  } finally {
-    view.root.removeAttribute("aria-busy");
-  }
+  view.draw();
+}
+
+/** Show what the address says. One without a query stands for the view as it was left. */
+export function followAddress({ newURL = location.href } = {}) {
+  const [name, query] = new URL(newURL).hash.slice(1).split("?");
+  const view = views.get(name) ?? views.get("play");
+  reveal(view);
+  return view.enter(query);
 }
 
 export class View {
@@ -35,25 +40,29 @@ export class View {
   remark = {};
   #parts;
   #retry;
-  #loads = Promise.resolve();
+  #lastAct = Promise.resolve();
+  #acts = 0; // that have not finished
+  #addresses = 0; // that wait to be shown
+  #changes = 0;
+  #edition; // of the catalog, at the last load
 
   /**
-   * `subject` and `settings` hold the state's defaults. A change of subject needs `load(state)`, which asks
-   * the server; `fit(state, data)` then corrects the state.
+   * `subject` and `settings` hold the state's defaults. A change of subject needs `load(state, entering)`,
+   * which asks the server; `fit(state, data)` then corrects the state.
    * A `live` view shows what may change while the catalog does not.
    */
   constructor(name, parts) {
     this.#parts = { subject: {}, settings: {}, fit: () => ({}), ...parts };
     this.name = name;
-    this.live = parts.live;
     this.root = document.getElementById(name);
     this.root.inert = true;
     this.state = this.#parse(recall(`view.${name}`) ?? "");
     views.set(name, this);
   }
 
+  /** Whether the person is here, and not on their way to another address. */
   get isOpen() {
-    return currentView() === this;
+    return currentView() === this && !this.#addresses;
   }
 
   part(selector) {
@@ -64,41 +73,88 @@ export class View {
     return this.part(`[name="${name}"]`);
   }
 
+  /** Do `work` once the earlier acts are done. It must not wait for a later act of this view. */
+  act(work) {
+    this.#acts++;
+    this.root.setAttribute("aria-busy", true);
+    const done = this.#lastAct
+      .then(work)
+      .finally(() => --this.#acts || this.root.removeAttribute("aria-busy"));
+    this.#lastAct = done.catch(() => {});
+    return done.then(); // a promise of its own, so that a failure that nobody awaits is reported
+  }
+
+  /** Make pressing a button an act. It lapses if an earlier one, such as the same, takes the button away. */
+  onPress(name, work) {
+    const button = this.named(name);
+    button.onclick = () => this.act(() => button.hidden || work());
+  }
+
   /** If the state cannot be shown, the view stays as it was, or else starts afresh. */
   enter(query) {
-    return this.#inTurn(async () => {
-      await refreshCatalog();
-      this.remark = {};
+    const wanted = query === undefined ? {} : this.#parse(query);
+    if (query !== undefined) {
+      this.#addresses++;
+      this.root.inert = true; // the picture is of another game, so input aimed at it would go astray
+    }
+    return this.act(async () => {
       try {
-        await this.#load(query === undefined ? this.state : this.#parse(query));
+        await refreshCatalog();
+        this.remark = {};
+        await this.#load(wanted, true);
       } catch (error) {
         if (error instanceof Refusal && error.status)
-          await this.#load({}).catch(() => this.#load(this.#parts.subject));
+          await this.#load({}, true).catch(() => this.#load(this.#parts.subject));
         throw error;
+      } finally {
+        if (query !== undefined) this.#addresses--;
+        if (this.data) this.#adopt({});
       }
     });
   }
 
   /**
-   * Go to this view with a new entry in the browser's history, so that Back undoes it. A person who has left
-   * the view that they `askedIn`, while the server answered, stays where they are.
+   * Within an act of the view `from`, go to this one with a new entry in the browser's history, so that Back
+   * undoes it. A person who has left `from` meanwhile stays where they are.
    */
-  visit(changes, askedIn = currentView()) {
-    if (askedIn !== currentView()) return this.change(changes);
-    history.pushState(null, "", `#${this.name}?${this.#query({ ...this.state, ...changes })}`);
-    return followAddress();
+  visit(changes, from) {
+    const arrive = async () => {
+      const data = await this.#parts.load({ ...this.state, ...changes });
+      const follows = from.isOpen;
+      if (follows) history.pushState(null, "", `#${this.name}`);
+      this.remark = {};
+      this.#adopt(changes, data);
+      if (follows) reveal(this);
+    };
+    return from === this ? arrive() : this.act(arrive);
   }
 
-  /** A change that the server refuses leaves the state as it was. */
+  /** A change of subject belongs in an act. One that the server refuses leaves the state as it was. */
   async change(changes, remark = {}) {
     this.remark = remark;
-    const needsLoad = Object.keys(changes).some((key) => key in this.#parts.subject);
-    if (needsLoad) await this.#inTurn(() => this.#load(changes));
+    if (Object.keys(changes).some((key) => key in this.#parts.subject)) await this.#load(changes);
     else this.#adopt(changes);
   }
 
-  refresh() {
-    return this.#inTurn(() => this.#load({}));
+  /** Within an act, show `data` that the server has sent, or else load it afresh. */
+  async update(data, remark = this.remark) {
+    this.remark = remark;
+    if (data) this.#adopt({}, data);
+    else await this.#load({});
+  }
+
+  /** Load what may have changed unasked. */
+  async catchUp() {
+    if (this.#acts) return;
+    if (!this.data) return followAddress();
+    const { edition } = catalog;
+    if (!this.#parts.live && this.#edition === edition) return;
+    const before = this.#changes;
+    const overtaken = () => this.#acts || this.#changes !== before;
+    const data = await this.#parts.load(this.state).catch((error) => overtaken() || Promise.reject(error));
+    if (overtaken()) return;
+    this.#edition = edition;
+    this.#adopt({}, data);
   }
 
   tell(remark) {
@@ -115,21 +171,17 @@ export class View {
     if (lost) this.part("h1")?.focus({ preventScroll: true });
   }
 
-  /** Loads take turns, so that an answer never overtakes a later one. */
-  #inTurn(work) {
-    const done = this.#loads.then(work);
-    this.#loads = done.catch(() => {});
-    return done;
+  async #load(changes, entering = false) {
+    const { edition } = catalog;
+    this.#adopt(changes, await this.#parts.load({ ...this.state, ...changes }, entering));
+    this.#edition = edition;
   }
 
-  async #load(changes) {
-    this.data = await this.#parts.load({ ...this.state, ...changes });
-    this.#adopt(changes);
-  }
-
-  #adopt(changes) {
+  #adopt(changes, data = this.data) {
     const state = { ...this.state, ...changes };
-    this.state = { ...state, ...this.#parts.fit(state, this.data) };
+    this.#changes++;
+    this.data = data;
+    this.state = { ...state, ...this.#parts.fit(state, data) };
     remember(`view.${this.name}`, this.#query(this.state));
     this.#writeAddress();
     this.draw();

@@ -7,14 +7,14 @@ import { html, percent, redraw, tableParts, title } from "../js/dom.js";
 import { AgentPicker } from "../js/picker.js";
 import { findGame, importGames, keep } from "../js/records.js";
 import { Refusal, ask } from "../js/server.js";
-import { Stage } from "../js/stage.js";
+import { Stage, legalMoves } from "../js/stage.js";
 import { View } from "../js/view.js";
 import { Analyst } from "./analyst.js";
 import { exportGame } from "./export.js";
 
 const MAX_ARROWS = 6;
 const MIN_SHARE = 0.02;
-const LAYERS = { visits: "Visits", policy: "Policy", best: "Best", exact: "Exact" };
+const LAYERS = { visits: "Visits", policy: "Policy", value: "Value", best: "Best", exact: "Exact" };
 const NO_VARIATION = { from: 0, line: "", main: false };
 const OPENING_PLY = 1e6; // stands for a finished game's first position, and for another's last
 
@@ -33,19 +33,14 @@ const view = new View("analyse", {
 });
 const stage = new Stage(view, {
   onMove: tryMove,
-  onSeek: seek,
-  onGame: (game) => open({ file: view.state.file, game }),
+  onGame: (game) => open({ file: view.state.file, game }, view),
 });
 const picker = new AgentPicker(view.part(".picker"), "Analyst", (analyst) => view.change({ analyst }), {
   evaluating: true,
 });
-const analyst = new Analyst(() => {
-  view.draw();
-  return view.isOpen;
-});
+const analyst = new Analyst(view);
 
 const inVariation = ({ line, main }) => Boolean(line) && !main;
-const legalMoves = ({ frames, actions }, ply) => frames[ply].actions.map((action) => actions[action]);
 const result = (value) => ["loss", "draw", "win"][value + 1];
 const signed = (value) => `${value < -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
 
@@ -65,6 +60,13 @@ function notesOf({ moves, line }, layer) {
       kind: result(move.exact),
       label: title(result(move.exact))[0],
     }));
+  }
+  if (layer === "value") {
+    return moves
+      .filter(({ value }) => value != null)
+      .sort((a, b) => b.value - a.value)
+      .slice(0, MAX_ARROWS)
+      .map((move) => ({ move, weight: 0.8, label: signed(move.value).replace("0.", ".") }));
   }
   const total = moves.reduce((sum, move) => sum + move[layer], 0);
   return moves
@@ -91,7 +93,7 @@ function draw(state, { games, timeline }, remark) {
   picker.show(state.analyst, timeline.rules);
   analyst.study(timeline, picker.request(state.analyst, timeline.rules), ply);
   const verdict = analyst.verdicts[ply];
-  const has = (layer) => layer === "best" || verdict?.moves[0]?.[layer] != null;
+  const has = (layer) => layer === "best" || Boolean(verdict?.moves.some((move) => move[layer] != null));
   const layer = [state.layer, ...Object.keys(LAYERS)].find((name) => name in LAYERS && has(name));
   const mistakes = new Map(
     analyst.verdicts.flatMap((each, index) => (each.mistake ? [[index + 1, each.mistake]] : [])),
@@ -135,7 +137,7 @@ function drawGraph({ frames }, cursor) {
       width: 360,
       height: 88,
       cursor,
-      onSeek: seek,
+      onSeek: (ply) => stage.seek(() => ply),
     }),
   );
 }
@@ -156,73 +158,67 @@ function drawCandidates(verdict, has, layer) {
   const columns = [
     ["visits", String],
     ["policy", percent],
+    ["value", signed],
     ["exact", result],
   ].filter(([name]) => has(name));
   const rows = (verdict?.moves ?? []).map((move) => [
     move.name,
-    ...columns.map(([name, format]) => format(move[name])),
+    ...columns.map(([name, format]) => (move[name] == null ? "–" : format(move[name]))),
   ]);
   view.part(".scroll").hidden = Boolean(verdict) && !columns.length;
   redraw(view.part(".candidates"), tableParts(["Move", ...columns.map(([name]) => LAYERS[name])], rows));
   redraw(view.part(".line"), html("b", {}, "Best line: "), verdict?.line.slice(0, 8).join(" ") || "–");
 }
 
-function seek(ply) {
-  return view.change({ ply });
-}
-
 async function tryMove(move) {
   const { state, data } = view;
   const shown = data.timeline.source.moves;
-  if (shown[state.ply] === move) return seek(state.ply + 1);
   const moves = [...shown.slice(0, state.ply), move];
+  const isAlong = (line) => moves.every((each, ply) => each === line[ply]);
+  const ply = moves.length;
+  if (isAlong(shown)) return view.change({ ply });
+  if (isAlong(data.source.moves)) return view.change({ main: true, ply });
+  if (state.line && isAlong(withVariation(data.source, state).moves))
+    return view.change({ main: false, ply });
   const from = moves.findIndex((each, ply) => each !== data.source.moves[ply]);
-  const variation = from < 0 ? { main: true } : { from, line: moves.slice(from).join("."), main: false };
-  const replacesMoves = from >= 0 && state.line && (state.main || state.ply < shown.length);
+  const replacesMoves = state.line && (state.main || state.ply < shown.length);
   const isLegal = legalMoves(data.timeline, state.ply).some(({ name }) => name === move);
-  if (replacesMoves && isLegal) history.pushState(null, "", location.hash); // Back brings them back
+  if (replacesMoves && isLegal && view.isOpen) history.pushState(null, "", location.hash); // for Back
   try {
-    await view.change({ ...variation, ply: moves.length });
+    await view.change({ from, line: moves.slice(from).join("."), main: false, ply });
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
+    if (!(error instanceof Refusal) || !error.status) throw error;
     view.tell({ refusal: error.message });
   }
 }
 
-/** Returns false if the person would rather keep the moves that they have made. */
-async function open(changes) {
+/** Within an act of `from`. Returns false if the person would rather keep the moves that they have made. */
+async function open(changes, from) {
+  const question = "Leave the moves you made in Analyse?";
   const consequence = "Their address, in the browser's history, brings them back.";
-  if (
-    view.state.line &&
-    !(await agrees("Leave the moves you made in Analyse?", consequence, "Open the game"))
-  ) {
+  if (view.state.line && !(await agrees(from, question, consequence, "Open the game"))) {
     view.draw();
     return false;
   }
-  await view.visit({ game: 0, rules: "", ...NO_VARIATION, ply: OPENING_PLY, ...changes });
+  await view.visit({ game: 0, rules: "", ...NO_VARIATION, ply: OPENING_PLY, ...changes }, from);
   return true;
 }
 
-export async function openAnalysis(source, ply = OPENING_PLY) {
-  await open({ file: await keep(source), ply });
+export async function openAnalysis(source, from, ply = OPENING_PLY) {
+  await open({ file: await keep(source), ply }, from);
 }
 
-view.named("import").onclick = () => importGames((file, rules) => open(file ? { file } : { file, rules }));
-view.named("export").onclick = () => {
-  const {
-    state,
-    data: { timeline },
-  } = view;
-  const which = state.main
+view.named("import").onclick = () =>
+  importGames(view, (file, rules) => open(file ? { file } : { file, rules }, view));
+view.onPress("export", () => {
+  const { file, line, main, ply } = view.state;
+  const { source, frames } = view.data.timeline;
+  const which = main
     ? "This is the game, without your variation."
     : "This is your variation, not the game as it was played.";
-  return exportGame(
-    timeline.source,
-    timeline.frames[state.ply].position,
-    state.file && state.line ? [which] : [],
-  );
-};
-view.named("back").onclick = () => {
+  if (view.isOpen) exportGame(source, frames[ply].position, file && line ? [which] : []);
+});
+view.onPress("back", () => {
   const { main, from, line } = view.state;
   return view.change({ main: !main, ply: main ? from + line.split(".").length : from });
-};
+});

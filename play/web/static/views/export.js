@@ -24,10 +24,11 @@ function show(text, notes) {
 
 function write() {
   const format = exporter.fields.format.value;
+  const asked = game;
   show("", []);
   return exporter.attempt(async () => {
     const { text, notes } = await ask("export", { source: game.source, format });
-    if (format === exporter.fields.format.value) show(text, notes);
+    if (asked === game && format === exporter.fields.format.value) show(text, notes);
   });
 }
 

@@ -5,8 +5,8 @@ import { FormDialog, agrees } from "../js/dialogs.js";
 import { pause, setOptions, title } from "../js/dom.js";
 import { AgentPicker } from "../js/picker.js";
 import { Refusal, ask, catalog, find, recall, remember, rulesNamed } from "../js/server.js";
-import { Stage } from "../js/stage.js";
-import { View, currentView } from "../js/view.js";
+import { Stage, follows, legalMoves } from "../js/stage.js";
+import { View } from "../js/view.js";
 import { openAnalysis } from "./analyse.js";
 
 const SHORTEST_REPLY_MS = stillness.matches ? 0 : 350; // a piece should come to rest before the reply
@@ -15,20 +15,25 @@ const view = new View("play", {
   subject: { game: "" },
   settings: { rules: "", opponent: "minimax-2", side: "" },
   live: true,
-  load: (state) => (state.game ? ask(pathOf(state.game)) : createGame(setupOf(state))),
+  /** Whoever comes to a game is who plays it. The server settles whose it then is, and only that is shown. */
+  load(state, entering) {
+    if (!state.game) return createGame(setupOf(state));
+    return entering
+      ? ask(`${pathOf(state.game)}/profile`, { profile: recall("profile") })
+      : ask(pathOf(state.game));
+  },
   fit: (_, game) => ({ game: game.id }),
   draw,
 });
-const stage = new Stage(view, { onMove: (move) => (view.data.agent_to_move ? view.draw() : play(move)) });
-const newGame = new FormDialog("new-game", () => startGame(setupOf(view.state)));
+const stage = new Stage(view, { onMove: play });
+const newGame = new FormDialog("new-game", () => view.act(() => startGame(setupOf(view.state), view)));
 const picker = new AgentPicker(view.part(".picker"), "Opponent", (opponent) => view.change({ opponent }), {
   person: true,
 });
-let acting = false;
-let reply = {}; // the last `turn` at which the agent was asked to move, and its `refusal` if it could not
+let reply = {}; // the last `turn` at which the agent was asked to move; if it failed, the `refusal` and `edition`
 
 const pathOf = (id) => `games/${encodeURIComponent(id)}`;
-const turnOf = ({ id, revision }) => `${catalog.server}/${id}/${revision}`;
+const turnOf = ({ id, revision }) => `${id}/${revision}`;
 const createGame = (setup) =>
   ask("games", { ...setup, previous_side: recall("side"), profile: recall("profile") });
 
@@ -40,42 +45,42 @@ function setupOf({ rules, opponent, side }) {
 function statusOf(game, stuck) {
   const { turn } = game.frames.at(-1);
   if (game.ending) return game.ending.headline;
-  if (game.agent_to_move) return `The ${turn}s ${stuck ? "cannot move" : "are thinking…"}`;
+  if (game.agent_to_move) return stuck ? `No reply from the ${turn}s` : `The ${turn}s are thinking…`;
   return game.two_people ? `${title(turn)}s to move` : "Your move";
 }
 
-function detailOf(game, hint) {
-  const { ply, turn } = game.frames.at(-1);
+function detailOf(game, { hint, hinting }) {
+  const { ply, turn, in_hand } = game.frames.at(-1);
   if (game.ending) return `${game.ending.reason} ${game.reward}`;
   if (hint) return `Try ${hint.name}.`;
+  if (hinting) return "Looking for a good move…";
   const opening = ply < 2 ? `${game.sides} ` : "";
   if (game.agent_to_move) return opening;
-  return (
-    opening +
-    (game.legal[0].origin === null
-      ? "Place a goat on a marked point."
-      : `Pick a ${turn}, then where it goes.`)
-  );
+  const placing = turn === "goat" && in_hand > 0;
+  return opening + (placing ? "Place a goat on a marked point." : `Pick a ${turn}, then where it goes.`);
 }
 
 function draw(state, game, remark) {
-  const stuck = reply.turn === turnOf(game) ? reply.refusal : undefined;
-  const { refusal = stuck, hint } = remark.turn === turnOf(game) ? remark : {};
+  if (reply.refusal && reply.edition !== catalog.edition) reply = {}; // the cause may be gone
   const { ending, agent_to_move: waiting } = game;
-  const notes = hint ? [{ move: hint, weight: 0.7 }] : [];
-  stage.show(game, game.frames.length - 1, { legal: waiting ? [] : game.legal, notes });
-  stage.say(statusOf(game, stuck), refusal ?? detailOf(game, hint), Boolean(refusal));
+  const stuck = reply.turn === turnOf(game) ? reply.refusal : undefined;
+  const advice = remark.turn === turnOf(game) ? remark : {};
+  const refusal = ending ? undefined : (stuck ?? remark.refusal);
+  const ply = game.frames.length - 1;
+  const notes = advice.hint ? [{ move: advice.hint, weight: 0.7 }] : [];
+  stage.show(game, ply, { legal: waiting || ending ? [] : legalMoves(game, ply), notes });
+  stage.say(statusOf(game, stuck), refusal ?? detailOf(game, advice), Boolean(refusal));
   view.root.dataset.state = ending ? "over" : waiting ? "waiting" : "ready";
   view.part(".badge").textContent = game.standing;
   view.part(".unsaved").textContent = game.unsaved;
   view.part(".about").textContent = game.rules.about;
   view.part(".typed").hidden = Boolean(ending);
-  for (const name of ["undo", "resign"]) view.named(name).hidden = Boolean(ending);
+  for (const name of ["undo", "hint", "resign"]) view.named(name).hidden = Boolean(ending);
   for (const name of ["again", "analyse"]) view.named(name).hidden = !ending;
-  view.named("hint").hidden = Boolean(ending || stuck);
-  view.named("retry").hidden = !stuck;
+  view.named("retry").hidden = !(stuck || game.unsaved || game.result_unsaved);
+  view.named("retry").textContent = stuck ? "Try again" : "Try to save again";
   view.named("new").classList.toggle("primary", !ending);
-  view.named("undo").setAttribute("aria-disabled", !game.can_undo);
+  view.named("undo").setAttribute("aria-disabled", !game.begun);
   view.named("hint").setAttribute("aria-disabled", waiting);
   drawSetup(state);
   if (waiting && reply.turn !== turnOf(game)) awaitReply(game);
@@ -101,85 +106,97 @@ async function request(game, action, body = {}) {
 
 async function awaitReply(game) {
   const asked = (reply = { turn: turnOf(game) });
+  const { edition } = catalog;
   const [answer] = await Promise.all([request(game, "reply"), pause(SHORTEST_REPLY_MS)]);
-  if (!(answer instanceof Refusal)) return view.refresh();
-  asked.refusal = answer.message;
-  view.draw();
+  await view.act(() => {
+    if (!(answer instanceof Refusal)) return follows(answer, view.data) && view.update(answer);
+    Object.assign(asked, { refusal: answer.message, edition });
+    view.draw();
+  });
 }
 
-/** Do one thing at a time for the person. Returns whether it was done. */
-async function act(action, body) {
-  if (acting) return false;
-  acting = true;
-  try {
-    const game = view.data;
-    const answer = await request(game, action, body);
-    const refused = answer instanceof Refusal;
-    // A refusal is drawn only once the next move can be taken, or a quick one would be dropped.
-    if (refused) view.remark = { turn: turnOf(game), refusal: answer.message };
-    else view.remark = { turn: turnOf(answer), hint: answer.hint };
-    if (answer.status === 0) view.draw();
-    else await view.refresh(); // after a refusal too: another tab may have moved
-    return !refused;
-  } finally {
-    acting = false;
+/** The person may move meanwhile. */
+async function awaitHint(game) {
+  const turn = turnOf(game);
+  view.tell({ turn, hinting: true });
+  const answer = await request(game, "hint");
+  await view.act(() => {
+    if (turnOf(view.data) !== turn) return;
+    if (answer instanceof Refusal) return view.tell({ refusal: answer.message });
+    return view.update(answer, { turn, hint: answer.hint });
+  });
+}
+
+/** Within an act, change the game. Returns whether the server did. */
+async function send(action, body) {
+  const answer = await request(view.data, action, body);
+  if (!(answer instanceof Refusal)) {
+    await view.update(answer, {});
+    return true;
   }
+  view.tell(answer.status ? { refusal: answer.message } : {});
+  if (!answer.status) throw answer;
+  await view.update(); // another tab may have moved
+  return false;
 }
 
 /** Returns whether the move was made. Sides alternate from the last game in which the person moved. */
 async function play(move) {
-  const { first_side } = view.data;
-  const done = await act("move", { move });
+  const { first_side, agent_to_move, ending } = view.data;
+  if (agent_to_move || ending) {
+    view.tell({ refusal: `${move} was not played: it came before the reply.` });
+    return false;
+  }
+  const done = await send("move", { move });
   if (done) remember("side", first_side);
   return done;
 }
 
-/** Returns false if the person would rather go on with the game under way. */
-export async function startGame(setup) {
-  const askedIn = currentView();
+/** Within an act of `from`. Returns false if the person would rather go on with the game under way. */
+export async function startGame(setup, from) {
   const current = view.state.game && (await find(pathOf(view.state.game)));
   if (current?.begun && !current.ending) {
     const consequence =
       "It stays unfinished and counts for nothing. Its address, in the browser's history, brings it back.";
-    if (!(await agrees("Leave the game that is under way?", consequence, "Start a new game"))) return false;
+    if (!(await agrees(from, "Leave the game that is under way?", consequence, "Start a new game")))
+      return false;
   }
   const { id } = await createGame(setup);
-  await view.visit({ game: id }, askedIn);
+  await view.visit({ game: id }, from);
   return true;
 }
 
-/** Give the game under way to the profile that has just been chosen or renamed. */
-export async function handOver(profile) {
-  if (view.state.game) await find(`${pathOf(view.state.game)}/profile`, { profile });
-}
-
 async function resign() {
-  const { resigner, source, revision } = view.data;
-  const consequence = `The game counts as a loss for ${source.headers[title(resigner)]}.`;
-  if (!(await agrees(`Resign for the ${resigner}s?`, consequence, "Resign"))) return;
-  const sameTurn = view.data.revision === revision;
-  if (sameTurn || !view.data.two_people) await act("resign");
+  const { resigner, source, two_people } = view.data;
+  const loser = two_people ? source.headers[title(resigner)] : "you";
+  if (await agrees(view, `Resign for the ${resigner}s?`, `The game counts as a loss for ${loser}.`, "Resign"))
+    await send("resign");
 }
 
+/** The box is emptied at once, for the next move. One that is not played comes back to it. */
 async function playTyped(event) {
   event.preventDefault();
   const box = view.named("move");
-  const move = box.value;
-  if (view.data.agent_to_move)
-    view.tell({ turn: turnOf(view.data), refusal: "Wait for the reply, then send your move." });
-  else if ((await play(move)) && box.value.startsWith(move)) box.value = box.value.slice(move.length);
+  const move = box.value.trim();
+  box.value = "";
+  let done = !move;
+  try {
+    done ||= await view.act(() => play(move));
+  } finally {
+    if (!done) box.value ||= move;
+  }
 }
 
 for (const name of ["rules", "side"])
   view.named(name).onchange = ({ target }) => view.change({ [name]: target.value });
 view.named("new").onclick = () => newGame.open();
-view.named("again").onclick = () => startGame(view.data.setup);
-view.named("analyse").onclick = () => openAnalysis(view.data.source);
-view.named("undo").onclick = () => act("undo");
-view.named("hint").onclick = () => act("hint");
-view.named("resign").onclick = resign;
-view.named("retry").onclick = () => {
-  reply = {};
-  view.tell({});
-};
+view.onPress("again", () => startGame(view.data.setup, view));
+view.onPress("analyse", () => openAnalysis(view.data.source, view));
+view.onPress("undo", () => send("undo"));
+view.onPress("hint", () => void awaitHint(view.data));
+view.onPress("resign", resign);
+view.onPress("retry", () => {
+  if (reply.refusal) reply = {};
+  return send("save");
+});
 view.part(".typed").onsubmit = playTyped;

@@ -6,8 +6,8 @@ import { FormDialog, agrees } from "../js/dialogs.js";
 import { download, html, percent, redraw, tableParts, title } from "../js/dom.js";
 import { ask, catalog, readFile, recall, remember } from "../js/server.js";
 import { View } from "../js/view.js";
-import { handOver, startGame } from "./play.js";
-import { openRecord } from "./watch.js";
+import { startGame } from "./play.js";
+import { openInWatch } from "./watch.js";
 
 const view = new View("profile", {
   live: true,
@@ -18,26 +18,32 @@ const view = new View("profile", {
   },
   draw,
 });
-const editor = new FormDialog("identity", async ({ key, name, avatar }) => {
-  const saved = await ask(key.value ? `profiles/${key.value}` : "profiles", {
-    name: name.value,
-    avatar: avatar.value,
-  });
-  await choose(saved.id);
-});
+const editor = new FormDialog("identity", ({ key, name, avatar }) =>
+  view.act(async () => {
+    const path = key.value ? `profiles/${key.value}` : "profiles";
+    remember("profile", (await ask(path, { name: name.value, avatar: avatar.value })).id);
+    await view.update(null, {});
+  }),
+);
 
 const avatarImage = (avatar) => pieceImage(...avatar.split("-").reverse());
 const card = (heading, content, kind = "") =>
   html("div", { class: `card ${kind}` }, html("h2", {}, heading), content);
 const note = (text) => html("p", { class: "note" }, text);
 const table = (headings, rows) => html("table", {}, tableParts(headings, rows));
-const button = (label, onclick, attributes = {}) => html("button", { onclick, ...attributes }, label);
+const button = (label, work, attributes = {}) =>
+  html("button", { onclick: () => view.act(() => view.isOpen && work()), ...attributes }, label);
+const outOf = (judged) => (judged ? ` of ${judged}` : "");
 
-async function choose(id, news) {
+/** It holds from this moment, also for a view that is opened before this one has been drawn again. */
+function choose(id) {
   remember("profile", id);
-  await handOver(id);
-  view.remark = { news };
-  await view.refresh();
+  view.act(() => view.update(null, {}));
+}
+
+async function replay(place) {
+  const { id } = await ask("records", { text: view.data.profile.recent[place].record, rules: "standard" });
+  await openInWatch({ file: id }, view);
 }
 
 /** Without a profile, the form makes a new one. */
@@ -65,23 +71,28 @@ async function exportProfile() {
   download(`baghzero-${name}.json`, JSON.stringify(await ask(`profiles/${id}/export`), null, 1));
 }
 
-async function restoreProfile({ target }) {
-  const [file] = target.files;
+/** Who is playing stays as it is, or the profile would take over the game under way. */
+async function restoreProfile(input) {
+  const [file] = input.files;
   if (!file) return;
-  const text = await readFile(file, catalog.max_profile_bytes).finally(() => (target.value = ""));
-  const { id, name, added } = await ask("restore", { text });
-  await choose(id, `Restored ${name}: ${added || "no"} ${added === 1 ? "game was" : "games were"} new.`);
+  const text = await readFile(file, catalog.max_profile_bytes).finally(() => (input.value = ""));
+  const { name, added } = await ask("restore", { text });
+  const news = `Restored ${name}: ${added || "no"} ${added === 1 ? "game was" : "games were"} new.`;
+  await view.update(null, { news });
 }
 
 async function deleteProfile() {
   const { id, name } = view.data.profile;
-  if (!(await agrees(`Delete ${name}?`, "The profile and all its games will be gone for good.", "Delete")))
+  if (
+    !(await agrees(view, `Delete ${name}?`, "The profile and all its games will be gone for good.", "Delete"))
+  )
     return;
   await ask(`profiles/${id}`, {}, { method: "DELETE" });
-  await choose(null);
+  choose(null);
 }
 
-function hero({ id, name, avatar, rank, rating, accuracy, played }) {
+function hero({ id, name, avatar, rank, rating, accuracy, judged, played }) {
+  const moves = judged.includes(null) ? 0 : judged.reduce((sum, count) => sum + count, 0);
   const figures = { Rating: String(Math.round(rating)), Accuracy: percent(accuracy), Games: String(played) };
   return html(
     "div",
@@ -92,7 +103,15 @@ function hero({ id, name, avatar, rank, rating, accuracy, played }) {
       "dl",
       { class: "figures" },
       Object.entries(figures).map(([term, figure]) =>
-        html("div", {}, html("dt", {}, term), html("dd", { "data-figure": term }, figure)),
+        html(
+          "div",
+          {},
+          html("dt", {}, term),
+          html("dd", { "data-figure": term }, figure),
+          term === "Accuracy" &&
+            moves > 0 &&
+            html("dd", { class: "judged" }, `${moves} move${moves > 1 ? "s" : ""} judged`),
+        ),
       ),
     ),
     html(
@@ -109,15 +128,15 @@ function ladder({ climbed }) {
   return html(
     "ol",
     { class: "ladder" },
-    catalog.ladder.map(({ rank, meaning, opponent, label, draw_suffices }, index) => {
+    catalog.ladder.map(({ rank, meaning, opponent, label, least_score }, index) => {
       const state = index < climbed ? "earned" : index === climbed ? "next" : "locked";
-      const challenge = () => startGame({ rules: "standard", opponent, side: null });
+      const challenge = () => startGame({ rules: "standard", opponent, side: null }, view);
       return html(
         "li",
         { class: state },
         html("b", {}, rank),
         html("i", {}, meaning),
-        html("span", { class: "task" }, `${draw_suffices ? "Draw or better with" : "Beat"}\n${label}`),
+        html("span", { class: "task" }, `${least_score < 1 ? "Draw or better with" : "Beat"}\n${label}`),
         state === "next"
           ? button("Challenge", challenge, { class: "primary" })
           : html("span", {}, state === "earned" ? "✓ Earned" : "Still ahead"),
@@ -127,17 +146,17 @@ function ladder({ climbed }) {
 }
 
 function record(profile) {
-  const { id, ratings, accuracies, by_side, by_opponent, recent } = profile;
+  const { ratings, accuracies, by_side, by_opponent, recent } = profile;
   const counts = (name, { win, draw, loss }) => [name, ...[win, draw, loss].map(String)];
   const results = (heading, tallies, label) =>
     table(
       [heading, "Won", "Drawn", "Lost"],
       Object.entries(tallies).map(([name, tally]) => counts(label(name), tally)),
     );
-  const games = recent.map((game) => [
-    `${title(game.result)} as ${game.side}s against ${game.opponent}${game.rated ? "" : " (unrated)"}`,
-    percent(game.accuracy),
-    button("Replay", async () => openRecord(await ask(`profiles/${id}/games/${game.number}`))),
+  const games = recent.map((game, place) => [
+    `${title(game.result)} as ${game.side}s against ${game.opponent}${game.rated_against ? "" : " (unrated)"}`,
+    percent(game.accuracy) + outOf(game.judged),
+    button("Replay", () => replay(place)),
   ]);
   const ratingCurve = () =>
     trend({ label: "Rating after each rated game", values: ratings, step: 50, format: String });
@@ -169,10 +188,12 @@ function record(profile) {
 
 function draw(_, { profiles, problems, profile }, { news }) {
   const person = ({ id, name, avatar }) =>
-    button([avatar && html("img", { src: avatarImage(avatar), alt: "" }), name], () => choose(id), {
-      value: id,
-      "aria-pressed": String(id === (profile?.id ?? null)),
-    });
+    html(
+      "button",
+      { value: id, "aria-pressed": String(id === (profile?.id ?? null)), onclick: () => choose(id) },
+      avatar && html("img", { src: avatarImage(avatar), alt: "" }),
+      name,
+    );
   redraw(
     view.part(".known"),
     profiles.length > 0 && [...profiles, { id: null, name: "A guest" }].map(person),
@@ -189,4 +210,4 @@ function draw(_, { profiles, problems, profile }, { news }) {
 
 view.named("add").onclick = () => edit(null);
 view.named("restore").onclick = () => view.named("file").click();
-view.named("file").onchange = restoreProfile;
+view.named("file").onchange = ({ target }) => view.act(() => restoreProfile(target));

@@ -2,9 +2,10 @@
 
 import { trend } from "../js/chart.js";
 import { html, percent, redraw, setOptions, tableParts, title, watchNumber } from "../js/dom.js";
-import { ask, catalog } from "../js/server.js";
+import { listRecords } from "../js/records.js";
+import { catalog, find } from "../js/server.js";
 import { View } from "../js/view.js";
-import { startMatch } from "./watch.js";
+import { openInWatch, startMatch } from "./watch.js";
 
 const SIDES = ["goat", "tiger"];
 
@@ -12,31 +13,37 @@ const view = new View("runs", {
   subject: { run: "" },
   settings: { goat: "", tiger: "", sims: 400 },
   live: true,
+  /** The first run stands in for one that was deleted. */
   async load({ run }) {
-    const id = run || catalog.runs[0]?.id;
-    return id ? { id, ...(await ask(`runs/${encodeURIComponent(id)}`)) } : { id: "", checkpoints: [] };
+    const id = (catalog.runs.find(({ id }) => id === run) ?? catalog.runs[0])?.id;
+    const found = id && (await find(`runs/${id}`));
+    return found ? { id, ...found } : { id: "", checkpoints: [] };
   },
-  /** Unless others are chosen, the best checkpoint meets the earliest of the rest. */
-  fit(state, { id, checkpoints }) {
-    const kept = checkpoints.filter(({ agent }) => agent);
-    const chosen = (side) => kept.find(({ agent }) => agent === state[side]);
-    const goat = chosen("goat") ?? kept.find(({ best }) => best) ?? kept[0];
-    const tiger = chosen("tiger") ?? kept.findLast((row) => row !== goat) ?? goat;
-    return { run: id, goat: goat?.agent ?? "", tiger: tiger?.agent ?? "" };
-  },
+  fit: (_, { id }) => ({ run: id }),
   draw,
 });
 
+const isBest = ({ agent }) => catalog.agents.some(({ id, best }) => best && id === agent);
+
+/** Unless others are chosen, the best checkpoint meets the earliest of the rest. A lone one has no tiger. */
+function seatsOf(state, checkpoints) {
+  const kept = checkpoints.filter(({ agent }) => agent);
+  const chosen = (side) => kept.find(({ agent }) => agent === state[side]);
+  const free = kept.filter((row) => row !== chosen("tiger"));
+  const goat = chosen("goat") ?? free.find(isBest) ?? free[0] ?? kept[0];
+  return { goat, tiger: chosen("tiger") ?? kept.findLast((row) => row !== goat) };
+}
+
 const rounded = (figure) => (figure == null ? "–" : String(Math.round(figure)).replace("-", "−"));
 
-function cellsOf(row, state) {
-  const { iteration, agent, best, seconds, optimal, optimal_low: low, optimal_high: high, rating } = row;
+function cellsOf(row, seats) {
+  const { iteration, agent, seconds, optimal, optimal_low: low, optimal_high: high, rating } = row;
   const seat = (side) =>
     html("input", {
       type: "radio",
       name: side,
       value: agent,
-      checked: state[side] === agent && "",
+      checked: seats[side] === row && "",
       "aria-label": `Checkpoint ${iteration} as ${side}s`,
       onchange: () => view.change({ [side]: agent }),
     });
@@ -45,7 +52,7 @@ function cellsOf(row, state) {
       "span",
       {},
       `#${iteration} `,
-      best && html("b", { class: "best" }, "best"),
+      isBest(row) && html("b", { class: "best" }, "best"),
       seconds != null && html("small", {}, `${(seconds / 60).toFixed(1)} min`),
     ),
     html(
@@ -72,14 +79,15 @@ function curve(checkpoints, figure, label, scale) {
   ];
 }
 
-function draw(state, { id, label, rules, checkpoints }) {
+function draw(state, { id, label, rules, checkpoints, records }) {
   view.part(".none").hidden = Boolean(id);
   for (const part of view.root.querySelectorAll(".of-run")) part.hidden = !id;
   if (!id) return;
   setOptions(view.named("run"), catalog.runs, id);
   view.part(".of-run h1").textContent = label;
   view.part(".rules").textContent = `Rules: ${rules.label}`;
-  const rows = checkpoints.filter(({ agent }) => agent).map((row) => cellsOf(row, state));
+  const seats = seatsOf(state, checkpoints);
+  const rows = checkpoints.filter(({ agent }) => agent).map((row) => cellsOf(row, seats));
   redraw(
     view.part("table"),
     tableParts(["Checkpoint", "Optimal", "Rating", ...SIDES.map((side) => `${title(side)}s`)], rows),
@@ -96,17 +104,25 @@ function draw(state, { id, label, rules, checkpoints }) {
     view.part(".ratings"),
     curve(checkpoints, "rating", "Rating at each evaluation", { step: 50, format: rounded }),
   );
-  const number = (side) => `#${checkpoints.find(({ agent }) => agent === state[side]).iteration}`;
-  view.named("pit").textContent = `Watch ${number("goat")} v ${number("tiger")}`;
+  const name = (side) => (seats[side] ? `#${seats[side].iteration}` : "Minimax");
+  view.named("pit").textContent = `Watch ${name("goat")} v ${name("tiger")}`;
+  const recorded = catalog.records.filter(({ id }) => records.includes(id));
+  view.named("record").parentNode.hidden = !recorded.length;
+  listRecords(view.named("record"), recorded);
   const sims = view.named("sims");
   sims.max = catalog.agents.find(({ network }) => network)?.budget.most;
   if (sims !== document.activeElement) sims.value = state.sims;
 }
 
-view.named("run").onchange = ({ target }) => view.change({ run: target.value });
+view.named("run").onchange = ({ target: { value } }) => view.act(() => view.change({ run: value }));
+view.named("record").onchange = ({ target: { value } }) => view.act(() => openInWatch({ file: value }, view));
 watchNumber(view.named("sims"), (sims) => view.change({ sims }));
 view.part("form").onsubmit = (event) => {
   event.preventDefault();
-  const { state, data } = view;
-  return startMatch(data.rules.id, ...SIDES.map((side) => ({ id: state[side], budget: state.sims })));
+  view.act(() => {
+    const { state, data } = view;
+    const { goat, tiger } = seatsOf(state, data.checkpoints);
+    const agent = (row) => (row ? { id: row.agent, budget: state.sims } : { id: "minimax" });
+    return view.isOpen && startMatch(data.rules.id, agent(goat), agent(tiger), view);
+  });
 };

@@ -2,10 +2,10 @@
 
 import { pause, setOptions, title } from "../js/dom.js";
 import { AgentPicker, spellChoice } from "../js/picker.js";
-import { findGame, importGames, keep } from "../js/records.js";
+import { findGame, importGames, listRecords } from "../js/records.js";
 import { ask, catalog, rulesNamed } from "../js/server.js";
-import { Stage } from "../js/stage.js";
-import { View, currentView } from "../js/view.js";
+import { Stage, follows } from "../js/stage.js";
+import { View } from "../js/view.js";
 import { openAnalysis } from "./analyse.js";
 
 const MOVE_MS = 650;
@@ -23,10 +23,7 @@ const view = new View("watch", {
   fit: ({ ply }, { timeline }) => ({ ply: Math.min(ply, timeline.frames.length - 1) }),
   draw,
 });
-const stage = new Stage(view, {
-  onSeek: (ply) => view.change({ ply }),
-  onGame: (game) => view.change({ game, ply: 0 }),
-});
+const stage = new Stage(view, { onGame: (game) => view.change({ game, ply: 0 }) });
 const pickers = Object.fromEntries(
   SIDES.map((side) => {
     const root = view.part(`.picker[data-side="${side}"]`);
@@ -56,42 +53,38 @@ function drawSources(state) {
   setOptions(view.named("rules"), catalog.rules, rules.id);
   for (const side of SIDES) pickers[side].show(state[side], rules);
   view.named("opening").checked = state.opening;
-  const none = { id: "", label: catalog.records.length ? "Choose a file" : "No .pgn files there yet" };
-  const listed = catalog.records.some(({ id }) => id === state.file);
-  setOptions(view.named("record"), [none, ...catalog.records], listed ? state.file : "");
+  listRecords(view.named("record"), catalog.records, state.file);
 }
 
-/** Running is a remark, so whatever the viewer changes pauses it. */
+/** Running is a remark, so whatever the viewer changes pauses it. Each step is an act of its own. */
 async function run() {
   const remark = { running: true };
   const running = () => view.remark === remark && view.isOpen;
   view.tell(remark);
   try {
     while (running() && hasMore()) {
-      const reply = atEnd() && ask(`games/${view.data.timeline.id}/reply`, {}).then(() => view.refresh());
-      await Promise.all([reply, pause(MOVE_MS)]);
-      if (running()) await view.change({ ply: view.state.ply + 1 }, remark);
+      const reply = atEnd() && ask(`games/${view.data.timeline.id}/reply`, {});
+      const [timeline] = await Promise.all([reply, pause(MOVE_MS)]);
+      await view.act(async () => {
+        if (timeline && follows(timeline, view.data.timeline)) await view.update({ games: [], timeline });
+        if (running()) await view.change({ ply: view.state.ply + 1 }, remark);
+      });
     }
   } finally {
     if (view.remark === remark) view.tell({});
   }
 }
 
-const open = (changes, askedIn) => view.visit({ ...NOTHING, ply: 0, ...changes }, askedIn);
+/** Within an act of `from`. */
+export const openInWatch = (changes, from) => view.visit({ ...NOTHING, ply: 0, ...changes }, from);
 
-export async function openRecord(source) {
-  const askedIn = currentView();
-  await open({ file: await keep(source) }, askedIn);
-}
-
-/** `goat` and `tiger` are {id, budget}. */
-export async function startMatch(rules, goat, tiger, opening = view.state.opening) {
-  const askedIn = currentView();
-  const { id } = await ask("matches", { rules, goat, tiger, vary_opening: opening });
+/** Within an act of `from`. `goat` and `tiger` are {id, budget}. */
+export async function startMatch(rules, goat, tiger, from) {
+  const { id } = await ask("matches", { rules, goat, tiger, vary_opening: view.state.opening });
   view.part(".match").parentNode.open = false;
-  await open({ match: id, rules, goat: spellChoice(goat), tiger: spellChoice(tiger) }, askedIn);
+  await openInWatch({ match: id, rules, goat: spellChoice(goat), tiger: spellChoice(tiger) }, from);
   view.named("run").focus({ preventScroll: true });
-  await run();
+  run();
 }
 
 view.named("rules").onchange = ({ target }) => view.change({ rules: target.value });
@@ -99,13 +92,14 @@ view.named("opening").onchange = ({ target }) => view.change({ opening: target.c
 view.part(".match").onsubmit = (event) => {
   event.preventDefault();
   const rules = rulesNamed(view.state.rules);
-  return startMatch(rules.id, ...SIDES.map((side) => pickers[side].request(view.state[side], rules)));
+  const agents = SIDES.map((side) => pickers[side].request(view.state[side], rules));
+  view.act(() => event.target.parentNode.open && startMatch(rules.id, ...agents, view));
 };
-view.named("run").onclick = async () => {
+view.onPress("run", async () => {
   if (view.remark.running) return view.tell({});
   if (!hasMore()) await view.change({ ply: 0 });
-  await run();
-};
-view.named("analyse").onclick = () => openAnalysis(view.data.timeline.source, view.state.ply);
-view.named("record").onchange = ({ target }) => open({ file: target.value });
-view.named("import").onclick = () => importGames((file) => open({ file }));
+  run();
+});
+view.onPress("analyse", () => openAnalysis(view.data.timeline.source, view, view.state.ply));
+view.named("record").onchange = ({ target: { value } }) => view.act(() => openInWatch({ file: value }, view));
+view.named("import").onclick = () => importGames(view, (file) => openInWatch({ file }, view));
