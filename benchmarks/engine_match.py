@@ -72,8 +72,8 @@ def main(
     first: str = "pretrained",
     second: str = "minimax",
     games: str = "100",
-    base: str = "500",
-    increment: str = "5",
+    base: str = "2000",
+    increment: str = "20",
 ) -> None:
     engines = [Engine(first), Engine(second)]
     results: Counter[str] = Counter()

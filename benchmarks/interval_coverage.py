@@ -16,7 +16,7 @@ from baghzero.arena.grading.grades import answer_suite
 from baghzero.arena.grading.suites import final_suite
 from baghzero.arena.stats.intervals import Estimate, elo_estimate, elo_of, score_of
 from baghzero.arena.stats.rates import difference_estimate, mean_estimate, rate_estimate
-from baghzero.arena.stats.ratings import Tally, fit_ratings
+from baghzero.arena.stats.ratings import fit_ratings
 from baghzero.arena.stats.sprt import Sprt
 from baghzero.env.rules import STANDARD
 
@@ -62,8 +62,10 @@ def tournament_coverage(
             if not gauntlet or 0 in (tiger, goat)
         }
         for _ in range(15):
-            tallies = [Tally(*pair, *RANDOM.multinomial(games // 2, cell)) for pair, cell in cells.items()]
-            fit = fit_ratings(agents, tallies)
+            results = np.zeros((agents, agents, 3), int)
+            for pair, cell in cells.items():
+                results[pair] = RANDOM.multinomial(games // 2, cell)
+            fit = fit_ratings(results)
             for name, found in (("overall", fit.overall), ("tiger", fit.as_tiger), ("goat", fit.as_goat)):
                 hits[name] += [holds(found[k], truths[name][k] - truths[name][0]) for k in range(1, agents)]
             hits["advantage"].append(holds(fit.tiger_advantage, 60))

@@ -12,16 +12,14 @@ import numpy as np
 
 from ...env.board import Move
 from ...env.game import Game
+from ...env.notation import parse_move
 from ...support.errors import InputError
 from ...support.reporting import printable
 from ..base import Decision, require_unfinished
 
-TIMEOUT_SECONDS = 30
-"""The time for an answer, when there is no clock."""
 LOADING_SECONDS = 120
 """The time for getting ready, which may include loading weights or compiling."""
 MAX_HANGS = 3
-_CLOCK_TIMEOUT_SECONDS = 5
 _log = logging.getLogger(__name__)
 
 Answer = Decision | InputError
@@ -31,7 +29,7 @@ class Attempt(NamedTuple):
     """An agent's decision or the reason for none, and the time that it took, if it answered."""
 
     answer: Answer
-    ms: float = math.nan
+    ms: float | None = None
 
 
 class ProcessFault(InputError):
@@ -43,8 +41,8 @@ class Hang(ProcessFault):
 
 
 def timeout_for(ms: int | None) -> int:
-    """The seconds after which an agent is taken to hang, if a move should take `ms`."""
-    return TIMEOUT_SECONDS if ms is None else _CLOCK_TIMEOUT_SECONDS + ms // 500
+    """The seconds after which an agent is taken to hang, if a move should take `ms` or has no clock."""
+    return 30 if ms is None else 5 + 2 * ms // 1000
 
 
 def timed(ask: Callable[[Sequence[Game]], Sequence[Answer]], games: Sequence[Game]) -> list[Attempt]:
@@ -71,7 +69,7 @@ class OutsideAgent:
             decisions.append(answer)
         return decisions
 
-    def attempt(self, games: Sequence[Game]) -> Iterator[Attempt]:
+    def attempt(self, games: Sequence[Game], max_ms: float = math.inf) -> Iterator[Attempt]:
         """Ask for a move in each game. If a batch fails, each of its games is asked for alone."""
         require_unfinished(games)
         if self.takes_batches and len(games) > 1:
@@ -90,11 +88,15 @@ class OutsideAgent:
                 if hangs >= MAX_HANGS:
                     raise Hang(f"{self.name} was not asked, having hung in {MAX_HANGS} games in a row.")
                 self.get_ready(game)
-                [attempt] = timed(self.ask, [game])
+                [(answer, ms)] = timed(self.ask, [game])
             except InputError as error:
-                attempt = Attempt(error)
-            hangs = hangs + 1 if isinstance(attempt.answer, Hang) else 0
-            yield attempt
+                answer, ms = error, None
+            if ms and ms > max_ms:
+                answer = InputError(
+                    f"{self.name} took over {max_ms} ms. If it is only slow, give it a timeout."
+                )
+            hangs = hangs + 1 if isinstance(answer, Hang) else 0
+            yield Attempt(answer, ms)
 
     def get_ready(self, game: Game) -> None:
         """Do what is no part of thinking, such as starting a process, before the clock runs."""
@@ -117,25 +119,19 @@ class OutsideAgent:
             move = game.copy().play(decision.move)
         except InputError as error:
             return type(error)(f"{self.name}: {error}")
-        return _with_plain_types(decision, move, game.rules.board.moves_by_name)
-
-
-def _with_plain_types(decision: Decision, move: Move, moves: dict[str, Move]) -> Decision:
-    """A copy without the user's own types, which another process could unpickle only by running user code."""
-    conversions: dict[str, Callable[[Any], Any]] = {
-        "policy": _number_array,
-        "value": float,
-        "visits": _number_array,
-        "move_values": _number_array,
-        "line": lambda line: tuple(moves[str(each).upper()] for each in line) or (move,),
-        "wdl": lambda wdl: tuple(map(float, wdl)),
-    }
-    known: dict[str, Any] = {"line": (move,)}
-    for field, convert in conversions.items():
-        if (given := getattr(decision, field)) is not None:
-            with suppress(Exception):  # the move stands, whatever comes with it
-                known[field] = convert(given)
-    return Decision(move, **known)
+        # The user's own types are left behind, since another process would need their code to unpickle them.
+        conversions: dict[str, Callable[[Any], Any]] = {
+            **dict.fromkeys(("policy", "visits", "move_values"), _number_array),
+            "value": float,
+            "line": lambda line: tuple(parse_move(str(each), game.rules.board) for each in line) or (move,),
+            "wdl": lambda wdl: tuple(map(float, wdl)),
+        }
+        known: dict[str, Any] = {"line": (move,)}
+        for field, convert in conversions.items():
+            if (given := getattr(decision, field)) is not None:
+                with suppress(Exception):  # the move stands, whatever comes with it
+                    known[field] = convert(given)
+        return Decision(move, **known)
 
 
 def _number_array(given: Any) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """Agents as they enter a match or a tournament, and travel to its workers."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -28,14 +28,14 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Entrant:
-    """An agent, held to the checkpoint that its name stood for when it entered."""
+    """An agent, held to the checkpoint that its name stood for when it entered. Equal ones play alike."""
 
-    name: str
-    spec: AgentSpec
+    name: str = field(compare=False)
+    spec: AgentSpec = field(compare=False)
     identity: str
-    file: Path | None = None
+    file: Path | None = field(default=None, compare=False)
     """A network's checkpoint, by a path that holds in any working folder."""
-    checkpoint: Checkpoint | None = None
+    checkpoint: Checkpoint | None = field(default=None, compare=False)
     """The file's content, if the entrant is `portable`."""
 
     @staticmethod

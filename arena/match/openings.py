@@ -21,7 +21,6 @@ from ..records import numbered_games, read_record_text
 from ..records.game_tables import read_moves_cell
 from ..records.position_files import PositionRow, holds_positions, parse_position_rows, require_playable
 
-SHIPPED = ("drawn", "sharp")
 RANDOM_PLIES = (4, 8)
 _DRAWN_CANDIDATES = 3000
 _DATA = Path(__file__).parent / "data"
@@ -35,7 +34,17 @@ class Opening:
     moves: tuple[str, ...] = ()
 
     def game(self, rules: Rules) -> Game:
-        return Game(self.start, rules=rules, moves=self.moves)
+        """The game after the opening. One that is over is refused."""
+        game = Game(self.start, rules=rules)
+        for move in self.moves:
+            if not game.outcome:
+                game.play(move)
+        if outcome := game.outcome:
+            advice = "Shorten it, or use --openings random."
+            raise InputError(
+                f"The opening {' '.join(self.moves)} ends the game ({outcome.termination}). {advice}"
+            )
+        return game
 
 
 class OpeningBook:
@@ -48,23 +57,10 @@ class OpeningBook:
     def __init__(self, choice: str | Path | None, rules: Rules, seed: int) -> None:
         if choice is None:
             choice = "drawn" if rules.same_game(STANDARD) else "random"
-        word = choice.lower() if isinstance(choice, str) else None
         self.name = str(choice)
         self._rules = rules
         self._seed = seed
-        self._listed: Sequence[Opening]
-        if word == "random":
-            self._listed = ()
-        elif word == "none":
-            self._listed = (Opening(rules.start),)
-        elif word in SHIPPED:
-            self._listed = _named_book(word, rules)
-        elif str(choice) == "-" or Path(choice).exists():
-            self._listed = read_openings(choice, rules)
-        else:
-            raise InputError(
-                f"There is no openings file {choice}. Give one, or drawn, sharp, random or none."
-            )
+        self._listed = _listed_openings(choice, rules)
         self._order = np.random.default_rng(seed).permutation(len(self._listed))
 
     def __getitem__(self, number: int) -> Opening:
@@ -79,16 +75,25 @@ class OpeningBook:
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
 
 
-def _named_book(name: str, rules: Rules) -> tuple[Opening, ...]:
+def _listed_openings(choice: str | Path, rules: Rules) -> Sequence[Opening]:
     """Rules that change the standard board's values still borrow its openings, until they have a table."""
     standard_board = rules.board == STANDARD.board
-    if name == "drawn" and (not standard_board or find_table(rules)):
-        if not (found := drawn_openings(rules)):
-            raise InputError("No drawn opening was found under these rules. Use --openings random.")
-        return found
-    if not standard_board:
-        raise InputError(f"The {name} openings are for the standard board. Use --openings random.")
-    return _shipped(name)
+    match choice.lower() if isinstance(choice, str) else None:
+        case "random":
+            return ()
+        case "none":
+            return (Opening(rules.start),)
+        case "drawn" if not standard_board or find_table(rules):
+            if not (found := drawn_openings(rules)):
+                raise InputError("No drawn opening was found under these rules. Use --openings random.")
+            return found
+        case "drawn" | "sharp" as name:
+            if not standard_board:
+                raise InputError(f"The {name} openings are for the standard board. Use --openings random.")
+            return _shipped(name)
+    if str(choice) != "-" and not Path(choice).exists():
+        raise InputError(f"There is no openings file {choice}. Give one, or drawn, sharp, random or none.")
+    return read_openings(choice, rules)
 
 
 @cache
@@ -114,43 +119,39 @@ def _shipped(name: str) -> tuple[Opening, ...]:
 
 
 def read_openings(path: str | Path, rules: Rules) -> list[Opening]:
+    """The openings in a file of positions or of games."""
     text = read_record_text(path)
     if holds_positions(text):
         rows = parse_position_rows(text, str(path), rules, used=["moves"])
         require_playable(rows, path)
-        return [_opening_of_row(row, path) for row in rows]
+        return [_opening_of(row, rules, f"{path}, line {row.line_number}") for row in rows]
     try:
         games = numbered_games(text, rules=rules, is_book=True)
-        return [_opening_of_game(record.game, rules, f"Game {number}") for number, record in games]
+        return [_opening_of(record.game, rules, f"Game {number}") for number, record in games]
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _opening_of_row(row: PositionRow, path: str | Path) -> Opening:
-    if not row.columns.get("moves"):
-        return Opening(row.game.position)
-    place = f"{path}, line {row.line_number}"
+def _opening_of(source: PositionRow | Game, rules: Rules, place: str) -> Opening:
+    """A record may have rules of its own, so it is replayed under the match's."""
     try:
-        record, _ = read_moves_cell(row.columns["moves"], None, row.game.rules, {})
-        if record.game.position != row.game.position:
-            raise InputError(f"the moves lead to {str(record.game)!r}, not to the position given.")
+        game = source if isinstance(source, Game) else _game_of_row(source)
+        if game.rules.board != rules.board:
+            raise InputError(f"it is on another board ({game.rules.board.name}). Give its --rules.")
+        opening = Opening(game.positions[0], tuple(map(str, game.moves)))
+        opening.game(rules)
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
-    return _opening_of_game(record.game, row.game.rules, place)
-
-
-def _opening_of_game(recorded: Game, rules: Rules, place: str) -> Opening:
-    """A record may have rules of its own, so it is replayed under the match's."""
-    if recorded.rules.board != rules.board:
-        raise InputError(f"{place} is on another board ({recorded.rules.board.name}). Give its --rules.")
-    opening = Opening(recorded.positions[0], tuple(map(str, recorded.moves)))
-    try:
-        outcome = opening.game(rules).outcome
-    except InputError as error:
-        raise InputError(f"{place}: under the rules of the match, {error}") from error
-    if outcome:
-        raise InputError(f"{place}: the moves end the game ({outcome.termination}). Shorten or remove them.")
     return opening
+
+
+def _game_of_row(row: PositionRow) -> Game:
+    if not row.columns.get("moves"):
+        return row.game
+    record, _ = read_moves_cell(row.columns["moves"], None, row.game.rules, {})
+    if record.game.position != row.game.position:
+        raise InputError(f"the moves lead to {str(record.game)!r}, not to the position given.")
+    return record.game
 
 
 def _random_opening(rules: Rules, random: np.random.Generator) -> Opening:

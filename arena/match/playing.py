@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
+from operator import call
 from pathlib import Path
 
 from ...agents.base import AgentLike
@@ -13,7 +15,7 @@ from ...env.rules import Rules
 from ...execution.executor import Executor, run_units
 from ...support.errors import InputError
 from ..stats.sprt import Sprt
-from .batch import BATCH_GAMES, BOTH_SIDES, MatchBatch, play_batch
+from .batch import BATCH_GAMES, BOTH_SIDES, play_batch
 from .entrant import Entrant, on_a_clock
 from .openings import OpeningBook
 from .result import MatchResult
@@ -47,17 +49,16 @@ def play_match(
     rounds = count_rounds(games, len(sides))
     executor = executor or Executor()
     rules = resolve_rules([first, second], rules)
-    one, other = (Entrant.named(agent, move_time).sent_to(executor) for agent in (first, second))
+    entrants = [Entrant.named(agent, move_time).sent_to(executor) for agent in (first, second)]
     book = OpeningBook(openings, rules, seed)
     batches = (
-        MatchBatch(one, other, rules, tuple(book[number] for number in numbers), sides, (seed, index))
+        partial(play_batch, entrants, rules, [book[number] for number in numbers], sides, (seed, index))
         for index, numbers in enumerate(_split(rounds, BATCH_GAMES // len(sides)))
     )
-    is_timed = on_a_clock([one, other], move_time)
-    result = MatchResult(
-        one.name, other.name, rules, seed, book.name, sides, games, sprt, move_time, is_timed
-    )
-    for _, played in run_units(executor, play_batch, batches, ahead=2 if sprt else 8):
+    names = entrants[0].name, entrants[1].name
+    is_timed = on_a_clock(entrants, move_time)
+    result = MatchResult(*names, rules, seed, book.name, sides, games, sprt, move_time, is_timed)
+    for _, played in run_units(executor, call, batches, ahead=2 if sprt else 8):
         for start in range(0, len(played), len(sides)):
             result.add_round(played[start : start + len(sides)])
             if on_round:

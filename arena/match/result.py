@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..stats.sprt import BOUND, Sprt
 from .batch import FORFEIT, PlayedGame
 
 
-@dataclass
+@dataclass(eq=False)
 class MatchResult:
     """Every figure is from the first agent's view."""
 
@@ -29,12 +29,14 @@ class MatchResult:
     sprt: Sprt | None
     move_time: int | None
     is_timed: bool
-    played: list[PlayedGame] = field(default_factory=list, init=False, repr=False)
-    _half_points: Counter[int] = field(default_factory=Counter, init=False, repr=False)
-    _distinct_rounds: set[tuple[PlayedGame, ...]] = field(default_factory=set, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.played: list[PlayedGame] = []
+        self._scores = [0] * (2 * len(self.sides) + 1)  # the rounds with each score, from all lost to all won
+        self._distinct_rounds: set[tuple[PlayedGame, ...]] = set()
 
     def add_round(self, games: Sequence[PlayedGame]) -> None:
-        self._half_points[round(2 * sum(game.score for game in games))] += 1
+        self._scores[round(2 * sum(game.score for game in games))] += 1
         self._distinct_rounds.add(tuple(games))
         self.played.extend(games)
 
@@ -43,15 +45,10 @@ class MatchResult:
         return sum(game.score for game in self.played) / len(self.played)
 
     @property
-    def round_counts(self) -> list[int]:
-        """The number of rounds with each score, from all lost to all won."""
-        return [self._half_points[half_points] for half_points in range(2 * len(self.sides) + 1)]
-
-    @property
     def evidence(self) -> list[float]:
-        """`round_counts`, scaled so that a round replayed move for move adds no certainty."""
-        share = len(self._distinct_rounds) / self._half_points.total()
-        return [count * share for count in self.round_counts]
+        """The rounds with each score, scaled so that one replayed move for move adds no certainty."""
+        share = len(self._distinct_rounds) / sum(self._scores)
+        return [count * share for count in self._scores]
 
     def report(self) -> dict[str, Any]:
         """What `pit --json` prints."""
@@ -74,7 +71,7 @@ class MatchResult:
             "elo_unbounded": {0.0: "below", 1.0: "above"}.get(self.score),
             "as_tiger": self._tally(Side.TIGER),
             "as_goat": self._tally(Side.GOAT),
-            "pentanomial": self.round_counts if len(self.sides) == 2 else None,
+            "pentanomial": list(self._scores) if len(self.sides) == 2 else None,
             "mean_plies": sum(len(moves) for _, moves in lines) / len(lines),
             "endings": dict(Counter(game.reason.partition(":")[0] for game in self.played).most_common()),
             "forfeits": [
@@ -121,16 +118,15 @@ class MatchResult:
         for name, taken in ((self.first, report["first_time"]), (self.second, report["second_time"])):
             if taken["mean_ms"] is not None:
                 lines.append(f"{name} took {taken['mean_ms']} ms a move, and at most {taken['longest_ms']}")
-        if report["distinct_games"] < 0.9 * report["games"] and self.evidence != self.round_counts:
+        if report["distinct_games"] < 0.9 * report["games"] and self.evidence != self._scores:
             lines.append("Repeated games add no certainty. Use more openings for a narrower interval.")
         faults = Counter((forfeit["agent"], forfeit["reason"]) for forfeit in report["forfeits"])
         lines += [f"{agent} lost {count} by {reason}" for (agent, reason), count in faults.most_common(5)]
         if test := report.get("sprt"):
-            verdict = {
-                "H1": f"H1 accepted: the difference is nearer {test['elo1']:+g} than {test['elo0']:+g} Elo",
-                "H0": f"H0 accepted: the difference is nearer {test['elo0']:+g} than {test['elo1']:+g} Elo",
-                None: "undecided; allow more --games",
-            }[test["accepted"]]
+            near, far = sorted((test["elo0"], test["elo1"]), reverse=test["accepted"] == "H1")
+            verdict = f"{test['accepted']} accepted: the difference is nearer {near:+g} than {far:+g} Elo"
+            if not test["accepted"]:
+                verdict = "undecided; allow more --games"
             lines.append(f"SPRT ({test['model']}): LLR {test['llr']:+.2f} of +-{BOUND:.2f}, {verdict}")
         return "\n".join(lines)
 

@@ -30,30 +30,24 @@ def gather_entrants(
     names = [name for text in arguments for match in _matches(text) for name in _unfold(match, every)]
     if len(names) > MAX_ENTRANTS:
         raise InputError(f"That makes {len(names)} agents, and {MAX_ENTRANTS} is the most. Raise --every.")
-    entrants: dict[str, Entrant] = {}
+    entrants: list[Entrant] = []
     for name in names:
-        entrant = enter(name, list(entrants.values()), move_time)
-        known = entrants.setdefault(entrant.identity, entrant)
-        if known is not entrant:
+        if (entrant := enter(name, entrants, move_time)) in entrants:
+            known = entrants[entrants.index(entrant)]
             _log.warning("%s is the same agent as %s, and plays once.", entrant.name, known.name)
-    return list(entrants.values())
+        else:
+            entrants.append(entrant)
+    return entrants
 
 
 def enter(agent: AgentLike, earlier: Sequence[Entrant], move_time: int | None) -> Entrant:
     """Live objects go by the names of their classes, so a second of one class is numbered."""
-    entrant = Entrant.named(agent, move_time)
-    if entrant.spec.kind != "object":
-        return entrant
-    namesakes = [
-        other for other in earlier if other.spec.kind == "object" and str(other.spec) == str(entrant.spec)
-    ]
-    for other in namesakes:
-        if other.spec.source is entrant.spec.source:
-            return replace(other)
-    if number := len(namesakes):  # in an identity, # would mean a later entry of the first
-        return replace(
-            entrant, name=f"{entrant.name}#{number + 1}", identity=f"{entrant.identity}/{number + 1}"
-        )
+    entrant = plain = Entrant.named(agent, move_time)
+    others = [other for other in earlier if other.spec.kind == "object" and other.spec.source is not agent]
+    number = 1
+    while entrant in others:
+        number += 1
+        entrant = replace(plain, name=f"{plain.name}#{number}", identity=f"{plain.identity}/{number}")
     return entrant
 
 

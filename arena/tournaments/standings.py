@@ -19,15 +19,16 @@ from ...support.reporting import COLOURS, aligned, csv_text, plain_label, printa
 from ..match.batch import FORFEIT, PlayedGame
 from ..match.entrant import Entrant, on_a_clock
 from ..match.result import elo_columns, one_sided_elo, time_taken
-from ..stats.ratings import Ratings, Tally, fit_ratings
+from ..stats.ratings import Ratings, fit_ratings
 
 FORMAT_VERSION = 1
 _SCALES = {"elo": "overall", "tiger_elo": "as tiger", "goat_elo": "as goat"}
 _RESULTS = ("wins", "draws", "losses")
+_PAIRING_RESULTS = ("tiger_wins", "draws", "goat_wins")
 REPORT_FILES = ("results.json", "ratings.csv", "cross-table.csv", "ratings.png")
 
 
-@dataclass
+@dataclass(eq=False)
 class Standings:
     """A tournament's results. Agents are numbered by their places in `entrants`."""
 
@@ -42,20 +43,17 @@ class Standings:
 
     def __post_init__(self) -> None:
         self._is_timed = on_a_clock(self.entrants, self.move_time)
-        self._tallies: list[Tally] = []
-        self._distinct: list[int] = []  # each tally's games, less those that repeat another move for move
-        self._results = np.zeros((len(self.entrants), len(self.entrants), 3), int)  # agent, opponent, result
+        agents = len(self.entrants)
+        self._as_tiger = np.zeros((agents, agents, 3), int)  # wins, draws and losses, by agent and opponent
+        self._distinct = np.zeros((agents, agents), int)  # without games that repeat another move for move
         self._forfeits: Counter[tuple[int, str]] = Counter()
         self._times: dict[int, list[np.ndarray]] = defaultdict(list)
 
     def add_pairing(self, tiger: int, goat: int, games: Sequence[PlayedGame]) -> None:
         """Count the games of one agent as tiger against another as goat."""
         winners = Counter(game.winner for game in games)
-        results = winners[Side.TIGER], winners[None], winners[Side.GOAT]
-        self._tallies.append(Tally(tiger, goat, *results))
-        self._distinct.append(len(set(games)))
-        self._results[tiger, goat] += results
-        self._results[goat, tiger] += results[::-1]
+        self._as_tiger[tiger, goat] = winners[Side.TIGER], winners[None], winners[Side.GOAT]
+        self._distinct[tiger, goat] = len(set(games))
         for game in games:
             if game.reason.startswith(FORFEIT):
                 self._forfeits[goat if game.winner == Side.TIGER else tiger, game.reason] += 1
@@ -65,12 +63,13 @@ class Standings:
 
     @cached_property
     def ratings(self) -> Ratings:
-        return fit_ratings(len(self.entrants), self._tallies, self.anchor, self._distinct)
+        return fit_ratings(self._as_tiger, self.anchor, self._distinct)
 
     def report(self) -> dict[str, Any]:
         """What `tournament --json` prints. Agents are in order of rating, in `cross_table` too."""
         order = sorted(range(len(self.entrants)), key=lambda agent: -self.ratings.overall[agent].value)
         names = [entrant.name for entrant in self.entrants]
+        results = self._as_tiger + self._as_tiger.swapaxes(0, 1)[..., ::-1]
         return {
             "format_version": FORMAT_VERSION,
             "rules": self.rules.name,
@@ -78,16 +77,19 @@ class Standings:
             "openings": self.openings,
             "seed": self.seed,
             "anchor": names[self.anchor],
-            "games": int(self._results.sum()) // 2,
-            "distinct_games": sum(self._distinct),
+            "games": int(self._as_tiger.sum()),
+            "distinct_games": int(self._distinct.sum()),
             "new_games": self.new_games,
             **elo_columns("tiger_advantage", self.ratings.tiger_advantage),
             "even_draw_rate": self.ratings.draw_rate,
-            "agents": [self._row(rank, agent) for rank, agent in enumerate(order, 1)],
-            "cross_table": [[_score(self._results[agent, other]) for other in order] for agent in order],
+            "agents": [
+                self._row(rank, agent, results[agent].sum(axis=0)) for rank, agent in enumerate(order, 1)
+            ],
+            "cross_table": [[_score(results[agent, other]) for other in order] for agent in order],
             "pairings": [
-                each._asdict() | {"tiger": names[each.tiger], "goat": names[each.goat]}
-                for each in self._tallies
+                {"tiger": names[tiger], "goat": names[goat]}
+                | dict(zip(_PAIRING_RESULTS, self._as_tiger[tiger, goat].tolist(), strict=True))
+                for tiger, goat in np.argwhere(self._distinct)
             ],
             "forfeits": [
                 {"agent": names[agent], "reason": reason, "games": count}
@@ -149,8 +151,7 @@ class Standings:
         write_atomically(folder / "cross-table.csv", csv_text([["agent", *names], *cross]))
         _plot(report, folder / "ratings.png")
 
-    def _row(self, rank: int, agent: int) -> dict[str, Any]:
-        results = self._results[agent].sum(axis=0)
+    def _row(self, rank: int, agent: int, results: np.ndarray) -> dict[str, Any]:
         return {
             "rank": rank,
             "name": self.entrants[agent].name,

@@ -2,8 +2,10 @@
 
 import logging
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations, groupby
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations, groupby, starmap
+from operator import call
 from pathlib import Path
 
 from ...agents.base import AgentLike
@@ -12,7 +14,7 @@ from ...agents.spec import resolve_rules
 from ...env.rules import Rules
 from ...execution.executor import Executor, run_units
 from ...support.errors import InputError
-from ..match.batch import BATCH_GAMES, BOTH_SIDES, MatchBatch, play_batch
+from ..match.batch import BATCH_GAMES, BOTH_SIDES, PlayedGame, play_batch
 from ..match.entrant import Entrant
 from ..match.openings import OpeningBook
 from ..match.playing import count_rounds
@@ -24,9 +26,6 @@ from .standings import Standings
 DATABASE = "results.sqlite"
 MAX_TOURNAMENT_GAMES = 2_000_000
 _log = logging.getLogger(__name__)
-
-_Batch = tuple[Entrant, Entrant, list[int]]
-"""Two agents, and the numbers of the openings that they play."""
 
 
 @fresh_hosts()
@@ -56,10 +55,8 @@ def play_tournament(
     rounds = count_rounds(games, len(BOTH_SIDES))
     entrants = gather_entrants(agents, every, move_time)
     anchored = entrants[0] if anchor is None else enter(anchor, entrants, move_time)
-    identities = [entrant.identity for entrant in entrants]
-    if anchored.identity not in identities:
+    if anchored not in entrants:
         entrants.append(anchored)
-    anchor_number = [*identities, anchored.identity].index(anchored.identity)
     challengers = len(gather_entrants(agents[:1], every, move_time)) if gauntlet else None
     pairs = _pairs(len(entrants), challengers)
     total = len(pairs) * games
@@ -75,23 +72,30 @@ def play_tournament(
     folder.mkdir(parents=True, exist_ok=True)
 
     executor = executor or Executor()
+
+    def unit(pair: list[Entrant], numbers: list[int]) -> Callable[[], list[PlayedGame]]:
+        seeds = (seed, numbers[0], *(zlib.crc32(entrant.identity.encode()) for entrant in pair))
+        sent = [entrant.sent_to(executor) for entrant in pair]
+        return partial(play_batch, sent, rules, [book[number] for number in numbers], BOTH_SIDES, seeds)
+
     with open_store(folder / DATABASE, rules, {"openings": book.fingerprint, "seed": seed}) as store:
         for entrant in entrants:
             if entrant.spec.is_outside and store.enter_changeable(entrant, not reuse) and not reuse:
                 _log.warning("%s may have changed, so it plays again. --reuse keeps its games.", entrant.name)
-        batches = [batch for a, b in pairs for batch in _missing(store, entrants[a], entrants[b], rounds)]
-        new_games = sum(len(numbers) for _, _, numbers in batches) * len(BOTH_SIDES)
+        batches = [batch for a, b in pairs for batch in _missing(store, [entrants[a], entrants[b]], rounds)]
+        new_games = sum(len(numbers) for _, numbers in batches) * len(BOTH_SIDES)
         done = total - new_games
-        units = (_unit(batch, executor, rules, book, seed) for batch in batches)
         # A finished batch never waits behind a slower one, where a crash would lose it.
-        for index, played in run_units(executor, play_batch, units, ahead=2, in_order=False):
-            first, second, numbers = batches[index]
+        for index, played in run_units(executor, call, starmap(unit, batches), ahead=2, in_order=False):
+            (first, second), numbers = batches[index]
             store.add(first, second, zip(sorted(numbers * len(BOTH_SIDES)), played, strict=True))
             done += len(played)
             if on_progress:
                 on_progress(done, total)
 
-        standings = Standings(entrants, anchor_number, rules, book.name, seed, new_games, move_time)
+        standings = Standings(
+            entrants, entrants.index(anchored), rules, book.name, seed, new_games, move_time
+        )
         record_file = RecordFile(record, seed) if record else None
         for tiger, goat in [ordered for a, b in pairs for ordered in ((a, b), (b, a))]:
             played = list(store.games(entrants[tiger], entrants[goat], rounds).values())
@@ -109,17 +113,11 @@ def _pairs(agents: int, challengers: int | None) -> list[tuple[int, int]]:
     return pairs
 
 
-def _missing(store: ResultStore, one: Entrant, other: Entrant, rounds: int) -> Iterator[_Batch]:
-    """Batches depend on neither the agents' order nor the other entrants, so resuming changes no game."""
-    first, second = sorted((one, other), key=lambda entrant: entrant.identity)
-    stored = store.games(first, second, rounds)
-    numbers = (number for number in range(rounds) if number not in stored)
-    for _, part in groupby(numbers, key=lambda number: number // (BATCH_GAMES // len(BOTH_SIDES))):
-        yield first, second, list(part)
+def _missing(store: ResultStore, pair: list[Entrant], rounds: int) -> list[tuple[list[Entrant], list[int]]]:
+    """The batches that a pairing lacks, each as its agents and the numbers of its openings.
 
-
-def _unit(batch: _Batch, executor: Executor, rules: Rules, book: OpeningBook, seed: int) -> MatchBatch:
-    first, second, numbers = batch
-    seeds = (seed, numbers[0], *(zlib.crc32(entrant.identity.encode()) for entrant in (first, second)))
-    openings = tuple(book[number] for number in numbers)
-    return MatchBatch(first.sent_to(executor), second.sent_to(executor), rules, openings, BOTH_SIDES, seeds)
+    They depend on neither the agents' order nor the other entrants, so resuming changes no game.
+    """
+    pair = sorted(pair, key=lambda entrant: entrant.identity)
+    numbers = sorted(set(range(rounds)) - set(store.games(pair[0], pair[1], rounds)))
+    return [(pair, list(part)) for _, part in groupby(numbers, lambda number: 2 * number // BATCH_GAMES)]

@@ -180,7 +180,7 @@ def test_positions_a_move_apart_stay_separate_openings(tmp_path, title, tail):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (RESULTS, r"Game 1: the moves end the game \(captures"),
+        (RESULTS, r"Game 1: The opening .* ends the game \(captures"),
         ('[Rules "aadu-puli"]\n1. A2 *', "another board"),
         ("1. C3 *\n1. C3 C3", "Game 2, move 1"),
         (f"{START[3:]}\n{START}", "line 1.*not a position"),

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 from baghzero.arena.stats.intervals import elo_estimate, elo_of, performance_rating, score_estimate
-from baghzero.arena.stats.ratings import Tally, fit_ratings
+from baghzero.arena.stats.ratings import fit_ratings
 from baghzero.arena.stats.sprt import Sprt
 from baghzero.env import InputError
 
@@ -86,13 +86,21 @@ def test_match_intervals_cover_the_truth():
     assert 0.93 <= np.mean([each.low <= pairs @ SCORES <= each.high for each in estimates]) <= 0.97
 
 
+def rate(agents, tallies, anchor=0):
+    """Each tally is a tiger, a goat, and the tiger's wins, draws and losses."""
+    results = np.zeros((agents, agents, 3), int)
+    for tiger, goat, *counts in tallies:
+        results[tiger, goat] = counts
+    return fit_ratings(results, anchor)
+
+
 def davidson(strength, nu):
     weights = np.array([math.exp(strength), nu, math.exp(-strength)])
     return weights / weights.sum()
 
 
 def test_two_agents_get_the_elo_of_their_scores():
-    ratings = fit_ratings(2, [Tally(0, 1, 60_000, 30_000, 10_000), Tally(1, 0, 30_000, 40_000, 30_000)], 1)
+    ratings = rate(2, [(0, 1, 60_000, 30_000, 10_000), (1, 0, 30_000, 40_000, 30_000)], 1)
     assert ratings.overall[0].value == pytest.approx(elo_of(0.75) / 2, abs=0.1)
     assert ratings.tiger_advantage.value == pytest.approx(elo_of(0.75) / 2, abs=0.1)
     assert (ratings.overall[1].low, ratings.overall[1].high) == (0, 0)
@@ -104,8 +112,8 @@ def test_each_sides_strength_is_recovered():
     for tiger, goat in np.argwhere(~np.eye(4, dtype=bool)):
         score = 1 / (1 + 10 ** (-(as_tiger[tiger] - as_goat[goat] + 40) / 400))
         shares = np.array([score - 0.1, 0.2, 0.9 - score])
-        tallies.append(Tally(tiger, goat, *np.round(100_000 * shares).astype(int)))
-    ratings = fit_ratings(4, tallies)
+        tallies.append((tiger, goat, *np.round(100_000 * shares).astype(int)))
+    ratings = rate(4, tallies)
     assert [each.value for each in ratings.as_tiger] == pytest.approx(as_tiger, abs=0.5)
     assert [each.value for each in ratings.as_goat] == pytest.approx(as_goat, abs=0.5)
 
@@ -115,7 +123,7 @@ def test_rating_intervals_cover_the_truth_and_the_draw_rate_is_found():
     advantage, covered, draw_rates = elo_of(shares @ [1, 0.5, 0]), [], []
     for _ in range(250):
         pairs = np.argwhere(~np.eye(5, dtype=bool))
-        ratings = fit_ratings(5, [Tally(*pair, *random.multinomial(20, shares)) for pair in pairs])
+        ratings = rate(5, [(*pair, *random.multinomial(20, shares)) for pair in pairs])
         covered += [each.low <= 0 <= each.high for each in ratings.overall[1:]]
         covered.append(ratings.tiger_advantage.low <= advantage <= ratings.tiger_advantage.high)
         draw_rates.append(ratings.draw_rate)
@@ -124,10 +132,10 @@ def test_rating_intervals_cover_the_truth_and_the_draw_rate_is_found():
 
 
 def test_ratings_stay_sensible_when_all_games_are_drawn_or_won():
-    drawn = fit_ratings(2, [Tally(0, 1, 0, 50, 0), Tally(1, 0, 0, 50, 0)]).overall[1]
+    drawn = rate(2, [(0, 1, 0, 50, 0), (1, 0, 0, 50, 0)]).overall[1]
     assert -50 < drawn.low < 0 < drawn.high < 50 and drawn.value == pytest.approx(0)
-    ladder = [Tally(a, b, 10 * (a > b), 0, 10 * (a < b)) for a in range(4) for b in range(4) if a != b]
-    overall = fit_ratings(4, ladder).overall
+    ladder = [(a, b, 10 * (a > b), 0, 10 * (a < b)) for a in range(4) for b in range(4) if a != b]
+    overall = rate(4, ladder).overall
     assert (
         0 < overall[1].low < overall[1].value < overall[2].value < overall[3].value < overall[3].high < 4000
     )
@@ -135,14 +143,14 @@ def test_ratings_stay_sensible_when_all_games_are_drawn_or_won():
 
 def test_a_rating_is_unbounded_unless_points_were_taken_both_ways():
     # 0, the anchor, draws with 1, and 1 with 2. Agent 3 beats 2 and 5, and 4 loses to 0.
-    draws = [Tally(0, 1, 0, 5, 0), Tally(1, 0, 0, 5, 0), Tally(1, 2, 4, 1, 0)]
-    sweeps = [Tally(3, 2, 5, 0, 0), Tally(4, 0, 0, 0, 5), Tally(3, 5, 5, 0, 0)]
-    assert fit_ratings(6, draws + sweeps).unbounded == [None, None, None, "above", "below", "both"]
+    draws = [(0, 1, 0, 5, 0), (1, 0, 0, 5, 0), (1, 2, 4, 1, 0)]
+    sweeps = [(3, 2, 5, 0, 0), (4, 0, 0, 0, 5), (3, 5, 5, 0, 0)]
+    assert rate(6, draws + sweeps).unbounded == [None, None, None, "above", "below", "both"]
 
 
 def test_unlinked_agents_cannot_be_rated():
     with pytest.raises(InputError, match="linked"):
-        fit_ratings(3, [Tally(0, 1, 1, 1, 1)])
+        rate(3, [(0, 1, 1, 1, 1)])
 
 
 def test_performance_rating():
