@@ -141,6 +141,17 @@ def test_an_example_part_prefers_what_the_network_gets_wrong(run_example, script
     assert sum(only_curve(larger)) > sum(only_curve(smaller)) > 0
 
 
+def test_optuna_prunes_a_run_and_names_the_best(run_example, monkeypatch):
+    monkeypatch.setattr("optuna.Trial.should_prune", lambda trial: trial.number == 1)
+    config = Path(longer(3))
+    config.write_text(config.read_text() + "play = { sims = 0 }")
+    with quickly():
+        printed = run_example("tune_with_optuna.py", config, 2)
+    finished, pruned = (RunFolder(f"runs/trial-{number}").read_metrics()[-1] for number in (0, 1))
+    assert f"runs/trial-0, {finished['grade/bare_policy']:.1%} optimal" in printed
+    assert (finished["iteration"], pruned["iteration"]) == (3, 0)
+
+
 def test_n_step_targets_leave_the_search_s_values(run_example):
     run_example("n_step_targets.py", "tiny.toml")
     assert only_curve("custom/distance_from_search")[0] > 0
