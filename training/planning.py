@@ -21,7 +21,6 @@ from .run_folder import RunFolder
 
 Source = TrainConfig | str | Path
 _MAX_DEFAULT_SHARDS = 4  # one learner keeps up with no more
-_FROM_CHECKPOINT = ("rules", "network.", "learner.share_weights")
 _FIXED = ("seed", "learner.share_weights", "learner.optimizer", "learner.data", "search.discount", "network.")
 
 
@@ -93,7 +92,9 @@ def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path
     initial = _adapted(load_checkpoint(checkpoint_of(spec), chosen), config.network)
     rules, network = initial.info.rules, initial.info.network
     followed = flatten(network.model_dump(), "network.")
-    for key, value in (_written_in(source) | flatten(overrides)).items():
+    is_file = not (is_preset(source) or isinstance(source, TrainConfig))
+    named = named_settings(source, with_base=False) if is_file else {}
+    for key, value in (named | flatten(overrides)).items():
         if followed.get(key, value) != value and key != "network.heads":
             raise InputError(f"{init_from} has {key} = {followed[key]}, not {value}. Leave that setting out.")
     if chosen is None:
@@ -106,12 +107,6 @@ def plan_new(source: Source, overrides: Mapping[str, Any], init_from: str | Path
 
 def _preset_name(source: Source | None) -> str | None:
     return str(source).lower() if source is not None and is_preset(source) else None
-
-
-def _written_in(source: Source) -> dict[str, Any]:
-    """The settings that a user's own file names. A preset and a `TrainConfig` have all of them anyway."""
-    is_file = not (is_preset(source) or isinstance(source, TrainConfig))
-    return named_settings(source, with_base=False) if is_file else {}
 
 
 def _adapted(initial: Checkpoint, wanted: NetworkSettings) -> Checkpoint:
@@ -140,8 +135,9 @@ def plan_resumed(
     if source is not None and is_preset(source):  # repeating the command must not undo the run's own changes
         same_rules = named.get("rules") == stored.rules.partition(":")[0]
         named = {key: value for key, value in named.items() if key == "rules" and not same_rules}
-    if was_warm_start:  # the first start took these from the checkpoint, whatever `source` says
-        named = {key: value for key, value in named.items() if not key.startswith(_FROM_CHECKPOINT)}
+    if was_warm_start:  # at the first start, these gave way to the checkpoint's
+        taken = ("rules", "learner.share_weights", *(["network."] if isinstance(source, TrainConfig) else []))
+        named = {key: value for key, value in named.items() if not key.startswith(taken)}
     if named.get("selfplay.shards") is None:
         named.pop("selfplay.shards", None)
     config = load_config(load_config(stored, named), overrides)

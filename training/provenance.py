@@ -71,20 +71,14 @@ def _source(thing: Any, depth: int) -> str:
     if depth == 0:
         return ""
     if inspect.isfunction(thing):
-        text = repr(
-            (
-                thing.__code__.co_code,
-                thing.__code__.co_names,
-                [*filter(survives_json, thing.__code__.co_consts)],
-            )
-        )
+        code = thing.__code__
+        text = repr((code.co_code, code.co_names, [*filter(survives_json, code.co_consts)]))
         with suppress(OSError):  # code that was typed at a prompt has no source
             vars(thing)["_source"] = inspect.getsource(thing)  # a pickled copy has this, but no file
         text = vars(thing).get("_source", text)
         inner = [*(thing.__defaults__ or ()), *(cell.cell_contents for cell in thing.__closure__ or ())]
-        return text + "".join(
-            _source(value, depth - 1) for value in inner if not isinstance(value, list | dict)
-        )
+        inner = [value for value in inner if not isinstance(value, list | dict)]
+        return text + "".join(_source(value, depth - 1) for value in inner)
     if isinstance(thing, partial):
         inner = [thing.func, *thing.args, *sorted(thing.keywords.items())]
     elif inspect.ismethod(thing):

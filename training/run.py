@@ -67,7 +67,7 @@ def train(
         with folder.claimed(resume=plan.stored is not None), closing(ProgressDisplay(quiet)) as display:
             run = restore_run(plan, folder, actors, display.say)
             try:
-                train_run(run, folder, actors, callbacks, display)
+                train_run(run, folder, callbacks, display)
             except (Exception, KeyboardInterrupt):
                 command = ["baghzero", "train", "--resume", "--run-dir", folder.path.as_posix()]
                 command += ["--scheduler", scheduler] if scheduler else []

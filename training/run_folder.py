@@ -35,8 +35,6 @@ METRICS = Format("log of metrics", 2)
 _RENAMED_METRICS = {"grade/final": "grade/full_search"}  # in version 2
 _RULES = Format("copy of the rules", 1)
 _STATE = TensorFormat("training state", 3)
-_LOCK = ".lock"
-_SET_ASIDE = "set-aside"
 _FOR_JUPYTER = "saved-checkpoints"  # its file browser cannot open a folder named `checkpoints`
 _LIBRARIES = ("torch", "numba", "numpy", "safetensors", "tensorboard")
 
@@ -125,7 +123,7 @@ class RunFolder:
         if not resume:
             self._require_unused()
         self.path.mkdir(parents=True, exist_ok=True)
-        with locked(self.path / _LOCK, f"Another process is training in {self.path}. Stop it first."):
+        with locked(self.path / ".lock", f"Another process is training in {self.path}. Stop it first."):
             if not resume:
                 self._require_unused()
             yield
@@ -216,10 +214,9 @@ class RunFolder:
     def is_finished(self, config: TrainConfig) -> bool:
         if self._states.exists():
             saved = self.last_state()
-            return (
-                saved is not None and progress_of(config, saved.history.iteration, saved.history.seconds) == 1
-            )
-        rows = self.read_metrics()  # the user may delete `resume`
+            rows = [saved.history.totals] if saved else []
+        else:  # the user may delete `resume`
+            rows = self.read_metrics()
         return bool(rows) and progress_of(config, rows[-1]["iteration"], rows[-1].get("seconds", 0)) == 1
 
     def roll_back(self, history: History, warn: Warn) -> None:
@@ -239,7 +236,7 @@ class RunFolder:
 
     def _set_aside(self, checkpoints: list[Path], rows: list[dict[str, float]]) -> Path:
         """Move `checkpoints` to a new folder that plays as a run does, with a copy of the metrics."""
-        places = (self.path / _SET_ASIDE / str(number) for number in count(1))
+        places = (self.path / "set-aside" / str(number) for number in count(1))
         aside = RunFolder(next(place for place in places if not place.exists()))
         aside._checkpoints.mkdir(parents=True)
         write_atomically(aside._metrics, _json_lines(rows))

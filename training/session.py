@@ -47,7 +47,12 @@ def restore_run(plan: Plan, folder: RunFolder, actors: Actors, say: Warn) -> Run
     if plan.stored:
         require_same_experiment(folder, plan)
         plan.require_unchanged(history.fixed)
-    if progress_of(plan.config, history.iteration, history.seconds) < 1:  # else nothing is rewritten
+    if progress_of(plan.config, history.iteration, history.seconds) == 1:
+        say(
+            f"This run has reached that limit, after {history.iteration} iterations, and keeps its "
+            "settings. Give a larger --minutes or --iterations to extend it."
+        )
+    else:
         for note in _notes(plan, folder, history, actors.executor.workers):
             say(note)
         folder.prepare(plan.config, plan.rules, plan.initial)
@@ -64,7 +69,10 @@ def restore_run(plan: Plan, folder: RunFolder, actors: Actors, say: Warn) -> Run
 
 
 def _notes(plan: Plan, folder: RunFolder, history: History, workers: int) -> Iterator[str]:
-    """What a resumed run changes, and which of its settings leave a part of this machine idle."""
+    """What a warm start or resuming changes, and which settings leave a part of this machine idle."""
+    if plan.initial:
+        kept = plan.config.network
+        yield f"The network is that of --init-from: {kept.architecture}, with network.width = {kept.width}."
     if not plan.stored:
         return
     config, cores, shards = plan.config, core_count(), plan.config.selfplay.shards or 1
@@ -83,18 +91,13 @@ def _notes(plan: Plan, folder: RunFolder, history: History, workers: int) -> Ite
 
 
 def train_run(
-    run: RunState, folder: RunFolder, actors: Actors, callbacks: Sequence[Callback], display: ProgressDisplay
+    run: RunState, folder: RunFolder, callbacks: Sequence[Callback], display: ProgressDisplay
 ) -> None:
     """Train a restored run to its limit. However it stops, its last iteration is left as a checkpoint."""
     saver = _Saver(run, folder)
     try:
         if run.progress < 1:
-            _train(run, folder, actors, [*callbacks, saver], display)
-        else:
-            display.say(
-                f"This run has reached that limit, after {run.history.iteration} iterations, and keeps its "
-                "settings. Give a larger --minutes or --iterations to extend it."
-            )
+            _train(run, folder, [*callbacks, saver], display)
     except (Exception, KeyboardInterrupt):
         with suppress(OSError, InputError):
             saver.leave_a_checkpoint()
@@ -104,10 +107,8 @@ def train_run(
         display.say(f"A callback stopped the run after iteration {run.history.iteration}.")
 
 
-def _train(
-    run: RunState, folder: RunFolder, actors: Actors, callbacks: Sequence[Callback], display: ProgressDisplay
-) -> None:
-    config, done = run.config, run.history.iteration
+def _train(run: RunState, folder: RunFolder, callbacks: Sequence[Callback], display: ProgressDisplay) -> None:
+    config, actors, done = run.config, run.actors, run.history.iteration
     dashboard = Dashboard(folder.path, config, done + 1 if done else 0)
     with torch_settings():
         if (config.device, run.learner.device) == ("auto", "cpu"):

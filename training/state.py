@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +50,9 @@ class RunState:
         self.parts = replace(Parts(default_starts, default_targets, Replay()), **(parts or {}))
         torch.manual_seed(config.seed)
         self.learner = Learner(build_network(rules, config.network, weights), config)
-        self._actors = actors
-        self._arguments = {
-            name: copy.deepcopy(attributes(getattr(self.parts, name))) for name in _STATEFUL_PARTS
-        }
+        self.actors = actors
+        self._stateful = {name: getattr(self.parts, name) for name in _STATEFUL_PARTS}
+        self._arguments = {name: copy.deepcopy(attributes(part)) for name, part in self._stateful.items()}
         self._clock_zero: float | None = None
 
     @property
@@ -71,11 +70,8 @@ class RunState:
     def batches_to_learn(self, shard: ShardResult) -> int:
         """The iteration's gradient steps: by the replay ratio, or one pass over supervised data."""
         settings = self.config.learner
-        draws = (
-            min(self.parts.replay.samples.size, _MAX_EPOCH)
-            if settings.data
-            else settings.reuse * shard.samples.size
-        )
+        one_pass = min(self.parts.replay.samples.size, _MAX_EPOCH)
+        draws = one_pass if settings.data else settings.reuse * shard.samples.size
         self._learning_began = time.perf_counter()
         # For a user's network with dropout. Self-play in this process has drawn from the same generator.
         torch.manual_seed(self.config.seed << 30 | self.history.iteration + 1)
@@ -122,25 +118,17 @@ class RunState:
                 "A callback's memory would not survive resuming. Keep to texts, numbers other than NaN, "
                 "lists, and dicts whose keys are texts."
             )
-        saved = {
-            name: save_part(name, getattr(self.parts, name), self._arguments[name])
-            for name in _STATEFUL_PARTS
-        }
-        saved["actors"] = self._actors.save()
+        saved = {name: save_part(name, part, self._arguments[name]) for name, part in self._stateful.items()}
+        saved["actors"] = self.actors.save()
         arrays = add_prefix("learner/", self.learner.state())
         for name, (own, _) in saved.items():
             arrays |= add_prefix(f"{name}/", own)
-        return Snapshot(
-            History(**asdict(self.history)), arrays, {name: plain for name, (_, plain) in saved.items()}
-        )
+        plain = {name: data for name, (_, data) in saved.items()}
+        return Snapshot(copy.deepcopy(self.history), arrays, plain)
 
     def restore(self, snapshot: Snapshot) -> None:
         self.history = snapshot.history
         self.learner.restore(strip_prefix("learner/", snapshot.arrays))
-        self._actors.restore(strip_prefix("actors/", snapshot.arrays), snapshot.plain["actors"])
-        for name in _STATEFUL_PARTS:
-            restore_part(
-                getattr(self.parts, name),
-                strip_prefix(f"{name}/", snapshot.arrays),
-                snapshot.plain.get(name, {}),
-            )
+        self.actors.restore(strip_prefix("actors/", snapshot.arrays), snapshot.plain["actors"])
+        for name, part in self._stateful.items():
+            restore_part(part, strip_prefix(f"{name}/", snapshot.arrays), snapshot.plain.get(name, {}))

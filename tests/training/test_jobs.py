@@ -54,6 +54,14 @@ def test_a_requeued_warm_start_carries_on_even_if_its_checkpoint_is_gone(job, tm
     assert same_weights(start(run_dir=tmp_path / "requeued"), whole)
 
 
+def test_a_warm_start_says_which_network_it_takes_and_a_requeue_cannot_widen_it(cli, job, tmp_path):
+    (config := tmp_path / "warm.toml").write_text(format_config(load_config("gumbel", SHORT)))
+    command = ("train", config, "--init-from", job, "--resume-or-start", "--run-dir", tmp_path / "warm")
+    assert "mlp, with network.width = 16" in cli(*command).err
+    config.write_text(config.read_text().replace("width = 16", "width = 32"))
+    assert "cannot change network.width from 16 to 32" in cli(*command).err
+
+
 @pytest.mark.parametrize(("more", "message"), [([], "needs --run-dir"), (["--resume"], "only one")])
 def test_resume_or_start_must_know_its_run(cli, more, message):
     result = cli("train", "smoke", "--resume-or-start", *more)
