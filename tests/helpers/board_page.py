@@ -11,6 +11,11 @@ expect = pytest.importorskip("playwright.sync_api", reason="needs playwright, fr
 
 
 DOWNLOADS = tempfile.TemporaryDirectory()
+_SECOND_CLICK = """place => {
+    const options = { detail: 2, bubbles: true, cancelable: true };
+    const target = document.elementFromPoint(...place);
+    for (const type of ["mousedown", "click"]) target.dispatchEvent(new MouseEvent(type, options));
+}"""
 _PLACES = """selectors => {
     scrollTo(0, 0);
     const boxes = selectors.map(selector => document.querySelector(selector).getBoundingClientRect());
@@ -25,6 +30,17 @@ def in_firefox(page):
 def tap(locator):
     """Playwright cannot touch an ordinary Firefox."""
     return locator.click() if in_firefox(locator.page) else locator.tap()
+
+
+def double_click(locator):
+    """Playwright's clicks in an ordinary Firefox all count as first ones, so there the second is made up."""
+    page = locator.page
+    if not in_firefox(page):
+        return locator.dblclick()
+    locator.scroll_into_view_if_needed()
+    place = centre(locator)
+    page.mouse.click(*place)
+    return page.evaluate(_SECOND_CLICK, place)
 
 
 def point(page, name, view="play"):

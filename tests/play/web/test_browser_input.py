@@ -6,6 +6,7 @@ import pytest
 from board_page import (
     centre,
     choose_profile,
+    double_click,
     downloaded,
     expect,
     expect_moves,
@@ -39,7 +40,7 @@ def test_a_double_click_on_a_dialogs_button_does_not_fall_through(page, site):
     x, y = centre(point(page, "C3"))
     place = f"position: fixed; left: {x - 20}px; top: {y - 15}px"
     cancel.evaluate("(button, place) => (button.style.cssText = place)", place)
-    page.mouse.dblclick(x, y)
+    double_click(cancel)
     expect(page.locator("dialog[open]")).to_have_count(0)
     type_move(page, "B1")
     expect_moves(page, "B1")

@@ -3,9 +3,9 @@
 import pytest
 from board_page import (
     catch_up,
-    centre,
     choose_profile,
     click_points,
+    double_click,
     expect,
     expect_moves,
     go,
@@ -55,13 +55,13 @@ def test_quick_moves_and_steps_in_analyse_all_count(page, site):
 
 def test_a_double_click_acts_once_except_on_a_step(page, site):
     open_analysis(page, site, "C3 A1B1 A3 E5E4")
-    page.dblclick("#analyse [aria-label='Previous move']")
+    double_click(page.locator("#analyse [aria-label='Previous move']"))
     expect(page.locator("#analyse .move[aria-current]")).to_have_text("A1B1")
-    page.mouse.dblclick(*centre(point(page, "D2", "analyse")))
+    double_click(point(page, "D2", "analyse"))
     expect_moves(page, "C3 A1B1 D2", "analyse")
     settle(page, 3, "analyse")
     expect(page.locator("#analyse .detail")).not_to_contain_text("illegal")
-    page.dblclick("#analyse [name=back]")
+    double_click(page.locator("#analyse [name=back]"))
     settle(page, 0, "analyse")
     expect_moves(page, "C3 A1B1 A3 E5E4", "analyse")
 
@@ -69,12 +69,12 @@ def test_a_double_click_acts_once_except_on_a_step(page, site):
     new_game(page)
     click_points(page, "C3 A1 B1")
     settle(page, 2)
-    page.dblclick("#play [name=undo]")
+    double_click(page.locator("#play [name=undo]"))
     page.click("#play [name=resign]")
     submit_dialog(page)
     expect_moves(page, "C3")
     games = site.network.paths.count("/api/games")
-    page.dblclick("#play [name=again]")
+    double_click(page.locator("#play [name=again]"))
     expect_moves(page, "")
     settle(page, 0)
     assert site.network.paths.count("/api/games") == games + 1
