@@ -1,6 +1,7 @@
 """The errors that a user can cause and fix. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,6 +23,15 @@ class DamagedError(InputError):
 
 class MissingError(InputError):
     """An id of something that does not exist, or no longer does."""
+
+
+@contextmanager
+def errors_at(place: str, advice: str = "") -> Iterator[None]:
+    """Begin the message of any `InputError` with the place in the input, and end it with `advice`."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error} {advice}".rstrip()) from error
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

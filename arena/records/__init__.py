@@ -1,6 +1,8 @@
 """Game records: reading and writing games as text, in our format and in the notations of others."""
 
+import codecs
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -9,14 +11,15 @@ from ...env.rules_spec import load_rules
 from ...support.errors import InputError, NotationError, suggestion
 from ...support.files import decode_text, read_bytes
 from .game_tables import find_game_table, read_game_table
+from .headers import OPENING
 from .notations import WHAT_IS_READ, WRITERS, write_games
-from .reader import Reader
+from .reader import read_entries
 from .record import GameRecord
-from .torn import without_debris
 
 __all__ = ["NOTATIONS", "GameRecord", "format_games", "parse_games", "read_games"]
 
 NOTATIONS = tuple(WRITERS)
+_DEBRIS = re.compile(rb"\0++|[\xc2-\xf4][\x80-\xbf]{0,2}(?=\0|\[Format |\Z)")
 _log = logging.getLogger(__name__)
 
 
@@ -45,7 +48,12 @@ def format_games(records: Iterable[GameRecord], to: str = "pgn") -> str:
 
 
 def read_record_text(path: str | Path) -> str:
-    return decode_text(without_debris(read_bytes(path)), path)
+    """A file's text. A crash may have left half a character or zero bytes, which would spoil all of it."""
+    data = read_bytes(path)
+    if data.removeprefix(codecs.BOM_UTF8).startswith(OPENING.encode()):
+        # Zeros may stand for a whole game, so they become the torn start of one, which is reported.
+        data = _DEBRIS.sub(lambda m: m[0].decode(errors="ignore").encode() if m[0][0] else b"[", data)
+    return decode_text(data, path)
 
 
 def numbered_games(
@@ -62,14 +70,12 @@ def numbered_games(
     """
     source = None if source is None else notation_named(source)
     rules = STANDARD if rules is None else load_rules(rules)
-    if table := find_game_table(text):
-        entries = read_game_table(table, source, rules)
-    else:
-        entries = Reader(rules, source, is_book=is_book).read(text)
-    notes = []
-    number = 0
-    found = False
-    for number, record, note in entries:
+    table = find_game_table(text)
+    entries = (
+        read_game_table(table, source, rules) if table else read_entries(text, rules, source, None, is_book)
+    )
+    notes, number, found = [], 0, False
+    for number, (record, note) in enumerate(entries, 1):
         if only not in (None, number):
             continue
         if note:

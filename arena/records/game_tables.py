@@ -2,27 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 from ...env.notation import quoted
 from ...env.rules import Rules
-from ...support.errors import InputError, NotationError
+from ...support.errors import NotationError, errors_at
 from .headers import GAME_HEADERS, HEADER_NAME, header_name, kept_headers, one_line
-from .reader import Reader
-from .record import Entry, GameRecord, result_named
+from .reader import Entry, read_entries
+from .record import RESULTS, GameRecord
 from .tables import Table, find_table
 from .tokens import is_title
 
 MOVES_HEADINGS = ("move_history", "move_list", "move_sequence", "movetext", "moves", "history", "pgn")
 # The columns that the moves are read under, or checked against.
-_GAME_COLUMNS = {
-    "rules": "Rules",
-    "start": "Position",
-    "start_position": "Position",
-    "position": "FinalPosition",
-    "final_position": "FinalPosition",
-}
+_GAME_COLUMNS = {"rules": "Rules", "start": "Position", "start_position": "Position"}
+_GAME_COLUMNS |= {"position": "FinalPosition", "final_position": "FinalPosition"}
 _PLAYER = re.compile(r"(goat|tiger)s?(?:_(?:player|name|agent|engine|algorithm))?")
 _QUOTED_LIST = re.compile(r"""\[\s*(?:['"].*)?\]""", re.DOTALL)
 
@@ -37,48 +31,41 @@ def find_game_table(text: str) -> Table | None:
 
 def read_game_table(table: Table, source: str | None, rules: Rules) -> Iterator[Entry]:
     for number, (line, cells) in enumerate(table.rows(), 1):
-        try:
-            yield _entry(number, table.named(cells), source, rules)
-        except InputError as error:
-            raise type(error)(f"Game {number}, line {line}: {error}") from error
+        with errors_at(f"Game {number}, line {line}"):
+            columns = table.named(cells)
+            # Beside `move_history`, a column called `moves` may only count them.
+            headings = [name for name in MOVES_HEADINGS if re.search(r"[^\d.\[\]]", columns.get(name, ""))]
+            if not headings:
+                yield None, "has no moves"
+                continue
+            given = {name: columns.pop(key) for key, name in _GAME_COLUMNS.items() if columns.get(key)}
+            record, note = read_moves_cell(columns.pop(headings[0]), source, rules, given)
+            _add_columns(record, columns)
+            yield record, note
 
 
 def read_moves_cell(
-    cell: str, source: str | None, rules: Rules, headers: dict[str, str]
+    cell: str, source: str | None, rules: Rules, row: dict[str, str]
 ) -> tuple[GameRecord, str]:
     """The game in a cell, in any notation or as a list that a script printed, and any note on it."""
     text = cell[1:-1].replace("'", '"') if _QUOTED_LIST.fullmatch(cell) else cell
-    entries = list(Reader(rules, source, headers).read(text))
-    if len(entries) > 1:
+    (record, note), *others = list(read_entries(text, rules, source, row)) or [(None, "")]
+    if others:
         raise NotationError("it holds more than one game. Write one a row.")
-    for _, record, note in entries:
-        if record and (record.game.ply or not is_title(cell)):
-            return record, note
-    raise NotationError(f"{quoted(cell)} is not a game. Write its moves, or leave the cell empty.")
-
-
-def _entry(number: int, columns: dict[str, str], source: str | None, rules: Rules) -> Entry:
-    # Beside `move_history`, a column called `moves` may only count them.
-    heading = next((name for name in MOVES_HEADINGS if re.search(r"[^\d.\[\]]", columns.get(name, ""))), None)
-    if heading is None:
-        return Entry(number, None, "has no moves")
-    given = {name: columns.pop(column) for column, name in _GAME_COLUMNS.items() if columns.get(column)}
-    record, note = read_moves_cell(columns.pop(heading), source, rules, given)
-    _add_columns(record, columns)
-    return Entry(number, record, note)
+    if not record or (not record.game.ply and is_title(cell)):
+        raise NotationError(f"{quoted(cell)} is not a game. Write its moves, or leave the cell empty.")
+    return record, note
 
 
 def _add_columns(record: GameRecord, columns: dict[str, str]) -> None:
     """Every cell becomes a header, so that nothing is lost. A result must agree with the moves."""
     headers = record.headers
     for place, (heading, cell) in enumerate(columns.items(), 1):
-        name = _header_for(heading, cell, record)
-        if name == "Result":
-            if record.result not in ("*", result_named(cell)):
-                raise NotationError(
-                    f"The {heading} is {cell}, but the game ends in {record.result!r}. Correct one."
-                )
-            headers[name] = result_named(cell)
+        name, result = _header_for(heading, headers), RESULTS.get(cell.lower(), "*")
+        if heading in ("winner", "result", "outcome") and result != "*":  # it may name a player instead
+            if record.result not in ("*", result):
+                raise NotationError(f"The {heading} is {cell}, but the game ends in {record.result!r}.")
+            headers["Result"] = result
         elif cell and re.fullmatch(HEADER_NAME, name) and name not in headers:
             headers[name] = one_line(cell)
         elif cell:
@@ -87,12 +74,8 @@ def _add_columns(record: GameRecord, columns: dict[str, str]) -> None:
     record.check_result()
 
 
-def _header_for(heading: str, cell: str, record: GameRecord) -> str:
-    if heading in ("winner", "result", "outcome"):
-        with suppress(NotationError):  # it may name a player instead
-            if result_named(cell) != "*":
-                return "Result"
-    if (player := _PLAYER.fullmatch(heading)) and player[1].title() not in record.headers:
+def _header_for(heading: str, taken: dict[str, str]) -> str:
+    if (player := _PLAYER.fullmatch(heading)) and player[1].title() not in taken:
         return player[1].title()
     name = header_name(re.sub(r"[\W_]", "", heading.title(), flags=re.ASCII))
-    return f"{name}Column" if name in (*GAME_HEADERS, *record.headers) else name
+    return f"{name}Column" if name in (*GAME_HEADERS, *taken) else name

@@ -1,7 +1,7 @@
 """The headers of our format: its version, and rules and boards spelled out so that a record needs no file."""
 
 import re
-import unicodedata
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ...env.board import Board
@@ -14,6 +14,7 @@ from .record import SCORES, GameRecord
 
 FORMAT = Format("record format", 2)
 _WRITTEN = f"baghzero {FORMAT.version}"
+OPENING = '[Format "baghzero '
 HEADER_NAME = r"[A-Za-z][A-Za-z0-9_]*"
 BOARD_HEADERS = ("Board", "BoardRows", "BoardLines", "BoardTigers", "BoardGoats", "BoardCoordinates")
 # These describe the game itself: they are written from it, and used up in reading it.
@@ -22,8 +23,7 @@ GAME_HEADERS = ("Format", "Rules", *BOARD_HEADERS, "Position", "FinalPosition")
 _COLOURS = {"White": "Goat", "Black": "Tiger"}
 _UNKNOWN_PLAYER = "?"
 _KNOWN = (*GAME_HEADERS, *_COLOURS, *_COLOURS.values(), "Seed", "Result", "Reason")
-_SPELLINGS = {name.lower(): name for name in _KNOWN}
-_SPELLINGS["fen"] = "Position"
+_SPELLINGS = {name.lower(): name for name in _KNOWN} | {"fen": "Position"}
 
 
 def header_name(name: str) -> str:
@@ -34,10 +34,8 @@ def header_name(name: str) -> str:
 def header_lines(record: GameRecord) -> list[str]:
     game = record.game
     given = {header_name(name): str(value) for name, value in record.headers.items()}
-    headers = {"Format": _WRITTEN}
-    headers |= {
-        name: given[name] for name in given if name not in (*GAME_HEADERS, *_COLOURS, "Result", "Reason")
-    }
+    derived = (*GAME_HEADERS, *_COLOURS, "Result", "Reason")
+    headers = {"Format": _WRITTEN} | {name: given[name] for name in given if name not in derived}
     for colour, side in _COLOURS.items():  # always: Ordo would give a nameless game's result to the next
         headers[colour] = given.get(colour) or given.get(side) or _UNKNOWN_PLAYER
     headers |= _rules_headers(game.rules)
@@ -70,45 +68,37 @@ def _header_line(name: str, value: str) -> str:
 
 def one_line(text: str) -> str:
     """`text` with spaces for line breaks and for the control characters that a terminal would obey."""
-    return "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
-
-
-def check_format(headers: dict[str, str]) -> None:
-    """Refuse a record of ours that is too new, or that has lost its rules."""
-    match = re.fullmatch(r"baghzero\s+([1-9][0-9]{0,5})", headers["Format"].strip().lower())
-    if not match:
-        raise NotationError(f"Unknown format {quoted(headers['Format'])}: expected {_WRITTEN!r}.")
-    FORMAT.check(int(match[1]), "The game")
-    if "Rules" not in headers:
-        raise NotationError('The Rules header is missing. Add one, such as [Rules "standard"].')
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", " ", text)
 
 
 def _rules_headers(rules: Rules) -> dict[str, str]:
     named = [name for name, known in RULE_SETS.items() if known.board == rules.board]
-    if named:
-        name = rules.name if rules.name in named else named[0]
-        settings = [key for key in SETTINGS if getattr(rules, key) != getattr(RULE_SETS[name], key)]
-    else:
-        name = "custom"
-        settings = list(SETTINGS)
-    spec = ",".join(f"{key}={getattr(rules, key)}" for key in settings)
-    return {"Rules": f"{name}:{spec}" if spec else name} | ({} if named else _board_headers(rules.board))
+    name = rules.name if rules.name in named else next(iter(named), "custom")
+    changed = [key for key in SETTINGS if not named or getattr(rules, key) != getattr(RULE_SETS[name], key)]
+    spec = ",".join(f"{key}={getattr(rules, key)}" for key in changed)
+    board = {} if named else dict(zip(BOARD_HEADERS, _board_values(rules.board), strict=True))
+    return {"Rules": f"{name}:{spec}" if spec else name, **board}
 
 
-def _board_headers(board: Board) -> dict[str, str]:
-    values = (
-        board.name,
-        " ".join(map(str, board.rows)),
-        " ".join("-".join(map(str, line)) for line in board.lines),
-        " ".join(map(str, board.tiger_starts)),
-        str(board.goats),
-        " ".join(f"{x},{y}" for x, y in board.coordinates),
-    )
-    return dict(zip(BOARD_HEADERS, values, strict=True))
+def _board_values(board: Board) -> Iterator[str]:
+    yield board.name
+    yield " ".join(map(str, board.rows))
+    yield " ".join("-".join(map(str, line)) for line in board.lines)
+    yield " ".join(map(str, board.tiger_starts))
+    yield str(board.goats)
+    yield " ".join(f"{x},{y}" for x, y in board.coordinates)
 
 
-def rules_of(headers: dict[str, str]) -> Rules:
+def rules_of(headers: dict[str, str]) -> Rules | None:
     """The rules in the headers. Unlike `load_rules` this opens no file, as records come from strangers."""
+    if "Format" in headers:
+        if not (match := re.fullmatch(r"baghzero\s+([1-9][0-9]{0,5})", headers["Format"].strip().lower())):
+            raise NotationError(f"Unknown format {quoted(headers['Format'])}: expected {_WRITTEN!r}.")
+        FORMAT.check(int(match[1]), "The game")
+        if "Rules" not in headers:
+            raise NotationError('The Rules header is missing. Add one, such as [Rules "standard"].')
+    if "Rules" not in headers:
+        return None
     name, _, spec = "".join(headers["Rules"].lower().split()).partition(":")
     settings = parse_settings(spec)
     if name == "custom":
@@ -119,14 +109,13 @@ def rules_of(headers: dict[str, str]) -> Rules:
 
 
 def _board_of(headers: dict[str, str]) -> Board:
-    if missing := [name for name in BOARD_HEADERS if name not in headers]:
-        raise NotationError(f"Custom rules need their board. Add the header {missing[0]}.")
     try:
         rows, tigers = (tuple(map(int, headers[name].split())) for name in ("BoardRows", "BoardTigers"))
         lines = tuple(tuple(map(int, line.split("-"))) for line in headers["BoardLines"].split())
         places = [place.split(",") for place in headers["BoardCoordinates"].split()]
         coordinates = tuple((float(x), float(y)) for x, y in places)
-        goats = int(headers["BoardGoats"])
-    except ValueError:
-        raise NotationError("The Board headers must hold numbers, as in a record that we wrote.") from None
-    return Board(headers["Board"], rows, lines, tigers, goats, coordinates)
+        return Board(headers["Board"], rows, lines, tigers, int(headers["BoardGoats"]), coordinates)
+    except KeyError as missing:
+        raise NotationError(f"Custom rules need their board. Add the header {missing.args[0]}.") from None
+    except ValueError as error:
+        raise NotationError(f"The Board headers describe no board: {error}") from None

@@ -8,7 +8,7 @@ from ...env.board import STANDARD_BOARD, Board, Move
 from ...env.game import Game, Side
 from ...env.notation import format_position, parse_move, quoted
 from ...env.rules import STANDARD
-from ...support.errors import InputError, NotationError
+from ...support.errors import InputError, NotationError, errors_at
 from .headers import header_lines, one_line
 from .record import SCORES, GameRecord, move_number
 
@@ -26,26 +26,25 @@ _JOINED_STEPS = re.compile(r"(?:[A-E][1-5]){2}-\s*(?:[A-E][1-5]){2}", re.IGNOREC
 _DIGITS = re.compile(r"P([0-4]{2})|M([0-4]{2})([0-4]{2})(?:C([0-4]{2}))?")
 
 
-def is_libbaghchal(text: str, start: int) -> bool:
-    """Whether the moves that begin at `start` are libbaghchal's, whose rows are counted from the bottom."""
-    if _JOINED_STEPS.match(text, start):
+def spelling_at(move: re.Match[str], board: Board) -> str:
+    """How a text spells its moves, judged from its first: "ours", "baghchal" or "libbaghchal"."""
+    if board != STANDARD_BOARD:
+        return "ours"
+    if _JOINED_STEPS.match(move.string, move.start()):
         raise NotationError(
             "These moves may count rows from the top or from the bottom. "
             "Give --from moves (the top) or --from libbaghchal (the bottom)."
         )
-    return bool(_LIBBAGHCHAL_START.match(text, start))
-
-
-def spelling_of(word: str, board: Board) -> str:
-    """Which spelling an upper-case move is in, unless it is libbaghchal's: "baghchal" or "ours"."""
-    return "baghchal" if board == STANDARD_BOARD and _BAGHCHAL.fullmatch(word) else "ours"
+    if _LIBBAGHCHAL_START.match(move.string, move.start()):
+        return "libbaghchal"
+    return "baghchal" if _BAGHCHAL.fullmatch(move[0].upper()) else "ours"
 
 
 def read_move(word: str, spelling: str, game: Game) -> Move:
     """The move that an upper-case word names. Whatever else it says (side, capture) must be true."""
     board = game.rules.board
-    if spelling != "ours":
-        _require_standard_board(board)
+    if spelling != "ours" and board != STANDARD_BOARD:
+        raise NotationError(f"{spelling} knows only the standard board. Use pgn, obx or moves.")
     if spelling == "baghchal":
         if not (match := _BAGHCHAL.fullmatch(word)):
             raise NotationError(f"{quoted(word)} is not a baghchal move. Write G33, B1112 or Bx1113.")
@@ -65,15 +64,9 @@ def read_move(word: str, spelling: str, game: Game) -> Move:
     return parse_move(word, board)
 
 
-def _require_standard_board(board: Board) -> None:
-    if board != STANDARD_BOARD:
-        raise NotationError("The notation knows only the standard board. Use pgn, obx or moves.")
-
-
 def _require_standard_start(game: Game) -> None:
-    _require_standard_board(game.rules.board)
-    if game.positions[0] != game.rules.start or not game.ply:
-        raise InputError("It needs at least one move, played from the usual start. Use pgn, obx or moves.")
+    if game.rules.board != STANDARD_BOARD or game.positions[0] != game.rules.start or not game.ply:
+        raise InputError("It needs moves from the start of the standard board. Use pgn, obx or moves.")
 
 
 def _flipped(point: str) -> str:
@@ -96,11 +89,10 @@ def _numbered(game: Game, names: Sequence[str]) -> list[str]:
 def baghchal_draw_ply(game: Game) -> int | None:
     """After how many plies PyPI baghchal calls a draw: it counts boards, whichever side is to move."""
     seen: Counter[tuple[int, int]] = Counter()
-    for ply, position in enumerate(game.positions):
-        if position.in_hand == 0:
-            seen[position.tigers, position.goats] += 1
-            if seen[position.tigers, position.goats] == 3:
-                return ply
+    for ply, (tigers, goats, in_hand, *_) in enumerate(game.positions):
+        seen[tigers, goats] += not in_hand
+        if seen[tigers, goats] == 3:
+            return ply
     return None
 
 
@@ -174,10 +166,8 @@ def write_games(records: Iterable[tuple[int, GameRecord]], to: str) -> tuple[str
     texts = []
     games_by_loss: dict[str, list[int]] = {}
     for number, record in records:
-        try:
+        with errors_at(f"Game {number} cannot be written as {to}"):
             texts.append(WRITERS[to](record) + "\n")
-        except InputError as error:
-            raise InputError(f"Game {number} cannot be written as {to}: {error}") from error
         for loss in losses(record, to):
             games_by_loss.setdefault(loss, []).append(number)
     warnings = [
@@ -191,8 +181,7 @@ def losses(record: GameRecord, to: str) -> list[str]:
     """What the notation `to` cannot tell of this game."""
     if to == "pgn":
         return []
-    game = record.game
-    found = []
+    game, found = record.game, []
     if headers := [name for name in record.headers if name not in ("Result", "Reason")]:
         found.append(f"{to} does not record the headers: {', '.join(headers)}")
     if record.annotations:

@@ -2,15 +2,15 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from ...env.game import Game
 from ...env.notation import quoted
 from ...env.rules import Rules
-from ...support.errors import InputError, NotationError
+from ...support.errors import InputError, NotationError, errors_at
 from ...support.files import read_text
 from .game_tables import MOVES_HEADINGS
 from .tables import MAX_TITLE_LINES, Line, Table, content_lines, find_table, split_cells
@@ -22,11 +22,8 @@ _WHAT_IS_READ = (
     "one a line, or in a table's `position` column."
 )
 _POSITION_HEADINGS = ("position", "positions", "obx", "fen")
-_SYNONYMS = {
-    "position": _POSITION_HEADINGS,
-    "optimal_moves": ("optimal_move", "optimal", "best_moves", "best_move", "bestmoves", "bestmove", "bm"),
-}
-_OUR_HEADING = {synonym: heading for heading, synonyms in _SYNONYMS.items() for synonym in synonyms}
+_BEST_HEADINGS = ("optimal_move", "optimal", "best_moves", "best_move", "bestmoves", "bestmove", "bm")
+_OUR_HEADING = dict.fromkeys(_POSITION_HEADINGS, "position") | dict.fromkeys(_BEST_HEADINGS, "optimal_moves")
 _FOR_PEOPLE = ("id", "name", "note", "notes", "comment", "comments", "played")
 # Loose on purpose: a damaged position has to be refused, and not taken for a title.
 _LIKE_A_POSITION = re.compile(r"/[^/\s]*+/[^/\s]*+/|[TGX]{5}|[TGXB]\d?/|/\d?[TGXB]{2}|@\d", re.IGNORECASE)
@@ -34,8 +31,7 @@ _MORE_THAN_A_LAST_MOVE = re.compile(r"\s+\d+\.|[ \n]+[A-Z]\d[^\s,;/]* +[A-Z]\d",
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class PositionRow:
+class PositionRow(NamedTuple):
     game: Game
     line_number: int
     columns: dict[str, str]
@@ -51,29 +47,31 @@ def parse_position_rows(
     text: str, source: str, rules: Rules, used: Collection[str] = ()
 ) -> list[PositionRow]:
     """A caller whose result depends on other columns names them as `used`. The rest then get a warning."""
-    table = _position_table(text)
+    table = position_table(text)
     titles = table.titles if table else _title_of_list(text)
-    lines = table.rows() if table else _list_cells(text, len(titles))
+    listed = ((line.number, [line.text]) for line in islice(content_lines(text), len(titles), None))
     rows: list[PositionRow] = []
-    try:
-        for number, cells in lines:
-            if len(rows) == MAX_POSITIONS:
-                raise InputError(f"{source} has more than {MAX_POSITIONS:,} lines. Split it.")
-            rows.append(_row(number, cells, table, rules))
-    except NotationError as error:
-        raise NotationError(f"{source}, {error}" if rows else f"{source}, {error} {_WHAT_IS_READ}") from error
+    for number, cells in table.rows() if table else listed:
+        if len(rows) == MAX_POSITIONS:
+            raise InputError(f"{source} has more than {MAX_POSITIONS:,} lines. Split it.")
+        with errors_at(f"{source}, line {number}", advice="" if rows else _WHAT_IS_READ):
+            columns = table.named(cells) if table else _unnamed(cells[0])
+            rows.append(PositionRow(Game(columns["position"], rules=rules), number, columns))
     if not rows:
         raise InputError(f"{source} holds no positions. Write one a line, like {str(Game(rules=rules))!r}.")
     for title in titles:
         _log.warning("%s, line %d: took %s for a title.", source, title.number, quoted(title.text.strip()))
-    if used:
-        _warn_of_unused_columns(rows, source, used)
+    filled = dict.fromkeys(heading for row in rows for heading, cell in row.columns.items() if cell)
+    unused = [quoted(heading) for heading in filled if heading not in ("position", *used, *_FOR_PEOPLE)]
+    if used and unused:
+        ignored, read = ", ".join(unused[:10]), ", ".join(used)
+        _log.warning("%s: ignored %s. The columns that are read: position, %s.", source, ignored, read)
     return rows
 
 
 def holds_positions(text: str) -> bool:
     """Whether `text` is meant as positions, and not as games."""
-    if _position_table(text):
+    if position_table(text):
         return True
     lines = [line.text for line in islice(content_lines(text), MAX_TITLE_LINES + 1)]
     beginning = "\n".join(lines[len(_title_of_list(text)) :])
@@ -81,7 +79,7 @@ def holds_positions(text: str) -> bool:
     if first is None:
         return not lines
     if first.kind != "position":  # though it may be a damaged one
-        return first.kind == "move" and "/" in first.match[0] and not find_table(text, MOVES_HEADINGS)
+        return first.kind == "move" and "/" in first.text and not find_table(text, MOVES_HEADINGS)
     return not _MORE_THAN_A_LAST_MOVE.match(first.match.string, first.match.end())
 
 
@@ -89,37 +87,23 @@ def require_playable(rows: list[PositionRow], source: str | Path) -> None:
     """Refuse a finished position by its line, for commands that need a move."""
     for row in rows:
         if outcome := row.game.outcome:
-            raise InputError(
-                f"{source}, line {row.line_number}: the game is over ({outcome.termination}), "
-                "so there is no move. Remove that line."
-            )
+            place = f"{source}, line {row.line_number}"
+            raise InputError(f"{place}: the game is over ({outcome.termination}). Remove that line.")
 
 
-def _position_table(text: str) -> Table | None:
+def position_table(text: str) -> Table | None:
     table = find_table(text, ["position"]) or find_table(text, _POSITION_HEADINGS)
     if table is None or any(_LIKE_A_POSITION.search(title.text) for title in table.titles):
         return None
     if len(table.headings) == 1 and table.headings != ["position"]:  # a list under a title
         return None
     renamed = {old: new for old, new in _OUR_HEADING.items() if new not in table.headings}
-    return replace(table, headings=[renamed.get(heading, heading) for heading in table.headings])
+    return table._replace(headings=[renamed.get(heading, heading) for heading in table.headings])
 
 
 def _title_of_list(text: str) -> list[Line]:
     lines = list(islice(content_lines(text), 2))
     return lines[:1] if len(lines) > 1 and not _LIKE_A_POSITION.search(lines[0].text) else []
-
-
-def _list_cells(text: str, titles: int) -> Iterator[tuple[int, list[str]]]:
-    return ((line.number, [line.text]) for line in islice(content_lines(text), titles, None))
-
-
-def _row(number: int, cells: list[str], table: Table | None, rules: Rules) -> PositionRow:
-    try:
-        columns = table.named(cells) if table else _unnamed(cells[0])
-        return PositionRow(Game(columns["position"], rules=rules), number, columns)
-    except InputError as error:
-        raise NotationError(f"line {number}: {error}") from error
 
 
 def _unnamed(line: str) -> dict[str, str]:
@@ -131,13 +115,3 @@ def _unnamed(line: str) -> dict[str, str]:
     if not cells or " " not in cells[0]:
         return {"position": line.strip()}
     return {"position": cells[0]} | {f"column_{place}": cell for place, cell in enumerate(cells[1:], 2)}
-
-
-def _warn_of_unused_columns(rows: list[PositionRow], source: str, used: Collection[str]) -> None:
-    filled = dict.fromkeys(heading for row in rows for heading, cell in row.columns.items() if cell)
-    unused = [heading for heading in filled if heading not in ("position", *used, *_FOR_PEOPLE)]
-    if unused:
-        names = ", ".join(map(quoted, unused[:10]))
-        _log.warning(
-            "%s: ignored %s. The columns that are read: position, %s.", source, names, ", ".join(used)
-        )

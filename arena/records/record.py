@@ -1,20 +1,14 @@
 """A game with what is known about it, and how its moves and results are counted."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ...env.game import Game, Termination
 from ...env.notation import quoted
 from ...support.errors import NotationError
 
 SCORES = {"goat": "1-0", "tiger": "0-1", "draw": "1/2-1/2", "*": "*"}
-_RESULTS = {
-    **{result: result for result in SCORES},
-    **{score: result for result, score in SCORES.items()},
-    "½-½": "draw",
-    "goats": "goat",
-    "tigers": "tiger",
-}
+RESULTS = {name: result for result, score in SCORES.items() for name in (result, score)}
+RESULTS |= {"½-½": "draw", "goats": "goat", "tigers": "tiger"}
 
 
 @dataclass
@@ -56,20 +50,9 @@ class GameRecord:
             raise NotationError(f"The reason is given as {reason!r}, but the moves {actual}. Correct one.")
 
 
-class Entry(NamedTuple):
-    """A game as a file holds it."""
-
-    number: int
-    """Its place in the file, from 1."""
-    record: GameRecord | None
-    """None if it has to be left out."""
-    note: str = ""
-    """What the user must be told of it, to follow "Game 3 "."""
-
-
 def result_named(text: str) -> str:
     """The result that a word or a score stands for."""
-    result = _RESULTS.get(str(text).strip().lower())
+    result = RESULTS.get(str(text).strip().lower())
     if result is None:
         raise NotationError(f"{quoted(str(text))} is not a result. Write goat, tiger, draw or *.")
     return result

@@ -3,10 +3,10 @@
 import csv
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
+from ...env.notation import quoted
 from ...support.errors import NotationError
 
 MAX_TITLE_LINES = 5
@@ -23,8 +23,7 @@ class Line(NamedTuple):
 
 def content_lines(text: str) -> Iterator[Line]:
     """The lines that are neither blank, nor empty rows, nor `#` comments."""
-    number = 1
-    previous = 0
+    number, previous = 1, 0
     for match in _CONTENT.finditer(text):
         number += text.count("\n", previous, match.start())
         previous = match.start()
@@ -35,11 +34,10 @@ def split_cells(line: str, delimiter: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
-        raise NotationError(f"it is no row of a table ({error}).") from error
+        raise NotationError(f"{quoted(line)} is no row of a table ({error}).") from error
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     text: str
     titles: list[Line]
     """The lines above the headings."""
@@ -48,15 +46,16 @@ class Table:
     """In lower case, with `_` between words."""
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's line number and cells."""
+        """Each row's line number and cells. A cell in quotes may run over several lines."""
         last_read = 0
         for line in islice(content_lines(self.text), len(self.titles) + 1, None):
             if line.number > last_read:
+                lines = (match[0] for match in _ANY_LINE.finditer(self.text, line.start))
+                reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
                 try:
-                    cells, lines = self._row_at(line)
-                except NotationError as error:
-                    raise NotationError(f"line {line.number}: {error}") from error
-                last_read = line.number + lines - 1
+                    cells, last_read = next(reader), line.number + reader.line_num - 1
+                except csv.Error:  # a stray quote must not swallow the rows below
+                    cells = split_cells(line.text, self.delimiter)
                 yield line.number, [cell.strip() for cell in cells]
 
     def named(self, cells: list[str]) -> dict[str, str]:
@@ -68,27 +67,13 @@ class Table:
             columns[heading if heading and heading not in columns else f"column_{place}"] = cell
         return columns
 
-    def _row_at(self, line: Line) -> tuple[list[str], int]:
-        """The cells of the row that begins on `line`, and how many lines it takes."""
-        cells = split_cells(line.text + "\n", self.delimiter)
-        if not cells[-1].endswith("\n"):
-            return cells, 1
-        lines = (match[0] for match in _ANY_LINE.finditer(self.text, line.start))
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        try:
-            return next(reader), reader.line_num
-        except csv.Error:  # a stray quote must not swallow the rows below
-            return cells, 1
-
 
 def find_table(text: str, wanted: Collection[str]) -> Table | None:
     """The table in `text`, if one of its first lines has a `wanted` heading."""
     lines = list(islice(content_lines(text), MAX_TITLE_LINES + 1))
     for index, line in enumerate(lines):
-        if len(line.text) < csv.field_size_limit():
-            for delimiter in _DELIMITERS:
-                cells = split_cells(line.text, delimiter)
-                headings = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
-                if any(heading in wanted for heading in headings):
-                    return Table(text, lines[:index], delimiter, headings)
+        for delimiter in _DELIMITERS if len(line.text) < csv.field_size_limit() else ():
+            headings = [re.sub(r"[\s-]+", "_", c.strip().lower()) for c in split_cells(line.text, delimiter)]
+            if any(heading in wanted for heading in headings):
+                return Table(text, lines[:index], delimiter, headings)
     return None

@@ -4,17 +4,25 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .headers import HEADER_NAME
-from .torn import TORN
+from .headers import HEADER_NAME, OPENING
 
+BLANK_LINE = 2  # line ends in a row
 _FLAGS = re.IGNORECASE | re.ASCII | re.VERBOSE
 _POINT = r"[A-Z]\d{1,2}"
 _END = r"(?![\w/])"
+# A crash or a full disk may cut a record of ours off at any byte, and more may have been appended since.
+_START = rf'{re.escape(OPENING)}\d+"\]'
+_PART_OF_OPENING = "|".join(re.escape(OPENING[:length]) for length in range(len(OPENING), 0, -1))
+_TORN_START = rf'(?!{_START})(?:{re.escape(OPENING)}\d+"?|{_PART_OF_OPENING})'
+_HEADER = rf'(?!{_START})\[{HEADER_NAME}[ ]"(?:[^"\\\n]|\\.)*+"\]'
+_TORN_HEADER = rf"(?!{_START})\[(?:(?!{_START}).)*+"
+_MOVES_WITHOUT_SCORE = r"(?:(?!1-0|0-1|1/2-1/2|½|\*)[^\[])*+"
 _TOKEN = re.compile(
     rf"""
-      (?P<gap>[\s,;"|-]+)
-    | (?P<annotation>\{{[^{{}}]*\}} | \$\d+ | [!?]+)
-    | (?P<torn>(?=\[){TORN})
+      (?P<annotation>\{{[^{{}}]*\}} | \$\d+ | [!?]+)
+    | (?P<torn>(?=\[)
+        (?:{_START} (?:\s*+{_HEADER})*+ \s*+ (?:{_TORN_HEADER} | {_MOVES_WITHOUT_SCORE}) | {_TORN_START})
+        (?:\s*+{_TORN_START})*+ (?=\s*+(?:{_START}|\Z)))
     | (?P<header>\[\s*(?P<name>{HEADER_NAME})\s*
         (?:"(?P<value>(?:[^"\\]|\\[\s\S])*+)"|“(?P<curly>[^”]*)”)\s*\])
     | (?P<position>
@@ -25,13 +33,14 @@ _TOKEN = re.compile(
         (?:\s+(?:-(?!\S) | (?P<marker>\#(?:[GT]\d{{1,5}}{_END} | (?=[ \t]*(?:\n|\Z))))))?)
     | (?P<result>(?P<final>\#\s*)?(?P<score>1-0|0-1|1/2-1/2|½-½|\*){_END})
     | (?P<number>(?P<count>\d{{1,5}})[ ]?(?P<dots>\.(?:[ ]?\.)*|…|\)))
-    | (?P<move>(?P<word>
-        {_POINT}(?:-|[ ][X×][ ]){_POINT}(?![\w-]) | [^\s,;"|{{()$\#!?-]+(?:\({_POINT}\))?))
+    | (?P<move>{_POINT}(?:-|[ ][X×][ ]){_POINT}(?![\w-]) | [^\s,;"|{{()$\#!?-]+(?:\({_POINT}\))?)
     | (?P<unknown>\S{{1,80}})
+    | (?P<end>\Z)
     """,
     _FLAGS,
 )
-_REMARK = re.compile(r"[ \t]*(?:;|%|//|\#(?!\s*(?:1-0|0-1|1/2|½)|[GT]\d))", _FLAGS)
+_GAP = re.compile(r'[\s,;"|-]*', _FLAGS)
+_REMARK = re.compile(r"[ \t]*(?:(?P<comment>;)|%|//|\#(?!\s*(?:1-0|0-1|1/2|½)|[GT]\d))", _FLAGS)
 # A line is a title if it has prose and no part of a game; so a damaged move is refused, not skipped.
 _PART_OF_A_GAME = re.compile(
     r"""
@@ -43,99 +52,76 @@ _PART_OF_A_GAME = re.compile(
     _FLAGS,
 )
 _PROSE = re.compile(r"(?<!\w)[^\W\d_]{3,}|[^\W\d\x00-\u024f]|^\s*[=_~+*]{3,}\s*$")
-_COMMENT = re.compile(r"\{[^{}]*\}?")
 # In PGN a semicolon begins a comment, and in a spreadsheet it parts the moves.
-_TO_LINE_END = re.compile(r";[ \t]*+[^\W\d_]++(?![\w/]).*")
-_IN_A_VARIATION = re.compile(rf"[()]|\{{[^{{}}]*\}}|{_TO_LINE_END.pattern}|\n\[")
+_TO_LINE_END = r";[ \t]*+[^\W\d_]++(?![\w/]).*"
+_LINE_COMMENT = re.compile(rf"[ \t]*+{_TO_LINE_END}")
+_IN_A_VARIATION = re.compile(rf"[()]|\{{[^{{}}]*\}}|{_TO_LINE_END}|\n\[")
 _BROKEN_MOVE = re.compile(r"(?<=-)([A-EX1-5]{1,3})\n+([A-EX1-5]{1,3})(?![^\s-])", _FLAGS)
-_LOOKALIKES = str.maketrans(
-    {"\ufeff": None, "\u200b": None, "\x1a": None, "\r": "\n", "\xa0": " ", "\u202f": " ", "\u2028": "\n"}
-)
-_USERS_TEXT = rf"^\[.*|\{{[^{{}}]*\}}|{_TO_LINE_END.pattern}"
-_DASH = re.compile(rf"({_USERS_TEXT})|(?<=\d)[‐‑–—−](?=\w)", re.MULTILINE)
+_LOOKALIKES = str.maketrans("\r\u2028\xa0\u202f", "\n\n  ", "\ufeff\u200b\x1a")
+_DASH = re.compile(rf"(^\[.*|\{{[^{{}}]*\}}|{_TO_LINE_END})|(?<=\d)[‐‑–—−](?=\w)", re.MULTILINE)
 
 
 class Token(NamedTuple):
     kind: str
     """A top-level group of the token pattern, or "title"."""
+    text: str
+    """As it is written, but with a `; comment` in braces."""
     match: re.Match[str]
-    line: int
     breaks: int
     """The most line ends in a row since the last token, annotations aside. A dash joins lines, so gives 0."""
-    annotation: str = ""
-    """An annotation as PGN, with a `; comment` in braces."""
+
+    @property
+    def line(self) -> int:
+        return self.match.string.count("\n", 0, self.match.start()) + 1
 
 
 def is_title(line: str) -> bool:
-    return bool(_PROSE.search(_COMMENT.sub(" ", line)) and not _PART_OF_A_GAME.search(line))
+    return bool(_PROSE.search(re.sub(r"\{[^{}]*\}?", " ", line)) and not _PART_OF_A_GAME.search(line))
 
 
 def tokenize(text: str) -> Iterator[Token]:
     text = _mended(text)
-    at = 0
-    line = 1
-    breaks = 2  # the text starts as if after a blank line
-    line_start = 0  # -1 once the line is known to be no remark or title
-    previous = ""
-    numbered = False
-    while at < len(text):
-        match = _TOKEN.match(text, at)
-        assert match and match.lastgroup  # "gap" and "unknown" between them match any character
-        kind = match.lastgroup
-        if kind == "unknown" and previous == "move" and (end := _end_of_variation(text, at)):
-            yield Token("annotation", match, line, breaks, text[at:end])
-            line += text.count("\n", at, end)
-            line_start = -1
-            at = end
-            continue
-        if line_start >= 0 and (kind != "gap" or "\n" not in match[0]):
-            end = text.find("\n", line_start)
-            content = text[line_start : len(text) if end < 0 else end]
-            remark = _REMARK.match(content)
-            after = line_start + len(content)
-            line_start = -1
-            if remark or is_title(content):
-                if not remark:
-                    yield Token("title", match, line, breaks)
-                    previous = "title"
-                elif remark[0].endswith(";"):
-                    yield Token("annotation", match, line, breaks, _in_braces(content))
-                at = after
-                continue
-        if numbered and kind == "gap" and (comment := _TO_LINE_END.match(text, _skip_blanks(match))):
-            yield Token("annotation", match, line, breaks, _in_braces(comment[0]))
+    at, breaks, previous, numbered = 0, BLANK_LINE, "", False
+    while (gap := _GAP.match(text, at)) and (match := _TOKEN.match(text, gap.end())) and at < len(text):
+        kind, end = str(match.lastgroup), match.end()
+        if numbered and (comment := _LINE_COMMENT.match(text, at)):
+            yield Token("annotation", _in_braces(comment[0]), match, breaks)
             at = comment.end()
             continue
-        ends = match[0].count("\n")
-        if kind == "gap":
-            if match[0].strip() != "-":
-                breaks = max(breaks, ends)
-            if ends:
-                line_start = at + match[0].rindex("\n") + 1
-        elif kind == "annotation":
-            yield Token(kind, match, line, breaks, match[0])
-        else:
-            yield Token(kind, match, line, breaks)
-            previous = kind
-            numbered |= kind == "number"
-            breaks = 0
-        at = match.end()
-        line += ends
+        if gap[0].strip() != "-":
+            breaks = max(breaks, gap[0].count("\n"))
+        line_start = at + gap[0].rfind("\n") + 1 if "\n" in gap[0] else at
+        line = rest_of_line(text, line_start) if line_start > at or at == 0 else ""
+        if previous == "move" and (closed := _end_of_variation(text, gap.end())):
+            yield Token("annotation", text[gap.end() : closed], match, breaks)
+            end = closed
+        elif kind != "end" and (remark := _REMARK.match(line)):
+            if remark["comment"]:
+                yield Token("annotation", _in_braces(line), match, breaks)
+            end = line_start + len(line)
+        elif line and is_title(line):
+            yield Token("title", line, match, breaks)
+            previous, end = "title", line_start + len(line)
+        elif kind != "end":
+            yield Token(kind, match[0], match, breaks)
+            if kind != "annotation":
+                previous, breaks, numbered = kind, 0, numbered or kind == "number"
+        at = end
+
+
+def rest_of_line(text: str, start: int) -> str:
+    end = text.find("\n", start)
+    return text[start:] if end < 0 else text[start:end]
 
 
 def _in_braces(comment: str) -> str:
-    words = comment.strip("; \t").replace("{", "(").replace("}", ")")
-    return f"{{{words}}}"
-
-
-def _skip_blanks(gap: re.Match[str]) -> int:
-    return gap.end() - len(gap[0].lstrip(" \t"))
+    return "{" + comment.strip("; \t").replace("{", "(").replace("}", ")") + "}"
 
 
 def _end_of_variation(text: str, start: int) -> int:
     """Where the parentheses that open at `start` close, or 0 if they do not within the game."""
     depth = 0
-    for mark in _IN_A_VARIATION.finditer(text, start) if text[start] == "(" else ():
+    for mark in _IN_A_VARIATION.finditer(text, start) if text.startswith("(", start) else ():
         if mark[0] == "\n[":
             break
         depth += {"(": 1, ")": -1}.get(mark[0], 0)
@@ -145,7 +131,7 @@ def _end_of_variation(text: str, start: int) -> int:
 
 
 def _mended(text: str) -> str:
-    """Without what editors and word processors do to a text."""
+    """Without what editors and word processors do to a text. Headers and comments keep their dashes."""
     text = text.replace("\r\n", "\n").translate(_LOOKALIKES)
     # libbaghchal has no spaces, so an editor may have wrapped it in the middle of a move.
     text = _BROKEN_MOVE.sub(lambda m: m[1] + m[2] + "-\n" if len(m[1] + m[2]) == 4 else m[0], text)

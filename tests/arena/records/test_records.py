@@ -233,6 +233,7 @@ def test_an_illegal_move_is_refused_with_its_place_and_reason(text, message):
         ("Just a title", "No game"),
         ("1. C3 A1B1 3. B2", "numbers this move 3"),
         ("1. C3 A1B1 2.", "missing after its number"),
+        ("1. C3 A1B1 2. *", "missing after its number"),
         ("1. C3 oops A1B1", "'OOPS' is not a move"),
         ("Game one: C3 A1B1\nB2", "'GAME' is not a move"),
         ("C3 {unclosed A1B1", "Cannot read"),
