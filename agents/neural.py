@@ -56,8 +56,8 @@ class _Searcher:
         if sims is None and ms is None:
             ms = self.settings.ms
             sims = None if ms and "sims" not in self.settings.model_fields_set else self.settings.sims
-        if sims is None:
-            sims = min(MAX_SIMULATIONS, (ms or 1) * _MAX_SIMULATIONS_A_MS)
+        if sims is None:  # a power of two, so that a time that varies keeps its search and graph
+            sims = min(MAX_SIMULATIONS, 1 << ((ms or 1) * _MAX_SIMULATIONS_A_MS).bit_length())
         at_once = 1 if ms else min(self._max_games, max(1, _MAX_NODES // (sims + 1)))
         parts = (games[first : first + at_once] for first in range(0, len(games), at_once))
         return [decision for part in parts for decision in self._decide(part, at_once, sims, ms)]

@@ -72,8 +72,8 @@ def main(
     first: str = "pretrained",
     second: str = "minimax",
     games: str = "100",
-    base: str = "2000",
-    increment: str = "20",
+    base: str = "3000",
+    increment: str = "150",
 ) -> None:
     engines = [Engine(first), Engine(second)]
     results: Counter[str] = Counter()
@@ -84,6 +84,7 @@ def main(
         winners = {f"{name}win": f"{engine.name} won" for name, engine in zip(PLAYERS, seated, strict=True)}
         results[winners.get(result, result)] += 1
         plies += length
+        print(f"Game {number + 1}: {result} after {length} plies", file=sys.stderr)
         least = min(least, lowest)
     for engine in engines:
         engine.process.communicate("quit\n")

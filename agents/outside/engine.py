@@ -169,7 +169,7 @@ def read_limits(words: list[str], turn: Side) -> Limits:
     """The limits that the lower-case words of a `go` command set. Unknown words are passed over.
 
     >>> read_limits("p1time 60000 p2time 900 p1inc 100 p2inc 100".split(), Side.TIGER)
-    {'ms': 143}
+    {'ms': 93}
     """
     pairs = zip(words, [*words[1:], ""], strict=False)
     numbers = {word: max(1, _whole_number(word, text)) for word, text in pairs if word in _GO_NUMBERS}
@@ -177,7 +177,8 @@ def read_limits(words: list[str], turn: Side) -> Limits:
     times = [numbers["movetime"]] if "movetime" in numbers else []
     player = "p1" if turn == Side.GOAT else "p2"
     if left := numbers.get(f"{player}time"):
-        times += [left // _MOVES_TO_PLAN_FOR + numbers.get(f"{player}inc", 0), left // 2]
+        # The other half of the increment keeps a reserve on the clock, against the host's lag.
+        times += [left // _MOVES_TO_PLAN_FOR + numbers.get(f"{player}inc", 0) // 2, left // 2]
     if times:
         limits["ms"] = max(1, min(times) - _LATENCY_MS)
     return limits

@@ -241,6 +241,13 @@ def test_a_plan_keeps_within_the_clock_and_the_agents_own_limits():
     assert plan_searches(parse_spec("minimax:depth=2"), {"depth": 9})[-1] == {"depth": 2}
 
 
+def test_a_long_game_keeps_a_reserve_on_the_clock_although_the_host_lags():
+    left, increment, lag = 1000, 100, 5
+    for _ in range(200):
+        left += increment - lag - read_limits(f"p1time {left} p1inc {increment}".split(), Side.GOAT)["ms"]
+        assert left > 5 * increment
+
+
 def test_a_bad_agent_is_refused_before_the_protocol_starts(cli):
     refused = cli("engine", "minimax:depth=0")
     assert (refused.status, refused.out) == (2, "")
