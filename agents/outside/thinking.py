@@ -68,7 +68,7 @@ def decide_among(agent: Any, game: Game, moves: list[Move], limits: Limits) -> D
         return free
     if "depth" in limits:
         shares["depth"] = max(1, limits["depth"] - 1)
-    options = []
+    options: list[Decision] = []
     for move in moves:
         after = game.after(move)
         if after.outcome:

@@ -35,6 +35,8 @@ class UgiAgent(OutsideAgent):
     """Asks an engine for each move. `options` are `GO_LIMITS`, `timeout`, and any that the engine lists."""
 
     _child: ChildProcess | None
+    _rules: Rules | None
+    _positions: tuple[Position, ...]  # of the game that it last moved in
 
     def __init__(self, command: str, options: dict[str, Any], seed: int = 0) -> None:
         self.name = f"ugi:{command}"
@@ -70,8 +72,8 @@ class UgiAgent(OutsideAgent):
 
     def _start(self) -> None:
         self._child = ChildProcess(self.name, self._command, last_words=b"quit\n")
-        self._rules: Rules | None = None
-        self._positions: tuple[Position, ...] = ()  # of the game that it last moved in
+        self._rules = None
+        self._positions = ()
         greeting = self._ask(["ugi"], "ugiok", GREETING_SECONDS)
         listed = filter(None, (re.match(r"option name (.+?) type ", line) for line in greeting))
         self._offered = {re.sub(r"\W", "_", option[1].lower()): option[1] for option in listed}

@@ -52,10 +52,10 @@ class MatchResult:
 
     def report(self) -> dict[str, Any]:
         """What `pit --json` prints."""
-        accepted = self.sprt and self.sprt.decision(self.evidence)
+        accepted = self.sprt.decision(self.evidence) if self.sprt else None
         lines = [(game.opening.start, game.opening.moves + game.moves) for game in self.played]
         timed = self.played if self.is_timed else []
-        report = {
+        report: dict[str, Any] = {
             "first": self.first,
             "second": self.second,
             "rules": self.rules.name,
