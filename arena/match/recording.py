@@ -11,6 +11,8 @@ from ...env.game import Side
 from ..records import GameRecord, format_games
 from .batch import PlayedGame
 
+_OTHER_HEADERS_AND_COMMENTS = re.compile(rb"(?m)^\[(?!(?:Goat|Tiger|Seed|Rules|Position) ).*|\{[^{}\n]*\}")
+
 
 class RecordFile:
     """Appends the games that a file lacks. Each one that it held at first stands for one game, only once."""
@@ -48,5 +50,5 @@ class RecordFile:
 
 def _digest(game: bytes) -> bytes:
     """Of a record's players, seed, start and moves, which every version of the format spells alike."""
-    kept = re.sub(rb"(?m)^\[(?!(?:Goat|Tiger|Seed|Rules|Position) ).*|\{[^{}\n]*\}", b"", game)
+    kept = _OTHER_HEADERS_AND_COMMENTS.sub(b"", game.replace(b"\r", b"\n"))
     return hashlib.sha256(b" ".join(kept.split())).digest()
