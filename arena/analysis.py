@@ -1,6 +1,7 @@
-"""A game, move by move: what an agent thinks of each position, and what the solution knows."""
+"""What an agent thinks of a game's moves or of a suite's positions, and what the solution knows."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -11,6 +12,7 @@ from ..env.board import Move
 from ..env.game import Game, Side, Termination, stages
 from ..env.rules import Rules
 from ..solver.table import VALUE_NAMES, Table
+from .grading.suites import Problem
 from .records.record import move_number
 
 BATCH_SIZE = 64
@@ -48,12 +50,12 @@ class MoveAnalysis:
             "side": str(self.side),
             "position": self.position,
             "move": self.move.name,
-            "value": None if self.decision.value is None else float(self.decision.value),
+            "value": _plain(self.decision.value),
             "value_after": self.value_after,
             "best_move": self.decision.move.name,
             "best_line": [move.name for move in self.decision.line or (self.decision.move,)],
-            "exact_before": None if self.exact_before is None else VALUE_NAMES[self.exact_before],
-            "exact_after": None if self.exact_after is None else VALUE_NAMES[self.exact_after],
+            "exact_before": _named(self.exact_before),
+            "exact_after": _named(self.exact_after),
             "changed_result": self.changed_result,
             "optimal_moves": None if self.exact_before is None else [m.name for m in self.optimal_moves],
         }
@@ -109,3 +111,38 @@ def _with_exact_values(entry: MoveAnalysis, stage: Game, table: Table) -> MoveAn
         values[entry.move] = 0
     optimal = tuple(move for move, value in values.items() if value == max(values.values()))
     return replace(entry, exact_before=before, exact_after=values[entry.move], optimal_moves=optimal)
+
+
+def analyze_problem(problem: Problem, rules: Rules, agent: Agent, table: Table | None) -> dict[str, Any]:
+    """The agent's and the exact value of each move in a suite's position, with the agent's choice first."""
+    game = Game(problem.position, rules=rules)
+    (decision,) = agent.decide([game])
+    values = {} if decision.value is None else {decision.move: decision.value}
+    if (tried := decision.move_values) is not None:
+        values |= {
+            move: tried[move.action] for move in game.legal_moves() if not math.isnan(tried[move.action])
+        }
+    exact: Mapping[Move, Any] = (
+        table.move_values(game.position) if table else dict.fromkeys(problem.optimal, problem.value)
+    )
+    moves = sorted(game.legal_moves(), key=lambda move: (move != decision.move, -values.get(move, -2)))
+    return {
+        "position": str(game),
+        "played": problem.played or None,
+        "best_move": decision.move.name,
+        "value": _plain(decision.value),
+        "exact": _named(max(exact.values()) if table else problem.value),
+        "optimal_moves": [move.name for move in problem.optimal],
+        "moves": [
+            {"move": move.name, "value": _plain(values.get(move)), "exact": _named(exact.get(move))}
+            for move in moves
+        ],
+    }
+
+
+def _plain(value: float | None) -> float | None:
+    return None if value is None else float(value)
+
+
+def _named(value: int | None) -> str | None:
+    return None if value is None else VALUE_NAMES[value]

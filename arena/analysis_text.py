@@ -1,9 +1,11 @@
-"""An analysis as a table for the terminal."""
+"""An analysis as tables for the terminal."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..env.game import Side
 from ..solver.table import VALUE_NAMES
+from ..support.reporting import aligned
 from .analysis import MoveAnalysis
 from .records.record import GameRecord
 
@@ -15,46 +17,44 @@ def format_analysis(number: int, record: GameRecord, analyses: Sequence[MoveAnal
     """Game `number` with a row for each move. Values are the goats', so that a column reads as one curve."""
     goat, tiger = (record.headers.get(side, "?") for side in ("Goat", "Tiger"))
     ending = {"*": "unfinished", "draw": "draw"}.get(record.result, f"{record.result}s win")
-    title = f"Game {number}: {goat} (goats) against {tiger} (tigers), {ending}"
+    reason = f" ({record.reason})" if record.reason else ""
     exact = any(entry.exact_before is not None for entry in analyses)
-    lines = [
-        title + (f" ({record.reason})" if record.reason else ""),
-        "Values are for the goats, from -1 to +1, before and after each move.",
-        f"{'move':<15} before  after  {'exact  ' * exact}best line",
-    ]
+    rows, changes = [["move", "before", "after", "exact" * exact, "best line"]], []
     for entry in analyses:
-        sign = 1 if entry.side == Side.GOAT else -1
-        values = (
-            "-" if value is None else f"{sign * value:+z.2f}"
-            for value in (entry.decision.value, entry.value_after)
-        )
-        verdict = "" if entry.exact_after is None else f"{_winner(entry.exact_after, entry.side):<7}"
-        line = " ".join(move.name for move in entry.decision.line[:LINE_PLIES] or (entry.decision.move,))
-        lines.append(f"{_label(entry):<15}{''.join(value.rjust(7) for value in values)}  {verdict}{line}")
-    if exact:
-        changes = [_change(entry) for entry in analyses if entry.changed_result]
-        lines += ["Moves that changed the result:", *changes] if changes else ["No move changed the result."]
-    return "\n".join(lines)
+        sign, dots = (1, ".") if entry.side == Side.GOAT else (-1, "...")
+        before, after = entry.exact_before or 0, entry.exact_after or 0
+        label = f"{entry.number}{dots} {entry.move}{'??' * (after < before)}"
+        values = (_value(value and sign * value) for value in (entry.decision.value, entry.value_after))
+        winner = {1: "goat", 0: "draw", -1: "tiger"}[sign * after]
+        rows.append([label, *values, winner * exact, " ".join(entry.report()["best_line"][:LINE_PLIES])])
+        if entry.changed_result:
+            change = f"  {label} turned the {entry.side}s' {VALUE_NAMES[before]} into a {VALUE_NAMES[after]}"
+            changes.append(
+                change + (f". Best: {_some(entry.optimal_moves)}." if after < before else ", by repetition.")
+            )
+    summary = ["Moves that changed the result:", *changes] if changes else ["No move changed the result."]
+    title = f"Game {number}: {goat} (goats) against {tiger} (tigers), {ending}{reason}"
+    key = "Values are for the goats, from -1 to +1, before and after each move."
+    return "\n".join([title, key, aligned(rows, left=(0, 3, 4)), *(summary if exact else ())])
 
 
-def _winner(value: int, mover: Side) -> str:
-    return "draw" if value == 0 else str(mover if value > 0 else mover.opponent)
+def format_problem(number: int, found: dict[str, Any]) -> str:
+    """A result of `analyze_problem`, with a row for each move."""
+    marks = {"optimal": found["optimal_moves"], "chosen": [found["best_move"]], "played": [found["played"]]}
+    rows = [
+        ["for the mover", "agent", "exact", ""],
+        ["position", _value(found["value"]), found["exact"] or "-", ""],
+    ]
+    for move in found["moves"]:
+        notes = ", ".join(mark for mark, names in marks.items() if move["move"] in names)
+        rows.append([move["move"], _value(move["value"]), move["exact"] or "-", notes])
+    return f"Position {number}: {found['position']}\n{aligned(rows, left=(0, 2, 3))}"
 
 
-def _threw_away(entry: MoveAnalysis) -> bool:
-    return (entry.exact_after or 0) < (entry.exact_before or 0)
+def _value(value: float | None) -> str:
+    return "-" if value is None else f"{value:+z.2f}"
 
 
-def _label(entry: MoveAnalysis) -> str:
-    dots = "." if entry.side == Side.GOAT else "..."
-    return f"{entry.number}{dots} {entry.move}{'??' * _threw_away(entry)}"
-
-
-def _change(entry: MoveAnalysis) -> str:
-    before, after = (VALUE_NAMES[value or 0] for value in (entry.exact_before, entry.exact_after))
-    text = f"  {_label(entry)} turned the {entry.side}s' {before} into a {after}"
-    if not _threw_away(entry):
-        return f"{text}, by repetition."
-    shown = " ".join(move.name for move in entry.optimal_moves[:SHOWN_OPTIMAL_MOVES])
-    hidden = len(entry.optimal_moves) - SHOWN_OPTIMAL_MOVES
-    return f"{text}. Best: {shown}{f' and {hidden} more' if hidden > 0 else ''}."
+def _some(moves: Sequence[object]) -> str:
+    hidden = len(moves) - SHOWN_OPTIMAL_MOVES
+    return " ".join(map(str, moves[:SHOWN_OPTIMAL_MOVES])) + (f" and {hidden} more" if hidden > 0 else "")

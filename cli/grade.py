@@ -1,4 +1,3 @@
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,12 +8,8 @@ from ._options import ForceOption, JsonOption, RulesOption, SeedOption, SideName
 from ._running import note, print_report, progress, using_table
 
 
-class Opponent(StrEnum):
-    PERFECT = "perfect"
-    HUNTER = "hunter"
-
-
 def command(
+    context: typer.Context,
     agent: Annotated[str, typer.Argument(help="Who is graded; `pit --help` lists the agents.")],
     suite: Annotated[
         str | None,
@@ -41,9 +36,7 @@ def command(
             "100 if the solver's table is there and no --suite, --sample or --against is given, else 0.",
         ),
     ] = None,
-    opponent: Annotated[
-        Opponent | None, typer.Option(case_sensitive=False, help="Play only this one. Default: both.")
-    ] = None,
+    opponent: Annotated[str | None, typer.Option(help="Play only perfect or hunter. Default: both.")] = None,
     against: Annotated[
         str | None, typer.Option(help="Another agent, for a paired difference on the same positions.")
     ] = None,
@@ -66,32 +59,18 @@ def command(
     from ..execution.workers import open_executor
     from ..solver import open_table
 
+    flags = {
+        name: value for name, value in context.params.items() if name not in ("table", "workers", "as_json")
+    }
     why_no_games = None
     with using_table(table), open_executor(workers) as executor, progress("of the") as show:
         if (games, opponent, suite, sample, against) == (None,) * 5:
             try:
                 open_table(rules=resolve_rules([agent], rules))
-                games = GAMES
+                flags["games"] = GAMES
             except InputError as error:
                 why_no_games = error
-        result = grade(
-            agent,
-            suite=suite,
-            fresh=fresh,
-            sample=sample,
-            side=side,
-            against=against,
-            games=games,
-            opponent=opponent,
-            save_suite=save_suite,
-            mistakes=mistakes,
-            plot=plot,
-            force=force,
-            rules=rules,
-            seed=seed,
-            executor=executor,
-            progress=show,
-        )
+        result = grade(**flags, executor=executor, progress=show)
     print_report(result, str(result), as_json)
     if why_no_games:
         note(f"No games against perfect or hunter. {why_no_games}")

@@ -24,7 +24,7 @@ from ..match.entrant import Entrant
 from ..match.playing import count_rounds
 from .clusters import with_games
 from .fresh import draw_suite, stand_in_suite
-from .report import Answer, measure_answers
+from .report import Answer
 from .result import OPPONENTS, STARTS, Grade
 from .suites import Problem, final_suite, format_suite, read_suite, sample_suite, shipped_suite
 from .versus_perfect import play_perfect
@@ -60,6 +60,7 @@ def grade(
         raise InputError("--suite and --fresh each give the positions. Keep one.")
     if save_suite and fresh is None:
         raise InputError("--save-suite saves a fresh suite. Add --fresh N.")
+    opponent = opponent and opponent.lower()
     if opponent not in (None, *OPPONENTS):
         raise InputError(f"Unknown opponent {opponent!r}. {suggestion(str(opponent), OPPONENTS)}")
     _check_outputs([save_suite, mistakes, plot], force, inputs=[agent, against, suite, rules])
@@ -90,16 +91,14 @@ def grade(
     answers = answer_suite(agent, problems, **stage("positions"))
     if mistakes:
         wrong = [answer for answer in answers if answer.problem.optimal and not answer.is_optimal]
-        text = format_suite([each.problem for each in wrong], rules, [each.move for each in wrong])
-        write_atomically(Path(mistakes), text)
+        listed = [each.problem._replace(played=each.move.name) for each in wrong]
+        write_atomically(Path(mistakes), format_suite(listed, rules))
     for index, other in enumerate(answer_suite(against, critical, **stage("positions")) if against else ()):
         answers[index] = answers[index]._replace(other_is_optimal=other.is_optimal)
-    judged = (each for each in answers if each.value is not None and each.problem.value is not None)
-    value_source = next(("wdl" if answer.wdl else "value" for answer in judged), None)
-    result = Grade(*names, value_source, measure_answers(answers, compared=bool(against)))
+    result = Grade(*names, answers)
     if plot:
         result.plot(plot)
-    for name in [str(opponent)] if opponent else OPPONENTS:
+    for name in [opponent] if opponent else OPPONENTS:
         play = partial(play_perfect, agent, opponent=name, side=side, **stage(f"games against {name}"))
         for start in STARTS if games else ():
             result.add_match(name, start, play(games=games, from_start=start == "from_start"))

@@ -1,7 +1,7 @@
 """What an agent's answers add up to: a list of measures, each with its 95% interval."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...env.board import Move
@@ -13,6 +13,8 @@ from .suites import Problem
 
 ALL = "all"
 _BAND = 4  # goats in hand
+_ESTIMATORS: dict[str, Any] = dict.fromkeys(("difference", "difference_by_group"), difference_estimate)
+_ESTIMATORS["value_calibration"] = mean_estimate  # every other measure is a rate
 
 
 class Answer(NamedTuple):
@@ -22,8 +24,8 @@ class Answer(NamedTuple):
     """The value head's probabilities, before any search."""
     value: float | None = None
     """P(win) - P(loss), or without `wdl` the agent's own value."""
-    other_is_optimal: bool = False
-    """Whether the agent that this one is compared with found an optimal move."""
+    other_is_optimal: bool | None = None
+    """Whether an agent that this one is compared with found an optimal move."""
 
     @property
     def predicted_result(self) -> int:
@@ -46,40 +48,41 @@ class Measure(NamedTuple):
     estimate: Estimate
 
 
-def measure_answers(answers: Sequence[Answer], compared: bool) -> list[Measure]:
-    """Every measure that the answers allow. Stages come in the order in which a game meets them."""
-    moved = [answer for answer in answers if answer.problem.optimal]
-    by_group = sorted(moved, key=lambda answer: answer.problem.group)
-    by_in_hand = sorted(moved, key=lambda answer: -answer.problem.position.in_hand)
-    by_captured = sorted(moved, key=lambda answer: answer.problem.position.captured)
-    judged = [answer for answer in answers if answer.value is not None and answer.problem.value is not None]
-    judged.sort(key=lambda answer: -(answer.problem.value or 0))
-    paired = by_group if compared else []
+def measure_answers(answers: Sequence[Answer]) -> list[Measure]:
+    """Every measure that the answers allow, with the parts of each in order."""
+    samples = defaultdict(list)
+    for answer in answers:
+        for name, side, (place, part), *observed in _observations(answer):
+            samples[place, part, side, name].append((*observed, answer.problem.game))
     return [
-        *_measure("optimal", optimal_rate, moved),
-        *_measure("by_group", optimal_rate, by_group, lambda problem: problem.group),
-        *_measure("errors_by_in_hand", _error_rate, by_in_hand, _band, by_side=True),
-        *_measure("errors_by_captured", _error_rate, by_captured, _captured, by_side=True),
-        *_measure("against_optimal", _other_rate, paired),
-        *_measure("difference", _difference, paired),
-        *_measure("difference_by_group", _difference, paired, lambda problem: problem.group),
-        *_measure("value_accuracy", _value_accuracy, judged, _truth),
-        *_measure("value_calibration", _mean_value, judged, _truth, by_side=True),
+        Measure(name, side, part, len(rows), _ESTIMATORS.get(name, rate_estimate)(*zip(*rows, strict=True)))
+        for (_, part, side, name), rows in sorted(samples.items())
     ]
 
 
-def _measure(
-    name: str,
-    estimate: Callable[[Sequence[Answer]], Estimate],
-    answers: Sequence[Answer],
-    part_of: Callable[[Problem], str] = lambda problem: ALL,
-    by_side: bool = False,
-) -> list[Measure]:
-    parts = defaultdict(list)
-    for answer in answers:
-        side = str(Side(answer.problem.position.turn)) if by_side else ALL
-        parts[side, part_of(answer.problem)].append(answer)
-    return [Measure(name, side, part, len(own), estimate(own)) for (side, part), own in parts.items()]
+def _observations(answer: Answer) -> Iterator[tuple[Any, ...]]:
+    """What one answer adds to each measure: its name, the side, the part with its place, and the numbers."""
+    problem, position = answer.problem, answer.problem.position
+    side, whole, group = str(Side(position.turn)), (0, ALL), (1, problem.group)
+    if problem.optimal:
+        most = -(-position.in_hand // _BAND) * _BAND
+        band = f"{most - _BAND + 1}-{most}" if most else "0"
+        yield "optimal", ALL, whole, answer.is_optimal
+        yield "by_group", ALL, group, answer.is_optimal
+        yield "errors_by_in_hand", side, (-most, band), not answer.is_optimal
+        yield "errors_by_captured", side, (position.captured, str(position.captured)), not answer.is_optimal
+    if answer.other_is_optimal is not None:
+        yield "against_optimal", ALL, whole, answer.other_is_optimal
+        yield "difference", ALL, whole, answer.is_optimal, answer.other_is_optimal
+        yield "difference_by_group", ALL, group, answer.is_optimal, answer.other_is_optimal
+    if answer.value is not None and problem.value is not None:
+        truth = (-problem.value, VALUE_NAMES[problem.value])
+        yield "value_accuracy", ALL, truth, answer.predicted_result == problem.value
+        yield "value_calibration", side, truth, answer.value
+
+
+def optimal_rate(answers: Sequence[Answer]) -> Estimate:
+    return rate_estimate([each.is_optimal for each in answers], [each.problem.game or 0 for each in answers])
 
 
 def with_bounds(name: str, found: Estimate | Mapping[str, Estimate] | None) -> dict[str, Any]:
@@ -91,46 +94,3 @@ def with_bounds(name: str, found: Estimate | Mapping[str, Estimate] | None) -> d
         return found and getattr(found, field)
 
     return {name: pick("value"), f"{name}_low": pick("low"), f"{name}_high": pick("high")}
-
-
-def optimal_rate(answers: Sequence[Answer]) -> Estimate:
-    return rate_estimate([answer.is_optimal for answer in answers], _clusters(answers))
-
-
-def _error_rate(answers: Sequence[Answer]) -> Estimate:
-    return rate_estimate([not answer.is_optimal for answer in answers], _clusters(answers))
-
-
-def _other_rate(answers: Sequence[Answer]) -> Estimate:
-    return rate_estimate([answer.other_is_optimal for answer in answers], _clusters(answers))
-
-
-def _difference(answers: Sequence[Answer]) -> Estimate:
-    others = [answer.other_is_optimal for answer in answers]
-    return difference_estimate([answer.is_optimal for answer in answers], others, _clusters(answers))
-
-
-def _value_accuracy(answers: Sequence[Answer]) -> Estimate:
-    hits = [answer.predicted_result == answer.problem.value for answer in answers]
-    return rate_estimate(hits, _clusters(answers))
-
-
-def _mean_value(answers: Sequence[Answer]) -> Estimate:
-    return mean_estimate([answer.value or 0.0 for answer in answers], _clusters(answers))
-
-
-def _clusters(answers: Sequence[Answer]) -> list[int]:
-    return [answer.problem.game or 0 for answer in answers]
-
-
-def _band(problem: Problem) -> str:
-    most = -(-problem.position.in_hand // _BAND) * _BAND
-    return f"{most - _BAND + 1}-{most}" if most else "0"
-
-
-def _captured(problem: Problem) -> str:
-    return str(problem.position.captured)
-
-
-def _truth(problem: Problem) -> str:
-    return VALUE_NAMES[problem.value or 0]

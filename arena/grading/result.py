@@ -1,13 +1,15 @@
 """A grade, as JSON's keys, as a DataFrame, as text and as a picture."""
 
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...support.reporting import COLOURS, aligned, plain_label, printable, save_figure
+import numpy as np
+
+from ...support.reporting import COLOURS, aligned, plain_label, printable_lines, save_figure
 from ..stats.intervals import Estimate
-from .report import ALL, Measure, with_bounds
+from .report import ALL, Answer, Measure, measure_answers, with_bounds
 
 if TYPE_CHECKING:
     import pandas
@@ -22,11 +24,13 @@ _SIDES = ("goat", "tiger")
 class Grade(dict[str, Any]):
     """The keys of `baghzero grade --json`. It prints as the command's summary."""
 
-    def __init__(self, agent: str, against: str | None, value_source: str | None, measures: list[Measure]):
-        super().__init__(agent=agent, against=against, value_source=value_source)
-        self._measures: dict[str, list[Measure]] = defaultdict(list)
-        for measure in measures:
+    def __init__(self, agent: str, against: str | None, answers: list[Answer]) -> None:
+        source = next(("wdl" if each.wdl else "value" for each in answers if each.value is not None), None)
+        self._measures: dict[str, list[Measure]] = defaultdict(list, optimal=[], by_group=[])  # these lead
+        for measure in measure_answers(answers):
             self._measures[measure.name].append(measure)
+        self |= {"agent": agent, "against": against}
+        self["value_source"] = source if self._measures["value_accuracy"] else None
         for key, name in (("positions", "optimal"), ("value_positions", "value_accuracy")):
             self[key] = sum(measure.size for measure in self._measures[name])
         for name in ("optimal", "against_optimal", "difference") if against else ("optimal",):
@@ -62,7 +66,7 @@ class Grade(dict[str, Any]):
         return self.to_frame().to_html(index=False, float_format="{:.4f}".format)
 
     def __repr__(self) -> str:
-        agent, parts = printable(self["agent"]), []
+        agent, parts = self["agent"], []
         if optimal := self._parts("optimal").get(ALL):
             parts.append(f"{agent}: {_bounded(optimal)} optimal in {self['positions']:,} positions")
             parts.append(self._table("by_group", "Optimal moves"))
@@ -71,7 +75,7 @@ class Grade(dict[str, Any]):
             verdict = "better" if gap.low > 0 else "worse" if gap.high < 0 else "no clear difference"
             other = _bounded(self._parts("against_optimal")[ALL])
             parts.append(
-                f"{printable(self['against'])}: {other} optimal in the same positions\n"
+                f"{self['against']}: {other} optimal in the same positions\n"
                 f"{agent} minus that, paired: {_bounded(gap, '+.2%')}, {verdict}"
             )
             parts.append(self._table("difference_by_group", "Difference", "+.2%"))
@@ -82,7 +86,7 @@ class Grade(dict[str, Any]):
         for opponent in OPPONENTS:
             matches = self[f"versus_{opponent}"] or {}
             parts += [_match_text(opponent, start, match) for start, match in matches.items()]
-        return "\n\n".join([*parts, "In brackets: 95% intervals."])
+        return printable_lines("\n\n".join([*parts, "In brackets: 95% intervals."]))
 
     def plot(self, path: str | Path) -> None:
         """Draw each side's share of wrong moves, through the game and by captures."""
@@ -94,14 +98,11 @@ class Grade(dict[str, Any]):
         for axes, (name, stage) in zip(panels, _STAGES.items(), strict=True):
             parts = list(self._parts(name))
             for shift, colour, side in zip((-0.2, 0.2), COLOURS, _SIDES, strict=False):
-                own = {
-                    parts.index(m.part) + shift: m.estimate for m in self._measures[name] if m.side == side
-                }
-                rates, lows, highs = (
-                    [getattr(e, key) for e in own.values()] for key in ("value", "low", "high")
-                )
-                axes.bar(list(own), rates, 0.4, color=colour, label=f"{side}s to move")
-                axes.vlines(list(own), lows, highs, color="0.15", linewidth=1)
+                own = [measure for measure in self._measures[name] if measure.side == side]
+                places = [parts.index(measure.part) + shift for measure in own]
+                rates, lows, highs = np.reshape([astuple(measure.estimate) for measure in own], (-1, 3)).T
+                axes.bar(places, rates, 0.4, color=colour, label=f"{side}s to move")
+                axes.vlines(places, lows, highs, color="0.15", linewidth=1)
             axes.set(xticks=range(len(parts)), xticklabels=parts, xlabel=stage, axisbelow=True)
             axes.grid(axis="y", color="0.92")
             axes.spines[["top", "right"]].set_visible(False)

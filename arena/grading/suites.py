@@ -17,10 +17,11 @@ from ...env.notation import format_position, parse_move, quoted
 from ...env.rules import RULE_SETS, STANDARD, Rules
 from ...solver.folders import table_name, values_hold
 from ...solver.table import VALUE_NAMES, Table, open_table
-from ...support.errors import InputError, suggestion
+from ...support.errors import InputError, errors_at, suggestion
 from ...support.files import read_text
 from ...support.versions import Format
-from ..records.position_files import PositionRow, parse_position_rows
+from ..records.game_tables import find_game_table
+from ..records.position_files import PositionRow, parse_position_rows, position_table
 
 FORMAT = Format("suite", 1)
 GROUPS = ("goat_placement", "goat_sliding", "tiger_placement", "tiger_sliding")
@@ -44,6 +45,8 @@ class Problem(NamedTuple):
     """The moves that keep the value. Empty if the position only tests a value head."""
     game: int | None = None
     """The game that it was drawn from, if known. Positions of one game are not independent evidence."""
+    played: str = ""
+    """In a file of mistakes, the move that the agent made."""
 
     @property
     def group(self) -> str:
@@ -75,15 +78,23 @@ def final_suite() -> tuple[Problem, ...]:
 
 def _read_shipped(name: str, rules: Rules) -> list[Problem]:
     data = (DATA / name).read_bytes()
-    return _parse_suite((lzma.decompress(data) if name.endswith(".xz") else data).decode(), name, rules)
+    return parse_suite((lzma.decompress(data) if name.endswith(".xz") else data).decode(), name, rules)
+
+
+def holds_suite(text: str) -> bool:
+    """Whether `text` is a table of positions with answers, and not of games."""
+    table = position_table(text)
+    return bool(table and {"value", "optimal_moves", "played"} & {*table.headings}) and not find_game_table(
+        text
+    )
 
 
 def read_suite(path: str | Path, rules: Rules) -> list[Problem]:
+    return parse_suite(read_text(path), path, rules)
+
+
+def parse_suite(text: str, path: str | Path, rules: Rules) -> list[Problem]:
     """Positions that come with no `value` or `optimal_moves` column are labelled from the solver's table."""
-    return _parse_suite(read_text(path), path, rules)
-
-
-def _parse_suite(text: str, path: str | Path, rules: Rules) -> list[Problem]:
     if version := _VERSION_LINE.search(text):
         FORMAT.check(int(version[1]), path)
         if version[2] and version[2].lower() != table_name(rules):
@@ -91,55 +102,48 @@ def _parse_suite(text: str, path: str | Path, rules: Rules) -> list[Problem]:
                 f"{path} has the answers for {quoted(version[2])}, not {table_name(rules)}. Give its --rules."
             )
     rows = parse_position_rows(text, str(path), rules, used=["value", "optimal_moves", "game"])
-    if not any(row.columns.get("value") or row.columns.get("optimal_moves") for row in rows):
-        rows = [row for row in rows if not row.game.outcome]
-        labelled = label(open_table(rules=rules), [row.game.position for row in rows])
-        return [problem._replace(game=_game_of(row)) for problem, row in zip(labelled, rows, strict=True)]
-    problems = []
-    for row in rows:
-        try:
-            problem = _parse_problem(row)
-        except InputError as error:
-            raise InputError(f"{path}, line {row.line_number}: {error}") from error
-        if not row.game.outcome:  # nobody is ever asked about a finished game
-            problems.append(problem)
-    return problems
+    has_answers = any(row.columns.get("value") or row.columns.get("optimal_moves") for row in rows)
+    rows = [row for row in rows if not row.game.outcome]  # nobody is ever asked about a finished game
+    if has_answers:
+        problems = [_parse_problem(row, path) for row in rows]
+    else:
+        problems = label(open_table(rules=rules), [row.game.position for row in rows])
+    return [
+        problem._replace(
+            game=_game_named(row.columns.get("game", "")), played=row.columns.get("played", "").upper()
+        )
+        for problem, row in zip(problems, rows, strict=True)
+    ]
 
 
-def _game_of(row: PositionRow) -> int | None:
+def _game_named(name: str) -> int | None:
     """Any text can name a game."""
-    name = row.columns.get("game", "")
-    if not name:
-        return None
-    return int(name) if re.fullmatch("[0-9]{1,9}", name) else zlib.crc32(name.encode())
+    return int(name) if re.fullmatch("[0-9]{1,9}", name) else zlib.crc32(name.encode()) or None
 
 
-def _parse_problem(row: PositionRow) -> Problem:
+def _parse_problem(row: PositionRow, path: str | Path) -> Problem:
     value = row.columns.get("value", "").lower()
     names = re.findall(r"[^\s,;]+", row.columns.get("optimal_moves", ""))
-    if not value and not names:
-        raise InputError("it has neither a value nor optimal moves. Fill one in, or remove the line.")
-    if value and value not in _VALUES:
-        raise InputError(f"{quoted(value)} is not a value. {suggestion(value, _VALUES)}")
-    optimal = tuple(parse_move(name, row.game.rules.board) for name in names)
-    legal = {move.action for move in row.game.legal_moves()}
-    for move in optimal:
-        if move.action not in legal:
-            raise InputError(f"{move} is listed as optimal, but is not legal in that position.")
-    return Problem(row.game.position, _VALUES.get(value), optimal, _game_of(row))
+    with errors_at(f"{path}, line {row.line_number}"):
+        if not value and not names:
+            raise InputError("it has neither a value nor optimal moves. Fill one in, or remove the line.")
+        if value and value not in _VALUES:
+            raise InputError(f"{quoted(value)} is not a value. {suggestion(value, _VALUES)}")
+        optimal = tuple(parse_move(name, row.game.rules.board) for name in names)
+        if illegal := set(optimal) - set(row.game.legal_moves()):
+            raise InputError(f"{illegal.pop()} is listed as optimal, but is not legal in that position.")
+    return Problem(row.game.position, _VALUES.get(value), optimal)
 
 
-def format_suite(problems: Sequence[Problem], rules: Rules, played: Sequence[Move] | None = None) -> str:
-    """`played` adds a column with a move for each problem, for people to read."""
+def format_suite(problems: Sequence[Problem], rules: Rules) -> str:
     columns = {
         "position": [format_position(each.position, rules) for each in problems],
         "value": ["" if each.value is None else VALUE_NAMES[each.value] for each in problems],
         "optimal_moves": [" ".join(map(str, each.optimal)) for each in problems],
     }
-    if played is not None:
-        columns["played"] = list(map(str, played))
-    if any(each.game is not None for each in problems):
-        columns["game"] = ["" if each.game is None else str(each.game) for each in problems]
+    games = ["" if each.game is None else str(each.game) for each in problems]
+    optional = {"played": [each.played for each in problems], "game": games}
+    columns |= {heading: cells for heading, cells in optional.items() if any(cells)}
     rows = ["\t".join(row) for row in (columns, *zip(*columns.values(), strict=True))]
     game = "" if values_hold(rules) else f" for {table_name(rules)}"
     return "\n".join([f"# baghzero suite {FORMAT.version}{game}", *rows, ""])

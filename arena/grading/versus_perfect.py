@@ -14,7 +14,6 @@ from ...solver.table import VALUE_NAMES, Table, open_table
 from ..match.batch import PlayedGame
 from ..match.openings import drawn_openings
 from ..match.playing import play_match
-from ..stats.intervals import Estimate
 from ..stats.rates import share_estimate
 from .report import with_bounds
 from .suites import label
@@ -51,29 +50,28 @@ def play_perfect(
         executor=executor,
         on_round=lambda so_far: progress(len(so_far.played), games),
     )
-    losses = [
-        {
-            "side": str(played.first_side),
-            "reason": played.reason,
-            "first_losing_move": first_losing_move(
-                table, played.game, played.first_side, played.opening_plies
-            ),
-            "moves": " ".join(map(str, played.game.moves)),
-        }
-        for played in result.played
-        if played.score == 0
-    ]
-    report = {"games": games, "distinct_games": result.report()["distinct_games"]}
+    report: dict[str, Any] = {"games": games, "distinct_games": result.report()["distinct_games"]}
     report |= {"openings": openings, "start": VALUE_NAMES[table.values([rules.start])[0]]}
     for each in (Side.TIGER, Side.GOAT):
         own = [played for played in result.played if played.first_side == each]
-        report |= with_bounds(f"lost_as_{each}", _share(own, lambda played: played.score == 0))
-        report |= with_bounds(f"fell_short_as_{each}", _share(own, partial(_fell_short, table)))
-    return report | {"losses": losses}
+        for name, holds in (
+            ("lost", lambda played: played.score == 0),
+            ("fell_short", partial(_fell_short, table)),
+        ):
+            share = share_estimate(sum(map(holds, own)) / len(own), len(set(own))) if own else None
+            report |= with_bounds(f"{name}_as_{each}", share)
+    return report | {"losses": [_loss(table, played) for played in result.played if played.score == 0]}
 
 
-def _share(games: list[PlayedGame], holds: Callable[[PlayedGame], bool]) -> Estimate | None:
-    return share_estimate(sum(map(holds, games)) / len(games), len(set(games))) if games else None
+def _loss(table: Table, played: PlayedGame) -> dict[str, Any]:
+    mistake = first_losing_move(table, played.game, played.first_side, played.opening_plies)
+    moves = " ".join(map(str, played.game.moves))
+    return {
+        "side": str(played.first_side),
+        "reason": played.reason,
+        "first_losing_move": mistake,
+        "moves": moves,
+    }
 
 
 def _fell_short(table: Table, played: PlayedGame) -> bool:

@@ -1,9 +1,10 @@
 import json
 
 import pytest
+from places import DATA
 
 from baghzero.agents.base import Decision
-from baghzero.arena import analysis
+from baghzero.arena import analysis, grade
 from baghzero.arena.analysis import analyze_game
 from baghzero.arena.analysis_text import format_analysis
 from baghzero.arena.records import GameRecord
@@ -82,3 +83,44 @@ def test_analyze_command_without_the_table(cli, tmp_path, monkeypatch):
     assert "baghzero solve" in run.err
     text = cli("analyze", path, "--agent", "minimax:depth=2").out
     assert text.splitlines()[-2].split()[-2:] == ["-1.00", "A1C1"]  # shown for the goats
+
+
+def likes_late_moves(game):
+    """Values the legal moves at 0, 0.01, 0.02, ..., leaving the first untried."""
+    tried = {move: place / 100 for place, move in enumerate(game.legal_moves()) if place}
+    values = [tried.get(move, float("nan")) for move in game.rules.board.moves]
+    return Decision(game.legal_moves()[-1], value=0.5, move_values=values)
+
+
+def test_analyze_reads_the_mistakes_of_a_grade(cli, tmp_path, monkeypatch, reference):
+    monkeypatch.setenv("BAGHZERO_TABLE", str(tmp_path))
+    agent, path = f"python:{__name__}:likes_late_moves", tmp_path / "mistakes.tsv"
+    errors = round(12 * (1 - grade(agent, sample=12, mistakes=path)["optimal"]))
+    positions = json.loads(cli("analyze", path, "--agent", agent, "--json").out)["positions"]
+    assert len(positions) == errors > 1
+    truths = {row["position"]: row for row in reference("critical-positions.tsv")}
+    for found in positions:
+        truth = truths[found["position"]]
+        names = [move.name for move in Game(found["position"]).legal_moves()]
+        assert (found["played"], found["best_move"], found["value"]) == (names[-1], names[-1], 0.5)
+        assert [(move["move"], move["value"]) for move in found["moves"]] == [
+            (name, place / 100 or None) for place, name in reversed(list(enumerate(names)))
+        ]
+        known = {move["move"]: move["exact"] for move in found["moves"] if move["exact"]}
+        assert known == dict.fromkeys(truth["optimal_moves"].split(), found["exact"])
+        assert found["exact"] == truth["value"]
+    assert cli("analyze", path, "--game", errors + 1).status == 2
+
+
+def test_a_mistake_is_shown_beside_the_tables_values(cli, monkeypatch):
+    """The file was written by version 0.1.0."""
+    table = TableOf(lambda _, move: -(move.name != "C5D5"))
+    monkeypatch.setattr("baghzero.solver.find_table", lambda rules: table)
+    agent = f"python:{__name__}:likes_late_moves"
+    text = cli("analyze", DATA / "mistakes-v1.tsv", "--agent", agent, "--game", 2).out
+    title, _, position, *moves = (line.split() for line in text.strip().splitlines())
+    assert title[1:3] == ["2:", "GGGXG/GGTTG/GGXXG/GTXTG/GGGXG"] and position == ["position", "+0.50", "draw"]
+    assert [move[0] for move in moves if move[2] != "loss"] == ["C5D5"]
+    marks = {move[0]: move[3:] for move in moves}
+    assert (marks["C5D5"], marks["C5C4"], moves[0][3:]) == (["optimal"], ["played"], ["chosen"])
+    assert [move[1] for move in moves[-3:]] == ["+0.02", "+0.01", "-"]

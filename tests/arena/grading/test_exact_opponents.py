@@ -215,7 +215,7 @@ def test_a_fresh_suite_is_seeded_balanced_and_right(perfect):
     groups = [problem.group for problem in suite if problem.optimal]
     assert [groups.count(group) for group in set(groups)] == [2] * 4
     assert [problem.value for problem in suite if not problem.optimal] == [-1] * 2
-    for position, value, optimal, _ in suite:
+    for position, value, optimal, *_ in suite:
         game = Game(position, rules=SQUARE)
         keeping = [move for move in game.legal_moves() if truth()[game.after(move).position][0] == -value]
         assert value == truth()[position][0]

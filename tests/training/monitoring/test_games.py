@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -30,6 +31,17 @@ def test_recording_changes_no_weight_and_a_resumed_run_records_the_same_games(tm
         records = read_games(resumed / "games" / f"{iteration:08d}.pgn")  # this replays every move
         assert [record.headers["Iteration"] for record in records] == [str(iteration)] * 3
         assert len({record.game.positions for record in records}) == 3
+
+
+def test_analyze_opens_recorded_games_that_were_set_up_and_cut_off(tmp_path, cli):
+    with quickly():
+        run = train_tiny(tmp_path / "run", RECORDED | {"selfplay.max_plies": 4})
+    path = run / "games" / "00000003.pgn"
+    games = [record.game for record in read_games(path)]
+    assert any(game.positions[0] != game.rules.start and not game.outcome for game in games)
+    reports = json.loads(cli("analyze", path, "--agent", f"{run}:sims=2", "--json").out)["games"]
+    for game, report in zip(games, reports, strict=True):
+        assert [move["move"] for move in report["moves"]] == list(map(str, game.moves))
 
 
 @pytest.mark.parametrize(
