@@ -70,13 +70,14 @@ def grade(
     agent, against = _pinned(agent), against and _pinned(against)
     rules = resolve_rules([agent], rules)
     resolve_rules([against or agent], rules)
-    games = GAMES if games is None and opponent else games
+    games = (GAMES if opponent else 0) if games is None else games
     if games:
         count_rounds(games, 2 if side is None else 1)
         open_table(rules=rules)
 
     def stage(unit: str) -> dict[str, Any]:
-        return {"rules": rules, "seed": seed, "executor": executor, "progress": lambda *n: progress(*n, unit)}
+        shared = {"rules": rules, "seed": seed, "executor": executor}
+        return shared | {"progress": lambda done, total: progress(done, total, unit)}
 
     problems = open_suite(suite, rules) if fresh is None else draw_suite(fresh, **stage("positions drawn"))
     if save_suite:
