@@ -84,7 +84,7 @@ def array() -> None:
         assert_same_weights(folder, "array" / Path(folder.name))
     local, side_by_side = (_figures(locally("compare", folder, "--json")) for folder in ("local", "array"))
     assert len(runs) == 4 and local == side_by_side, (local, side_by_side)
-    print("An array of 4 tasks: a local sweep's weights, and the same figures from `compare`:", local)
+    print("An array of 4 tasks: a local sweep's weights, and the same figures from `compare`.")
 
 
 def _figures(report: str) -> list:

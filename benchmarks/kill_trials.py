@@ -45,11 +45,12 @@ def start(folder: Path, iterations: int) -> subprocess.Popen:
         "baghzero",
         "train",
         "smoke",
+        "--resume-or-start",
         f"--run-dir={folder}",
         f"--iterations={iterations}",
         f"--set=evaluation.checkpoints={iterations // ITERATIONS_A_CHECKPOINT}",
     ]
-    command += [f"--set={setting}" for setting in SETTINGS] + ["--resume"] * (folder / "config.toml").exists()
+    command += [f"--set={setting}" for setting in SETTINGS]
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 
