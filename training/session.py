@@ -99,7 +99,12 @@ def train_run(
     saver = _Saver(run, folder)
     try:
         if run.progress < 1:
-            _train(run, folder, [*callbacks, saver], display)
+            with torch_settings():
+                _say_where_it_runs(run, display)
+                evaluate, show = _start_monitoring(run, folder, display)
+                _compile_kernels(run)
+                # Saving comes last: resuming undoes what was logged of an iteration that was not saved.
+                run_loop(run, run.actors, [evaluate, *callbacks, show, saver])
     except (Exception, KeyboardInterrupt):
         with suppress(OSError, InputError):
             saver.leave_a_checkpoint()
@@ -109,37 +114,38 @@ def train_run(
         display.say(f"A callback stopped the run after iteration {run.history.iteration}.")
 
 
-def _train(run: RunState, folder: RunFolder, callbacks: Sequence[Callback], display: ProgressDisplay) -> None:
-    config, actors, done = run.config, run.actors, run.history.iteration
-    dashboard = Dashboard(folder.path, config, done + 1 if done else 0)
-    with torch_settings():
-        if (config.device, run.learner.device) == ("auto", "cpu"):
-            display.say("No GPU was found that this network can use, so `auto` falls back to the CPU.")
-        workers = 0 if config.workers == 0 else actors.executor.workers
-        display.say(
-            f"Learning on {run.learner.device} (threads: {torch.get_num_threads()}). Self-play on "
-            f"{config.selfplay.device} (workers: {workers}, selfplay.shards: {config.selfplay.shards})."
-        )
-        display.say(
-            f"Watch this run with: {shell_command('tensorboard', '--logdir', folder.path.as_posix())}"
-        )
-        evaluation = Evaluation(run, folder, actors.executor, dashboard)
-        if not done and (metrics := evaluation.at_start()):
-            dashboard.add_metrics(metrics, 0)
-            folder.add_metrics(metrics)
-            display.show_start(metrics)
-        _compile_kernels(run)
-        alarms = Alarms(folder.read_metrics())
+def _say_where_it_runs(run: RunState, display: ProgressDisplay) -> None:
+    config, device = run.config, run.learner.device
+    if (config.device, device) == ("auto", "cpu"):
+        display.say("No GPU was found that this network can use, so `auto` falls back to the CPU.")
+    workers = 0 if config.workers == 0 else run.actors.executor.workers
+    display.say(
+        f"Learning on {device} (threads: {torch.get_num_threads()}). Self-play on "
+        f"{config.selfplay.device} (workers: {workers}, selfplay.shards: {config.selfplay.shards})."
+    )
+    display.say(f"Watch this run with: {shell_command('tensorboard', '--logdir', run.folder.as_posix())}")
 
-        def show(iteration: Iteration) -> None:
-            metrics = dict(iteration.metrics)
-            dashboard.add_metrics(metrics, iteration.number)
-            for warning in alarms.raised_by(metrics):
-                dashboard.add_text("warnings", [warning], iteration.number)
-                display.say(warning)
-            display.show(metrics, iteration.progress, iteration.checkpoint is not None)
 
-        run_loop(run, actors, [evaluation, *callbacks, show])
+def _start_monitoring(run: RunState, folder: RunFolder, display: ProgressDisplay) -> list[Callback]:
+    """Measure a new run's first network. Returns the callbacks that evaluate and that show each iteration."""
+    done = run.history.iteration
+    dashboard = Dashboard(folder.path, run.config, done + 1 if done else 0)
+    evaluation = Evaluation(run, folder, run.actors.executor, dashboard)
+    if not done and (metrics := evaluation.at_start()):
+        dashboard.add_metrics(metrics, 0)
+        folder.add_metrics(metrics)
+        display.show_start(metrics)
+    alarms = Alarms(folder.read_metrics())
+
+    def show(iteration: Iteration) -> None:
+        metrics = dict(iteration.metrics)
+        dashboard.add_metrics(metrics, iteration.number)
+        for warning in alarms.raised_by(metrics):
+            dashboard.add_text("warnings", [warning], iteration.number)
+            display.say(warning)
+        display.show(metrics, iteration.progress, iteration.checkpoint is not None)
+
+    return [evaluation, show]
 
 
 class _Saver:

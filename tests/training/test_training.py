@@ -128,6 +128,18 @@ def test_a_fault_in_every_later_save_leaves_a_run_that_resumes(finished, tmp_pat
     assert_same_run(train(run_dir=tmp_path / "run", resume=True, quiet=True), finished)
 
 
+def test_a_stop_during_a_save_leaves_no_gap_in_the_curves(finished, tmp_path):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+
+        def interrupt_once(*_):
+            patch.undo()
+            raise KeyboardInterrupt
+
+        patch.setattr(RunFolder, "save", interrupt_once)
+        train_tiny(tmp_path)
+    assert_same_run(train(run_dir=tmp_path, resume=True, quiet=True), finished)
+
+
 def test_divergence_stops_the_run_at_its_last_good_state(finished, tmp_path):
     log_softmax = torch.Tensor.log_softmax
     with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match="diverged"):
