@@ -37,8 +37,8 @@ def _start_as_identity(layers: nn.ModuleList) -> None:
 class MlpTrunk(nn.Module):
     """A linear layer, and residual blocks of two more each.
 
-    Training swaps in shared layers, whose units are (batch, parts, units): see `shared_layers`. The compiled
-    kernel in `sparse_mlp` computes the same function, and is tested against it.
+    Training swaps in the layers of `shared_layers`. The compiled kernel in `sparse_mlp` computes the same
+    function, and is tested against it.
     """
 
     def __init__(self, layout: InputLayout, width: int, blocks: int) -> None:
@@ -48,7 +48,7 @@ class MlpTrunk(nn.Module):
         _start_as_identity(self.layers)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return _residual(self.layers, self.stem(inputs)).flatten(1).relu()
+        return _residual(self.layers, self.stem(inputs)).relu()
 
 
 class ConvTrunk(nn.Module):
@@ -165,10 +165,14 @@ class Network(Model):
 
     def for_search(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         features = self.trunk(inputs)
+        outcomes = torch.cat([self.outcome(features), self.delay(features)], dim=1)
+        return self.policy(inputs, features), outcomes
+
+    def policy(self, inputs: Tensor, features: Tensor) -> Tensor:
+        """The logit of every action, from the head of the side to move."""
         goat = functional.pad(self.goat_policy(features), (0, self.jumps))
         tiger = functional.pad(self.tiger_policy(features), (self.placements, 0))
-        outcomes = torch.cat([self.outcome(features), self.delay(features)], dim=1)
-        return self._by_turn(inputs, goat, tiger), outcomes
+        return self._by_turn(inputs, goat, tiger)
 
     def networks(self) -> dict[str, "Network"]:
         return {"": self}

@@ -23,7 +23,7 @@ def command(
     run_dir: Annotated[Path | None, typer.Option(help="Default: a new folder under runs/.")] = None,
     minutes: Annotated[float | None, typer.Option(help="The length of the whole run.")] = None,
     iterations: Annotated[
-        int | None, typer.Option(help="The same in iterations: exactly repeatable.")
+        int | None, typer.Option(help="The same in iterations: exactly repeatable on a CPU.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Seeds every random choice.")] = None,
     workers: WorkersOption = None,

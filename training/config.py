@@ -149,11 +149,11 @@ class TrainConfig(Settings):
     minutes: float | None = Field(default=None, gt=0, le=1_000_000)
     """Stop after this long, without compilation and the first and last evaluations. With no limit: 10."""
     iterations: int | None = Field(default=None, ge=1, le=99_999_999)
-    """Stop after this many iterations. Without `minutes`, the run is exactly repeatable."""
+    """Stop after this many iterations. Without `minutes`, a run on the CPU is exactly repeatable."""
     workers: int | None = Field(default=None, ge=0, le=1024)
     """Processes that play. Default: one for each core. With 0, everything runs in the calling process."""
     device: Device = "cpu"
-    """Where the learner runs. `auto` takes a GPU if there is one. A pattern network learns on the CPU."""
+    """Where the learner runs. `auto` takes a GPU if there is one."""
     network: NetworkSettings = NetworkSettings()
     selfplay: SelfPlaySettings = SelfPlaySettings()
     search: SearchSettings = SearchSettings(sims=2, optimism=0.2, prior_weight=0, prune=0.1, caution=0)
@@ -184,10 +184,6 @@ class TrainConfig(Settings):
     def _method_fits(self) -> Self:
         if self.search.sims < (least := 1 if self.search.algorithm == "best-first" else 2):
             raise ValueError(f"search.sims must be at least {least}, or self-play has nothing to teach")
-        if self.network.architecture == "patterns" and self.device not in ("cpu", "auto"):
-            raise ValueError(
-                f"device = {self.device} does not apply to a pattern network. Try the preset gpu"
-            )
         return self
 
     @model_validator(mode="after")

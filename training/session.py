@@ -117,7 +117,7 @@ def train_run(
 def _say_where_it_runs(run: RunState, display: ProgressDisplay) -> None:
     config, device = run.config, run.learner.device
     if (config.device, device) == ("auto", "cpu"):
-        display.say("No GPU was found that this network can use, so `auto` falls back to the CPU.")
+        display.say("No GPU was found, so `auto` falls back to the CPU.")
     workers = 0 if config.workers == 0 else run.actors.executor.workers
     display.say(
         f"Learning on {device} (threads: {torch.get_num_threads()}). Self-play on "

@@ -80,7 +80,6 @@ class RunState:
     def end_iteration(self, shard: ShardResult, context: Context) -> dict[str, float]:
         """Add the iteration to the history, and return its metrics."""
         assert self._clock_zero is not None
-        self.learner.end_iteration()
         history, counts = self.history, shard.counts
         seconds = time.perf_counter() - self._clock_zero - history.seconds
         history.iteration += 1

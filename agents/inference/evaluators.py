@@ -20,23 +20,21 @@ from .sparse_mlp import SparseMlp
 
 
 def resolve_device(name: str) -> str:
-    """`cpu`, `cuda`, `cuda:N` or `mps` if it is here; for `auto`, the best one that is."""
+    """`cpu`, `cuda:N` or `mps` if it is here; for `auto`, the best one that is. `cuda` is the first GPU."""
     if name == "cpu":
         return name
     import torch
 
-    present = []
-    if torch.cuda.is_available():
-        present += ["cuda", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
-    if torch.backends.mps.is_available():
-        present.append("mps")
-    present.append("cpu")
-    if name == "auto":
-        return present[0]
-    if name not in present:
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    present = [f"cuda:{number}" for number in range(gpus)]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    device = {"auto": present[0], "cuda": "cuda:0"}.get(name, name)
+    if device not in present:
         choices = ", ".join(present)
         raise InputError(f"torch {torch.__version__} finds no {name} device here. Use {choices} or auto.")
-    return name
+    if name.startswith("cuda:"):
+        torch.cuda.set_device(name)  # optimisers query the current GPU, which would open a context on GPU 0
+    return device
 
 
 def make_search(

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ...support.lanes import BLOCK
 from ..features import InputLayout
@@ -52,22 +53,25 @@ class PatternTrunk(nn.Module):
         self.top_biases = nn.Parameter(torch.zeros(shapes["trunk.top_biases"]))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        tigers, goats = inputs[:, : self._points], inputs[:, self._points : 2 * self._points]
-        patterns = ((2 * tigers + goats) @ self.place_values.to(inputs.dtype)).long()
-        counts = self._counts(inputs[:, self._plane_bits :])
-        entries = torch.cat(
-            [self.count_entries.flatten()[counts, None], self.entries[self.first_patterns + patterns]], dim=1
-        )
-        top = self.tops.flatten()[counts]
+        entries, top = self.look_up(inputs)
         units, first = self._add_rows(self.value_table, entries), 0
         for bias in self.top_biases.split(TOP_WIDTH, dim=1):
             size = TOP_WIDTH if first else self.value_table.shape[1]
-            matrices = self.top_weights[:, first : first + size][top]
-            units = ((units[:, None] @ matrices)[:, 0] + bias[top]).relu()
+            matrices = self.top_weights[:, first : first + size].index_select(0, top)
+            units = ((units[:, None] @ matrices)[:, 0] + bias.index_select(0, top)).relu()
             first += size
         return torch.cat(
             [self._add_rows(self.policy_table, entries[:, : self._policy_entries]), units], dim=1
         )
+
+    def look_up(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Each position's entries, and its top."""
+        tigers, goats = inputs[:, : self._points], inputs[:, self._points : 2 * self._points]
+        # In integers, since a product of matrices in TF32 or bfloat16 would round a pattern's number.
+        patterns = ((2 * tigers + goats).long()[:, :, None] * self.place_values).sum(dim=1)
+        counts = self._counts(inputs[:, self._plane_bits :])
+        entries = [self.count_entries.flatten()[counts, None], self.entries[self.first_patterns + patterns]]
+        return torch.cat(entries, dim=1), self.tops.flatten()[counts]
 
     def _counts(self, one_hot: Tensor) -> Tensor:
         """Goats in hand, captures and side to move as one index."""
@@ -79,4 +83,5 @@ class PatternTrunk(nn.Module):
 
     def _add_rows(self, table: Tensor, entries: Tensor) -> Tensor:
         rows, symmetries = entries // 2**SYMMETRY_BITS, entries % 2**SYMMETRY_BITS
-        return table[rows].gather(2, self.unit_orders[symmetries]).sum(dim=1).relu()
+        orders = functional.embedding(symmetries, self.unit_orders)
+        return functional.embedding(rows, table).gather(2, orders).sum(dim=1).relu()

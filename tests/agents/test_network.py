@@ -141,10 +141,13 @@ def test_a_missing_device_is_refused_by_name():
         resolve_device(missing)
 
 
-def test_a_gpu_is_chosen_by_its_number(monkeypatch):
+def test_a_gpu_is_chosen_by_its_number_and_becomes_the_current_one(monkeypatch):
+    current = []
+    monkeypatch.setattr(torch.cuda, "set_device", current.append)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert [resolve_device(name) for name in ("auto", "cuda:1")] == ["cuda", "cuda:1"]
+    assert [resolve_device(name) for name in ("auto", "cuda", "cuda:1")] == ["cuda:0", "cuda:0", "cuda:1"]
+    assert current == ["cuda:1"]
     with pytest.raises(InputError, match="no cuda:2 device.*cuda:1"):
         resolve_device("cuda:2")
 

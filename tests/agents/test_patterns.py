@@ -19,9 +19,9 @@ from baghzero.env import Game, InputError, Rules, Side, load_rules
 from baghzero.env.game import batch_games
 from baghzero.training import Samples, TrainConfig
 from baghzero.training.context import Context
-from baghzero.training.learning.forward import TorchForward
+from baghzero.training.learning.forward import torch_forward
 from baghzero.training.learning.losses import default_loss, targets_of
-from baghzero.training.learning.patterns import PatternLearner
+from baghzero.training.learning.patterns import CompiledPatterns, TorchPatterns
 from baghzero.training.selfplay.samples import UNKNOWN_DELAY, apply_symmetries
 
 CASES = {
@@ -141,7 +141,7 @@ def context_with(rules, **learner):
 
 def descending_plainly(network):
     """A forward pass and a context in which a table's row moves by just its gradient."""
-    forward = PatternLearner(network)
+    forward = CompiledPatterns(network)
     forward.squares[:] = 1e12  # so large that Adagrad's step is the rate, over 1e6, times the gradient
     config = TrainConfig(learner={"schedule": "constant", "table_memory": 1e9})
     beyond_its_limit = config.learner.model_copy(update={"table_rate": 1e6})
@@ -164,7 +164,7 @@ def test_the_compiled_gradients_of_any_loss_agree_with_autograd(case):
     plain, batch = network_of(rules, *size), batch_of(unfinished_games(rules, 100))
     compiled = copy.deepcopy(plain)
     forward, context = descending_plainly(compiled)
-    some_loss(TorchForward(plain, "cpu")(batch, context), batch).backward()
+    some_loss(torch_forward(plain, batch, context), batch).backward()
     some_loss(forward(batch, context), batch).backward()
     assert_same_gradients(compiled, plain, tables=False)
     assert_same_gradients(compiled, plain, tables=True)
@@ -173,7 +173,7 @@ def test_the_compiled_gradients_of_any_loss_agree_with_autograd(case):
 def learn_in_torch(network, batch):
     """Leave `default_loss`'s gradients in the network. Returns its curves, and the value's errors."""
     context = context_with(network.layout.rules)
-    outputs = TorchForward(network, "cpu")(batch, context)
+    outputs = torch_forward(network, batch, context)
     default_loss(outputs, targets_of(batch, context, "cpu"), context).backward()
     win, _, loss = outputs["value"].detach().softmax(dim=1).numpy().T
     return context.curves, np.abs(win - loss - batch.value)
@@ -186,7 +186,7 @@ def test_the_compiled_default_loss_agrees_with_torch_s_and_so_do_its_gradients(c
     plain, batch = network_of(rules, *size), batch_of(unfinished_games(rules, 100))
     compiled, context = copy.deepcopy(plain), context_with(rules, table_rate=0)
     curves, errors = learn_in_torch(plain, batch)
-    np.testing.assert_allclose(PatternLearner(compiled).learn(batch, context), errors, atol=1e-4)
+    np.testing.assert_allclose(CompiledPatterns(compiled).learn(batch, context), errors, atol=1e-4)
     for name in ("loss/policy", "loss/value", "loss/delay"):
         assert context.curves[name] == pytest.approx(curves[name], rel=1e-4)
     assert_same_gradients(compiled, plain, tables=False)
@@ -211,14 +211,40 @@ def test_a_row_takes_adagrad_s_step():
     plain, batch = network_of(Rules()), batch_of([Game(moves=["B1"])])
     compiled = copy.deepcopy(plain)
     context = context_with(Rules(), table_rate=0.1, table_memory=4, batch_size=2)
-    some_loss(TorchForward(plain, "cpu")(batch, context), batch).backward()
-    forward = PatternLearner(compiled)
+    some_loss(torch_forward(plain, batch, context), batch).backward()
+    forward = CompiledPatterns(compiled)
     forward.squares[:] = 0.3
     some_loss(forward(batch, context), batch).backward()
     row = int(plain.trunk.count_entries[19, 0, 1]) >> SYMMETRY_BITS  # it is read only once
     gradient = plain.trunk.value_table.grad[row]
     step = 0.1 * gradient / (0.75 * 0.3 + gradient.square().mean() + 1e-4 / 2**2).sqrt()
     torch.testing.assert_close(compiled.trunk.value_table[row], plain.trunk.value_table[row].detach() - step)
+
+
+def test_in_torch_a_row_takes_one_step_for_a_batch_and_leaks_for_each_use():
+    plain, batch = network_of(Rules()), batch_of([Game(moves=[move]) for move in ("B1", "C3", "B2")])
+    trained = copy.deepcopy(plain)
+    context = context_with(Rules(), table_rate=0.1, table_memory=4, batch_size=2)
+    some_loss(torch_forward(plain, batch, context), batch).backward()
+    forward = TorchPatterns(trained)
+    forward.squares[:] = 0.3
+    some_loss(forward(batch, context), batch).backward()
+    row, unused = (int(plain.trunk.count_entries[in_hand, 0, 1]) >> SYMMETRY_BITS for in_hand in (19, 5))
+    for name in ("trunk.value_table", "trunk.policy_table"):
+        before, after = plain.get_parameter(name), trained.get_parameter(name)
+        gradient = before.grad[row]
+        step = 0.1 * gradient / (0.75**3 * 0.3 + gradient.square().mean() + 1e-4 / 2**2).sqrt()
+        torch.testing.assert_close(after[row], before[row] - step)
+        assert torch.equal(after[unused], before[unused]) and after.grad is None
+    assert (forward.squares[:, unused] == 0.3).all()
+
+
+def test_low_precision_products_do_not_change_which_rows_are_read():
+    network, batch = network_of(Rules()), batch_of(unfinished_games(Rules(), 100))
+    inputs = torch.from_numpy(network.layout.encode(batch.positions))
+    exact, _ = network.trunk.look_up(inputs)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(network.trunk.look_up(inputs)[0], exact)
 
 
 def test_tables_that_would_not_fit_are_refused():

@@ -75,7 +75,6 @@ def test_one_limit_lifts_the_other():
         ("selfplay={random_starts=0.6,replay_starts=0.6}", "more than 1"),
         ("search.sims=0", "at least 1"),
         ("network.width=16", "needs a width of 64"),
-        ("device=cuda", "does not apply to a pattern network"),
         ("selfplay.threads=2", "unknown setting"),
         ("network=3", "network = 3"),
         ("seed", "Write it like"),

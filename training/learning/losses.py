@@ -71,5 +71,14 @@ def outcome_targets(batch: Batch) -> np.ndarray:
     return np.stack([(decisive + batch.value) / 2, 1 - decisive, (decisive - batch.value) / 2], axis=1)
 
 
+def density(units: Tensor) -> Tensor:
+    """A smooth stand-in for the share of a layer's units that are active, in every second row.
+
+    Unlike an L1 penalty, it cannot be lowered by shrinking all the units.
+    """
+    rows = units[::2]
+    return (rows.mean(dim=1).square() / (rows.square().mean(dim=1) + 1e-8)).mean()
+
+
 def _entropy(policies: Tensor) -> Tensor:
     return -torch.xlogy(policies, policies).sum() / len(policies)

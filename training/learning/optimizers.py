@@ -21,17 +21,9 @@ Schedule = Callable[[float], float]
 _FINAL_RATE = 0.05
 _NUMBER = ":number"  # marks what was a plain number, and not a tensor
 
-
-def _sgd(groups: list[dict[str, Any]], lr: float) -> Optimizer:
-    optimizer = SGD(groups, lr, momentum=0.9, fused=True)
-    for group in groups:  # the fused step needs all its buffers or none, and a parameter may join in late
-        for parameter in group["params"]:
-            optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
-    return optimizer
-
-
 OPTIMIZERS: Registry[OptimizerFactory] = Registry(
-    "optimizer", {"soap": Soap, "adamw": partial(AdamW, fused=True), "sgd": _sgd}
+    "optimizer",
+    {"soap": Soap, "adamw": partial(AdamW, fused=True), "sgd": partial(SGD, momentum=0.9, foreach=True)},
 )
 SCHEDULES: Registry[Schedule] = Registry(
     "schedule",
@@ -80,41 +72,31 @@ class StoredOptimizer:
             {"params": vectors, "weight_decay": 0.0},
         ]
         self._optimizer = OPTIMIZERS[self._name](groups, lr=settings.learning_rate)
-        self._first_groups = [dict(group) for group in self._optimizer.param_groups]
-        self._peak_rates = [group["lr"] for group in self._optimizer.param_groups]
+        self._first = {holder: dict(values) for holder, values in self._holders().items()}
 
     def step(self, share: float) -> None:
         """Step with this share of each group's own learning rate."""
-        for group, peak in zip(self._optimizer.param_groups, self._peak_rates, strict=True):
-            group["lr"] = share * peak
+        for number, group in enumerate(self._optimizer.param_groups):
+            group["lr"] = share * self._first[str(number)]["lr"]
         self._optimizer.step()
 
-    def pack(self) -> None:
-        """Shrink SOAP's state, before it may be saved."""
-        if isinstance(self._optimizer, Soap):
-            self._optimizer.pack()
+    def _holders(self) -> dict[str, dict[str, Any]]:
+        """The optimiser's own dicts: each parameter's state by its name, and each group by its number."""
+        states = {name: self._optimizer.state.get(tensor, {}) for name, tensor in self._parameters.items()}
+        return states | {str(number): group for number, group in enumerate(self._optimizer.param_groups)}
 
     def state(self) -> dict[str, np.ndarray]:
         """Each parameter's state, and whatever the optimiser has changed in its groups."""
-        held = {
-            name: self._optimizer.state.get(parameter, {}) for name, parameter in self._parameters.items()
-        }
-        for number, (group, first) in enumerate(
-            zip(self._optimizer.param_groups, self._first_groups, strict=True)
-        ):
-            held[str(number)] = {
-                key: value
-                for key, value in group.items()
-                if key != "lr" and (value is not first.get(key) or isinstance(value, Tensor))
-            }
         arrays = {}
-        for holder, values in held.items():
+        for holder, values in self._holders().items():
             for key, value in values.items():
                 if isinstance(value, Tensor):
                     arrays[f"{holder}.{key}"] = value.detach().cpu().numpy().copy()
+                elif key in ("lr", "params") or value == self._first[holder].get(key):
+                    continue
                 elif isinstance(value, int | float):
                     arrays[f"{holder}.{key}{_NUMBER}"] = np.array(value)
-                elif value is not None:
+                else:
                     raise InputError(
                         f"The optimizer {self._name!r} keeps a {type(value).__name__} as {key!r}, so a run "
                         "could not resume. Its state must be tensors and numbers."
@@ -122,24 +104,12 @@ class StoredOptimizer:
         return arrays
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        held: dict[str, dict[str, Any]] = {}
+        states, groups = self._optimizer.state, self._optimizer.param_groups
         for name, array in arrays.items():
             holder, _, key = name.removesuffix(_NUMBER).rpartition(".")
-            held.setdefault(holder, {})[key] = array.item() if name.endswith(_NUMBER) else torch.tensor(array)
-        # torch knows which of an optimiser's tensors belong on the device.
-        stored = self._optimizer.state_dict()
-        stored["state"] = {}
-        names = {parameter: name for name, parameter in self._parameters.items()}
-        for number, group in enumerate(stored["param_groups"]):
-            group |= held.get(str(number), {})
-            parameters = self._optimizer.param_groups[number]["params"]
-            for index, parameter in zip(group["params"], parameters, strict=True):
-                if state := held.get(names[parameter]):
-                    stored["state"][index] = state
-        self._optimizer.load_state_dict(stored)
-        for number, group in enumerate(self._optimizer.param_groups):  # loading has copied their values
-            restored = held.get(str(number), {})
-            self._first_groups[number] = {key: value for key, value in group.items() if key not in restored}
+            values = groups[int(holder)] if holder.isdigit() else states[self._parameters[holder]]
+            values[key] = array.item() if name.endswith(_NUMBER) else torch.tensor(array)
+        self._optimizer.load_state_dict(self._optimizer.state_dict())  # moves its tensors to the device
 
 
 def try_optimizer(settings: LearnerSettings) -> None:

@@ -1,5 +1,9 @@
-"""Training a pattern network through its kernels."""
+"""Training a pattern network: through its kernels on a CPU, and in torch on a GPU.
 
+A batch touches few of a table's rows, so the tables have no torch optimiser. The backward pass updates them.
+"""
+
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +13,12 @@ from torch import Tensor
 from ...agents.network import Network
 from ...agents.patterns.backward import Adagrad
 from ...agents.patterns.forward import WEIGHT_NAMES, Activations, PatternWeights, find_entries
-from ...agents.patterns.layout import TOP_WIDTH, pattern_layout
+from ...agents.patterns.layout import SYMMETRY_BITS, TOP_WIDTH, pattern_layout
 from ...env.board import MAX_MOVES
 from ...support.lanes import aligned
 from ..context import Context
 from ..selfplay.samples import Batch
-from .forward import ILLEGAL_LOGIT, Outputs, value_heads
+from .forward import ILLEGAL_LOGIT, Outputs, torch_forward, value_heads
 from .losses import DELAY_WEIGHT, outcome_targets
 from .optimizers import scheduled_share
 from .pattern_kernels import CURVES, CompiledLoss, Step, backward_batch, forward_batch, learn_batch
@@ -22,11 +26,46 @@ from .pattern_kernels import CURVES, CompiledLoss, Step, backward_batch, forward
 _EPSILON = 1e-4  # Adagrad's, on the scale of one sample's squared gradient, before the batch's mean
 
 
-class PatternLearner:
-    """Takes batches through a pattern network. The backward pass also updates the tables, by Adagrad.
+def _adagrad_numbers(context: Context) -> tuple[float, float, float]:
+    """The rate, the leak and the epsilon of `Adagrad`."""
+    settings = context.config.learner
+    rate = settings.table_rate * scheduled_share(settings.schedule, context.progress)
+    return rate, 1 - 1 / settings.table_memory, _EPSILON / settings.batch_size**2
 
-    A batch touches few of a table's rows, so the tables get no dense gradient, and no torch optimiser.
+
+class TorchPatterns:
+    """Takes batches through a pattern network's torch module, on any device.
+
+    A row takes one step of `Adagrad` for the whole batch. Its accumulator leaks once for each use, as in the
+    kernels, so the settings mean the same at any batch size.
     """
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        tables = [network.get_parameter(name) for name in WEIGHT_NAMES[:2]]
+        self.squares = tables[0].new_zeros(2, len(tables[0]))
+        network.trunk.register_forward_pre_hook(self._count_uses)
+        for table, squares in zip(tables, self.squares, strict=True):
+            if table.requires_grad:
+                table.register_post_accumulate_grad_hook(partial(self._update, squares))
+
+    def __call__(self, batch: Batch, context: Context) -> Outputs:
+        self._numbers = _adagrad_numbers(context)
+        return torch_forward(self._network, batch, context)
+
+    def _count_uses(self, trunk: Any, inputs: tuple[Tensor]) -> None:
+        rows = trunk.look_up(*inputs)[0] // 2**SYMMETRY_BITS
+        self._uses = rows.flatten().bincount(minlength=self.squares.shape[1])
+
+    def _update(self, squares: Tensor, table: Any) -> None:
+        rate, leak, epsilon = self._numbers
+        squares.mul_(leak**self._uses).add_(table.grad.square().mean(dim=1))
+        table.addcdiv_(table.grad, (squares + epsilon).sqrt()[:, None], value=-rate)
+        table.grad = None
+
+
+class CompiledPatterns:
+    """Takes batches through a pattern network's kernels."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -36,7 +75,7 @@ class PatternLearner:
             table.requires_grad_(False).data = torch.from_numpy(aligned(table.detach().numpy()))
         self._dense = parameters[2:]
         self._weights = PatternWeights(*(parameter.detach().numpy() for parameter in parameters))
-        self.squares = np.zeros((2, len(self._weights.value_table)), np.float32)
+        self.squares = torch.zeros(2, len(self._weights.value_table))
         """Adagrad's accumulator for each row of each table."""
         self._buffers = [Activations.allocate(self._layout, self._weights, 0)] * 2
 
@@ -60,24 +99,15 @@ class PatternLearner:
         return errors
 
     def _begin(self, batch: Batch, context: Context) -> Step:
-        layout, weights, settings, count = (
-            self._layout,
-            self._weights,
-            context.config.learner,
-            len(batch.rows),
-        )
+        layout, weights, count = self._layout, self._weights, len(batch.rows)
         if len(self._buffers[0].tops) < count:
             self._buffers = [Activations.allocate(layout, weights, count) for _ in range(2)]
         found, deltas = self._buffers
         find_entries(layout, batch.positions, found, count)
         order = np.argsort(found.tops[:count].astype(np.uint8), kind="stable")
-        rate = settings.table_rate * scheduled_share(settings.schedule, context.progress)
-        numbers = np.array(
-            [rate, 1 - 1 / settings.table_memory, _EPSILON / settings.batch_size**2], np.float32
-        )
-        for_values, for_policy = (
-            Adagrad(table, squares, *numbers) for table, squares in zip(weights, self.squares, strict=False)
-        )
+        numbers, squares = np.array(_adagrad_numbers(context), np.float32), self.squares.numpy()
+        for_values = Adagrad(weights.value_table, squares[0], *numbers)
+        for_policy = Adagrad(weights.policy_table, squares[1], *numbers)
         gradients = PatternWeights(*weights[:2], *(torch.zeros_like(dense).numpy() for dense in self._dense))
         return Step(layout, weights, gradients, for_values, for_policy, found, deltas, order)
 

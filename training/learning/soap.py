@@ -36,26 +36,7 @@ class Soap(Optimizer):
                 if parameter.grad is not None:
                     if not (state := self.state[parameter]):
                         state.update(_first_state(parameter))
-                    _unpack(state)
                     _update(parameter, parameter.grad, state, group["lr"], group["weight_decay"])
-
-    def pack(self) -> None:
-        """Halve the state for saving, by dropping the covariances and rounding the bases.
-
-        Training goes on from the packed state, so a resumed run stays exact.
-        """
-        for state in self.state.values():
-            for side in (0, 1):
-                if state.pop(f"covariance{side}", None) is not None:
-                    state[f"basis{side}"] = state[f"basis{side}"].half()
-
-
-def _unpack(state: dict[str, Any]) -> None:
-    """A covariance is nearly diagonal in its own basis, and the averaged squares add up to that diagonal."""
-    for side in (0, 1):
-        if f"basis{side}" in state and f"covariance{side}" not in state:
-            basis = state[f"basis{side}"] = state[f"basis{side}"].float()
-            state[f"covariance{side}"] = basis * state["squares"].sum(dim=1 - side) @ basis.T
 
 
 def _first_state(parameter: Tensor) -> dict[str, Any]:
@@ -88,6 +69,9 @@ def _follow_gradients(state: dict[str, Any], gradient: Tensor) -> None:
     for side in (0, 1):
         if (basis := state.get(f"basis{side}")) is None:
             continue
+        if f"covariance{side}" not in state:
+            # It is nearly diagonal in its own basis, and the averaged squares add up to that diagonal.
+            state[f"covariance{side}"] = basis * state["squares"].sum(dim=1 - side) @ basis.T
         covariance = state[f"covariance{side}"]
         if state["steps"] % 2:
             rows = gradient.T if side else gradient

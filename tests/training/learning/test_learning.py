@@ -32,20 +32,17 @@ def some_samples(rules="standard"):
     return default_targets(untrained_games(context), context)
 
 
-@pytest.mark.parametrize("steps_a_packing", [1, 30, 1000])
-def test_soap_beats_adam_on_an_ill_conditioned_problem(steps_a_packing):
+def test_soap_beats_adam_on_an_ill_conditioned_problem():
     def final_loss(kind):
         torch.manual_seed(0)
         mixing = torch.linalg.qr(torch.randn(12, 12)).Q * torch.logspace(0, -2, 12)
         inputs, truth = torch.randn(200, 12) @ mixing.T, torch.randn(4, 12)
         weight = torch.zeros(4, 12, requires_grad=True)
         optimizer = kind([weight], 0.05)
-        for step in range(1, 201):
+        for _ in range(200):
             weight.grad = None
             (loss := (inputs @ (weight - truth).T).square().mean()).backward()
             optimizer.step()
-            if kind is Soap and step % steps_a_packing == 0:
-                optimizer.pack()
         return loss.item()
 
     soap, adam = final_loss(Soap), final_loss(torch.optim.Adam)
@@ -68,18 +65,18 @@ def test_shared_weights_give_every_image_of_a_position_the_same_answer(name):
     symmetries = np.arange(len(turned.rows)) % len(rules.board.symmetries)
     apply_symmetries(rules.tables, symmetries, turned.positions, turned.actions)
     assert not torch.allclose(answers(turned), answers(samples), atol=0.01)
-    share_weights(network, len(rules.board.symmetries))
+    share_weights(network)
     torch.testing.assert_close(answers(turned), answers(samples), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("name", "symmetries"), [("standard", 8), ("standard", 1), ("aadu-puli", 2)])
+@pytest.mark.parametrize(("name", "symmetries"), [("standard", 8), ("aadu-puli", 2)])
 def test_shared_layers_give_the_dense_network_s_outputs_and_gradients(name, symmetries):
     torch.manual_seed(0)
     rules, settings = load_rules(name), NetworkSettings(architecture="mlp", width=24, blocks=2)
     shared = build_network(rules, settings)
     for parameter in shared.parameters():
         torch.nn.init.normal_(parameter, std=0.2)
-    share_weights(shared, symmetries)
+    share_weights(shared)
     sharing = mlp_sharing(rules, settings, symmetries)
     dense = build_network(rules, settings, {k: sharing[k].spread(v) for k, v in shared.weights().items()})
 
@@ -94,7 +91,7 @@ def test_shared_layers_give_the_dense_network_s_outputs_and_gradients(name, symm
 
 
 def test_the_learner_trains_the_trunk_s_own_forward_pass(monkeypatch):
-    monkeypatch.setattr(MlpTrunk, "forward", lambda trunk, inputs: trunk.stem(inputs).relu().flatten(1))
+    monkeypatch.setattr(MlpTrunk, "forward", lambda trunk, inputs: trunk.stem(inputs).relu())
     learner, context = learner_and_context()
     before = learner.weights()
     learn(learner, context, steps=3)
@@ -179,7 +176,7 @@ def test_an_auxiliary_head_means_the_same_after_its_trunk_is_made_dense():
     )
     shared = build_network(rules, settings)
     shared.heads["mine"] = torch.nn.Linear(32, 2)
-    share_weights(shared, 8)
+    share_weights(shared)
     dense = build_network(rules, settings, in_each_network(spread_weights, rules, settings, shared.weights()))
     inputs = (torch.rand(5, shared.layout.size) < 0.2).float()
     torch.testing.assert_close(*(each.heads["mine"](each.trunk(inputs)) for each in (shared, dense)))
