@@ -1,5 +1,10 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
 SOURCE := __init__.py __main__.py train.py cli play training arena agents solver env execution support configs
 
 .PHONY: train test lint types setup
@@ -15,22 +20,21 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy must see the folders under the package's name.
+# mypy must see the folders under the package's name. It checks the code for Linux, whatever the machine.
 types: .venv/installed-dev
 	rm -rf build/types && mkdir -p build/types/baghzero
-	cd build/types/baghzero && for part in $(SOURCE); \
-		do ln -s ../../../$$part; done
-	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p baghzero
+	cp -R $(SOURCE) build/types/baghzero
+	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache --platform linux -p baghzero
 
 setup: .venv/installed-dev
 
-$(BIN)/python:
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed-dev: pyproject.toml constraints.txt | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@ .venv/installed
