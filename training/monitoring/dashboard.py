@@ -1,7 +1,6 @@
 """What a run shows in TensorBoard. Every curve is drawn against the iteration."""
 
 import io
-import re
 import time
 from pathlib import Path
 
@@ -101,7 +100,7 @@ def _records(step: int, *events: Event) -> bytes:
 
 def _tag(name: str, metrics: dict[str, float]) -> str:
     """A metric's name in TensorBoard, whose first part is its group. Bounds have a group of their own."""
-    if (bound := re.fullmatch("(.*)_(low|high)", name)) and bound[1] in metrics:
+    if name.endswith(("_low", "_high")) and name.rpartition("_")[0] in metrics:
         return f"intervals/{name}"
     return name if "/" in name else f"totals/{name}"
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ...agents.checkpoint import save_checkpoint
 from ...agents.run_layout import SUFFIX
@@ -35,7 +34,9 @@ class Evaluation:
     def __init__(self, run: RunState, folder: RunFolder, executor: Executor, dashboard: Dashboard) -> None:
         self._run = run
         self._folder = folder
-        self._where: dict[str, Any] = {"rules": run.rules, "executor": executor}
+        self._grade = partial(grade, rules=run.rules, executor=executor)
+        self._play_match = partial(play_match, rules=run.rules, executor=executor)
+        self._play_perfect = partial(play_perfect, rules=run.rules, executor=executor)
         self._dashboard = dashboard
         self._settings = settings = run.config.evaluation
         self._progress = run.progress  # before the iteration that is called back
@@ -83,10 +84,9 @@ class Evaluation:
         self._dashboard.add_pictures(path, self._run.history.iteration)
         metrics: Metrics = {}
         if self._bare:
-            report = grade(self._agent(path), sample=self._settings.positions, **self._where)
-            metrics |= search_metrics(report)
+            metrics |= search_metrics(self._grade(self._agent(path), sample=self._settings.positions))
             if self._run.progress == 1:
-                metrics["grade/full_search"] = grade(str(path.resolve()), **self._where)["optimal"]
+                metrics["grade/full_search"] = self._grade(str(path.resolve()))["optimal"]
         if self._settings.games:
             metrics |= self._rate(path) | self._play_the_table(path)
         return metrics
@@ -103,7 +103,7 @@ class Evaluation:
         names = filter(None, {history.best, max(history.ratings, default=None)})
         earlier = sorted(path for path in map(checkpoint.with_name, names) if path.exists())
         # Each iteration has other openings, so that `best` is not the best at a dozen of them.
-        play = partial(play_match, self._agent(checkpoint), seed=history.iteration, **self._where)
+        play = partial(self._play_match, self._agent(checkpoint), seed=history.iteration)
         matches = [play(self._settings.opponent, games=games)]
         results = [(0.0, matches[0].score, games)]
         for path in earlier:
@@ -117,8 +117,9 @@ class Evaluation:
         games = self._settings.games // 6 * 2
         if not (games and find_table(self._run.rules)):
             return {}
-        play = partial(play_perfect, self._agent(checkpoint), games=games, **self._where)
-        metrics, lines = {}, []
+        play = partial(self._play_perfect, self._agent(checkpoint), games=games)
+        metrics: Metrics = {}
+        lines = []
         for opponent, start in (("hunter", "openings"), ("perfect", "openings"), ("perfect", "start")):
             try:
                 report = play(opponent=opponent, from_start=start == "start")

@@ -56,10 +56,8 @@ class ProgressDisplay:
         if checkpointed:
             spent = _clock(metrics["seconds"])
             self.say(f"{spent} ({left})  iteration {metrics['iteration']}: {_figures(metrics)}")
-        if "grade/full_search" in metrics:
-            self.say(
-                f"Optimal on {metrics['grade/full_search']:.1%} of the default suite, with the full search."
-            )
+        if (optimal := metrics.get("grade/full_search")) is not None:
+            self.say(f"Optimal on {optimal:.1%} of the default suite, with the full search.")
 
     def close(self) -> None:
         self._bar.stop()
