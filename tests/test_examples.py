@@ -186,7 +186,7 @@ def test_a_fine_tuned_checkpoint_plays_what_it_was_taught_and_says_so(run_exampl
 
 
 def test_the_tutorial_s_notebook_runs_from_top_to_bottom(run_example, capsys):
-    notebook = json.loads((EXAMPLES / "tutorial.ipynb").read_text())
+    notebook = json.loads((EXAMPLES / "tutorial.ipynb").read_text(encoding="utf-8"))
     setup, *steps = ("".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code")
     exec(setup, names := {})
     names.update(PRESET="tiny.toml", SETTINGS={"iterations": 2, "evaluation.positions": 8, "play.sims": 0})
@@ -194,8 +194,17 @@ def test_the_tutorial_s_notebook_runs_from_top_to_bottom(run_example, capsys):
         for step in steps:
             exec(step, names)
     printed = capsys.readouterr().out
-    assert re.search(r"grade/bare_policy \{0: 0\.\d+", printed) and "100 games" in printed
-    assert re.search(r"learner.optimizer=adamw +[-+]0\.\d+ \+- ", printed)
+    assert "100 games" in printed
+    # The value's target and the two losses, by the formulas in the docs and as the loop has them.
+    pairs = re.findall(r"(\S+) by hand, (\S+) in the", printed)
+    assert len(pairs) == 3
+    assert [float(by_hand) for by_hand, _ in pairs] == pytest.approx(
+        [float(own) for _, own in pairs], abs=0.0011
+    )
+    best = names["searched"].argmax()
+    assert names["after"][best] > names["before"][best]
+    assert re.search(r"Surprises repeated.*\\pm", Path("runs/tutorial/idea.tex").read_text())
+    assert Path("runs/tutorial/idea.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_example_board_plays(cli):
