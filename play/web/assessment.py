@@ -10,7 +10,7 @@ from ...solver import find_table
 from ...solver.table import VALUE_NAMES
 from ...support.errors import InputError
 from ..accuracy import exact_values
-from .views import View, move_view
+from .views import View, finite, move_view
 
 
 def assess(game: Game, plies: Sequence[int], spec: str) -> list[View]:
@@ -39,6 +39,7 @@ def _position_view(stage: Game, decision: Decision, exact: dict[Move, int], play
         | {
             "policy": None if decision.policy is None else float(decision.policy[move.action]),
             "visits": None if visits is None else int(visits[move.action]),
+            "value": None if decision.move_values is None else finite(decision.move_values.item(move.action)),
             "exact": exact.get(move),
         }
         for move in stage.legal_moves()

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-import secrets
 from contextlib import suppress
+from secrets import compare_digest, token_hex
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -16,7 +16,6 @@ MAX_IMPORT_BYTES = 512 << 10
 MAX_PROFILE_BYTES = 16 << 20
 MAX_REQUEST_BYTES = 40 << 20  # room for either, as JSON escapes it
 SECRET_FILE = "cookie-secret"
-_COOKIE_ATTRIBUTES = f"Path=/; Max-Age={30 * 24 * 3600}; HttpOnly; SameSite=Lax"
 # Any port will do, so that an SSH tunnel works. It is the name that gives away a rebound DNS record.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _RESPONSE_HEADERS = {
@@ -33,18 +32,17 @@ class Guards:
 
     def __init__(self, app: ASGIApp, token: str, secret: bytes) -> None:
         self.app = app
-        self._token = token
+        self._token = token.encode()
         key = hashlib.sha512(secret).hexdigest()
         # A browser shares cookies between ports, so each folder of profiles has a name of its own.
         self._cookie_name = f"baghzero-{key[:8]}"
-        self._cookie_value = key[64:]
+        self._cookie_value = key[64:].encode()
+        self._cookie = f"{self._cookie_name}={key[64:]}; Path=/; Max-Age={30 * 86400}; HttpOnly; SameSite=Lax"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        request = Request(scope)
-        has_token = _matches(request.query_params.get("token", ""), self._token)
-        has_cookie = _matches(request.cookies.get(self._cookie_name, ""), self._cookie_value)
+        request = Request(scope)  # the server speaks nothing but HTTP
+        has_token = compare_digest(request.query_params.get("token", "").encode(), self._token)
+        has_cookie = compare_digest(request.cookies.get(self._cookie_name, "").encode(), self._cookie_value)
         refusal = _refusal(request, is_admitted=has_token or has_cookie)
 
         async def send_with_headers(message: Message) -> None:
@@ -53,7 +51,7 @@ class Guards:
                 headers.update(_RESPONSE_HEADERS)
                 headers.setdefault("Cache-Control", "no-cache")
                 if has_token and not refusal:
-                    headers["Set-Cookie"] = f"{self._cookie_name}={self._cookie_value}; {_COOKIE_ATTRIBUTES}"
+                    headers["Set-Cookie"] = self._cookie
             await send(message)
 
         return await (refusal or self.app)(scope, receive, send_with_headers)
@@ -65,14 +63,10 @@ def stored_secret(store: ProfileStore) -> bytes:
     with suppress(OSError):
         if stored := path.read_bytes():
             return stored
-    secret = secrets.token_hex(32)
+    secret = token_hex(32)
     with suppress(OSError):  # with nowhere to write, the cookie lasts until the server stops
         store.write(path, secret)
     return secret.encode()
-
-
-def _matches(given: str, expected: str) -> bool:
-    return secrets.compare_digest(given.encode(), expected.encode())
 
 
 def _refusal(request: Request, is_admitted: bool) -> JSONResponse | None:

@@ -72,9 +72,7 @@ def add_game_routes(router: APIRouter, catalog: Catalog, saved: SavedGames, chan
         return game(saved.add(Session.against(player, side, previous_side, chance, **fields)))
 
     @router.post("/matches")
-    def new_match(
-        rules: Word, goat: Choice, tiger: Choice, vary_opening: Annotated[bool, Body()] = False
-    ) -> View:
+    def new_match(rules: Word, goat: Choice, tiger: Choice, vary_opening: bool = Body(False)) -> View:
         chosen, seed = catalog.rules(rules), chance.getrandbits(31)
         goats, tigers = (catalog.player(each.id, each.budget, chosen) for each in (goat, tiger))
         opening = OpeningBook(None if vary_opening else "none", chosen, seed)[0]

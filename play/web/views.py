@@ -1,5 +1,6 @@
-"""Games, rules and agents as plain data for the page."""
+"""Games, rules, agents and runs as plain data for the page."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,16 +14,17 @@ from ...env.notation import format_position
 from ...env.rules import RULE_SETS, STANDARD, Rules
 from ...env.svg import DESIGNS, lay_out
 from ...support.errors import MissingError
+from ...training.run_folder import RunFolder
 from ..catalog import BUILT_IN, Catalog, Entry, analysed_as, path_id, rules_id
 from ..ladder import LADDER, Rung
 from ..profiles import AVATARS
-from ..runs import checkpoint_rows
 from ..session import Session
 from ..wording import ending_of, explain
 from .guards import MAX_IMPORT_BYTES, MAX_PROFILE_BYTES
 
 View = dict[str, Any]
 
+_RUN_FIGURES = ("seconds", "grade/optimal", "grade/optimal_low", "grade/optimal_high", "match/rating")
 _RULES_LABELS = {
     "standard": "Standard",
     "no-repeat": "No repeats",
@@ -135,22 +137,31 @@ def listed_view(number: object, record: GameRecord, catalog: Catalog) -> View:
 def export_view(record: GameRecord, notation: str) -> View:
     """The text, with a note on each thing that it leaves out."""
     text = format_games([record], notation)
-    notes = [
-        explain(f"{loss}.").replace(f"{notation} ", "This notation ", 1) for loss in losses(record, notation)
-    ]
-    return {"text": text, "notes": notes}
+    notes = [explain(f"{loss}.") for loss in losses(record, notation)]
+    return {"text": text, "notes": [note.replace(f"{notation} ", "This notation ", 1) for note in notes]}
 
 
 def run_view(key: str, catalog: Catalog) -> View:
+    """A row for each of a run's checkpoints, latest first. One that was pruned has figures and no agent."""
     kept = [entry for entry in catalog.agents() if entry.run and path_id(entry.run) == key]
     if not kept or not (folder := kept[0].run):
         raise MissingError("That run is no longer in the runs folder.")
+    rows: dict[int, View] = {entry.iteration: {"agent": entry.id} for entry in kept}
+    for logged in RunFolder(folder).read_metrics():
+        number = logged["iteration"]
+        if type(number) is int and (number in rows or "grade/optimal" in logged or "match/rating" in logged):
+            figures = {name.split("/")[-1]: finite(logged.get(name)) for name in _RUN_FIGURES}
+            rows.setdefault(number, {"agent": None}).update(figures)
     return {
         "label": kept[0].group,
         "rules": _rules_view((kept[0].rules or (STANDARD,))[0], catalog),
-        "checkpoints": checkpoint_rows(folder, {entry.iteration: entry.id for entry in kept}),
+        "checkpoints": [{"iteration": number, **rows[number]} for number in sorted(rows, reverse=True)],
         "records": [key for key, (_, path) in catalog.files(".pgn").items() if path.is_relative_to(folder)],
     }
+
+
+def finite(value: object) -> float | None:
+    return value if isinstance(value, int | float) and math.isfinite(value) else None
 
 
 def catalog_view(catalog: Catalog) -> View:

@@ -1,6 +1,7 @@
 """The page's main jobs, from start to end."""
 
 import json
+import math
 
 from board_page import (
     click_points,
@@ -19,7 +20,9 @@ from board_page import (
     type_number,
 )
 from local_site import FIVE_CAPTURES, save_run, save_untrained
+from pytest import approx
 
+from baghzero.agents import load_agent
 from baghzero.agents.minimax.agent import MinimaxAgent
 from baghzero.arena.records import parse_games
 from baghzero.env import Game
@@ -152,6 +155,19 @@ def test_a_game_is_imported_analysed_and_exported(page, site):
     visits = sum(map(int, page.locator(".candidates td:nth-child(2)").all_text_contents()))
     assert visits == 400 - 1  # a best-first search's first simulation expands the root
     expect(page.locator("#analyse .tag").first).to_be_visible()
+    checkpoint = f"{site.runs}/run/checkpoints/1.safetensors:sims=400"
+    (decision,) = load_agent(checkpoint).decide([Game()])
+    rows = page.locator(".candidates tbody tr").all_inner_texts()
+    shown = {name: value for name, _, _, value in map(str.split, rows) if value != "–"}
+    values = {move.name: decision.move_values[move.action] for move in Game().legal_moves()}
+    expected = {name: value for name, value in values.items() if not math.isnan(value)}
+    assert {name: float(value.replace("−", "-")) for name, value in shown.items()} == approx(
+        expected, abs=0.006
+    )
+    page.click("#analyse .layers [name=value]")
+    expect(page.locator("#analyse .tag").last).to_have_text(
+        shown[max(expected, key=expected.get)].replace("0.", ".")
+    )
     assert page.get_attribute("#analyse .curve", "d").count("L") == 10
     page.click("#analyse [aria-label='Last position']")
     expect(page.locator("#analyse .status")).to_have_text("Tigers win")

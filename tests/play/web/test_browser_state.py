@@ -21,6 +21,7 @@ from board_page import (
     thinking,
     type_move,
     type_number,
+    until_asked,
 )
 from local_site import FIVE_CAPTURES, save_run, save_untrained
 from places import DATA
@@ -326,11 +327,13 @@ def test_a_click_on_the_board_leaves_the_result_in_view(page, site):
     page.goto(site.url)
     new_game(page, "Random")
     resign(page)
-    click_points(page, "C3")
-    page.click("#play [name=new]")  # by now an answer to the click would be on its way
+    expect(page.locator("#play .status")).to_have_text("Tigers win")
+    click_points(page, "B1")
+    site.network.paths.clear()
+    catch_up(page)
+    until_asked(page, site, page.evaluate("location.hash").partition("game=")[2][:24])
     settle(page, 0)
-    assert not any(path.endswith("move") for path in site.network.paths)
-    expect(page.locator("#play .detail")).to_have_text("The goats resigned.")
+    assert page.text_content("#play .detail").strip() == "The goats resigned."
 
 
 def test_a_guest_is_asked_in_plain_english_whether_to_resign(page, site):

@@ -67,8 +67,9 @@ def test_a_double_click_acts_once_except_on_a_step(page, site):
 
     go(page, "play")
     new_game(page)
-    click_points(page, "C3 A1 B1")
-    settle(page, 2)
+    for ply, move in enumerate(("C3", "A1B1"), 1):
+        type_move(page, move)
+        settle(page, ply)
     double_click(page.locator("#play [name=undo]"))
     page.click("#play [name=resign]")
     submit_dialog(page)
