@@ -86,9 +86,7 @@ def _notes(plan: Plan, folder: RunFolder, history: History, workers: int) -> Ite
     if config.workers == workers < cores:
         yield f"`workers` holds this run to {workers} of {cores} cores. Raise it, and selfplay.shards too."
     if config.device == "cpu" and (gpu := resolve_device("auto")) != "cpu":
-        with suppress(InputError):  # this network cannot use it
-            load_config(config, {"device": gpu})
-            yield f"`device` holds the learner to the CPU, though {gpu} is here. Give --device to move it."
+        yield f"`device` holds the learner to the CPU, though {gpu} is here. Give --device to move it."
     yield f"Resuming after iteration {history.iteration}."
 
 
