@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, closing, contextmanager
 from pkgutil import resolve_name
@@ -49,7 +49,7 @@ def open_cluster(address: str, local_workers: int) -> Iterator["ClusterExecutor"
             processes = stack.enter_context(closing(LocalExecutor(local_workers, _MAX_LOCAL_RESTARTS)))
             own_workers = [processes.submit(_run_dask_worker, address) for _ in range(local_workers)]
         executor = ClusterExecutor(stack.enter_context(closing(_connect(address))), own_workers)
-        while executor.connected < max(len(own_workers), 1):
+        while len(executor.usable) < max(len(own_workers), 1):
             executor.raise_if_broken()
             time.sleep(0.05)
         yield executor
@@ -71,9 +71,10 @@ class ClusterExecutor(PicklingExecutor):
         self._lost = ConnectionError(
             f"Lost the Dask scheduler at {self._address}. Start it again, then resume: finished work is kept."
         )
-        self.connected = 0
-        """The workers that the scheduler has now."""
-        self._watching = asyncio.run_coroutine_threadsafe(self._count_workers(), self._loop)
+        self._refused: set[str] = set()
+        self.usable: set[str] = set()
+        """The addresses of the scheduler's workers, less those found to have another version of baghzero."""
+        self._watching = asyncio.run_coroutine_threadsafe(self._watch_workers(), self._loop)
 
     def raise_if_broken(self) -> None:
         """Raise an error if the scheduler is lost, or if one of our own workers cannot start."""
@@ -87,35 +88,46 @@ class ClusterExecutor(PicklingExecutor):
         return asyncio.run_coroutine_threadsafe(self._run(pickles), self._loop)
 
     async def _run(self, pickles: tuple[bytes, ...]) -> Any:
-        def run_if_same_version(*pickles: bytes) -> bytes | str:
+        def run_if_same_version(*pickles: bytes) -> bytes | tuple[str, str]:
             """A nested function is sent whole, so it also runs on a worker that lacks this package."""
             try:
                 found = resolve_name("baghzero:__version__")
             except (ImportError, AttributeError):
                 found = "missing"
             if found != __version__:
-                return f"On the worker {get_worker().address}, baghzero is {found}."
+                return get_worker().address, found
             return resolve_name("baghzero.execution.units:run_unit")(*pickles)
 
+        while isinstance(reply := await self._submit(run_if_same_version, pickles), tuple):
+            worker, found = reply
+            if worker not in self._refused:
+                _log.warning(f"Refused the worker {worker}: its baghzero is {found}. Install {__version__}.")
+            self._refused.add(worker)
+        return load_result(reply)
+
+    async def _submit(self, function: Callable[..., Any], pickles: tuple[bytes, ...]) -> Any:
+        while self._refused and not self.usable - self._refused:
+            self.raise_if_broken()
+            await asyncio.sleep(_POLL_SECONDS)
+        # Only a preference, or Dask would wait for ever once these workers had left.
+        preferred = {"workers": self.usable - self._refused, "allow_other_workers": True}
+        options = {"pure": False, "fifo_timeout": 0} | (preferred if self._refused else {})
         try:
-            reply = await self._client.submit(run_if_same_version, *pickles, pure=False, fifo_timeout=0)
+            return await self._client.submit(function, *pickles, **options)
         except KilledWorker:
             raise WorkersDiedError from None
         except (CancelledError, OSError):
             raise self._lost from None
-        if isinstance(reply, str):
-            raise InputError(f"{reply} Install {__version__} there, or stop that worker.")
-        return load_result(reply)
 
-    async def _count_workers(self) -> None:
-        """Keep `connected` and `workers` up to date, until the scheduler stops answering."""
+    async def _watch_workers(self) -> None:
+        """Keep `usable` and `workers` up to date, until the scheduler stops answering."""
         had_workers = True
         while True:
-            connected = len(await self._client.nthreads())
-            self.workers, self.connected = len(self._own_workers) or connected or 1, connected
-            if had_workers and not (connected or self._own_workers):
+            usable = set(await self._client.nthreads()) - self._refused
+            self.workers, self.usable = len(self._own_workers or usable) or 1, usable
+            if had_workers and not (usable or self._own_workers):
                 _log.warning(f"No workers: waiting for one. Start some with `dask worker {self._address}`.")
-            had_workers = connected > 0
+            had_workers = bool(usable)
             await asyncio.sleep(_POLL_SECONDS)
 
 

@@ -67,13 +67,15 @@ def dask(tmp_path, environment):
         ("import sys; sys.modules['baghzero'] = None", "missing"),
     ],
 )
-def test_a_worker_with_another_version_runs_nothing_and_is_named(dask, before, found, tmp_path):
+def test_a_worker_with_another_version_runs_nothing_and_is_named(dask, before, found, caplog):
     dask.add_worker(before=before)
     with open_executor(scheduler=dask.address) as executor:
-        unit = executor.submit(os.mkdir, tmp_path / "ran")
-        with pytest.raises(InputError, match=rf"worker tcp://127.0.0.1:\d+, baghzero is {found}. Install"):
-            unit.result()
-    assert not (tmp_path / "ran").exists()
+        units = [executor.submit(os.getpid) for _ in range(4)]
+        wait_until(lambda: f"its baghzero is {found}. Install" in caplog.text)
+        right = dask.add_worker()
+        units += [executor.submit(os.getpid) for _ in range(4)]
+        assert {unit.result() for unit in units} == {right.pid}
+    assert caplog.text.count("Refused the worker tcp://127.0.0.1:") == 1
 
 
 def test_workers_die_and_join_and_then_the_scheduler_is_lost(dask, tmp_path, caplog):
