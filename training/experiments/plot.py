@@ -37,7 +37,9 @@ def draw(report: dict[str, Any], log_x: bool, width: float) -> Figure:
         for place, key in enumerate(keys, 1):
             axes = figure.add_subplot(rows, columns, place, xscale="log" if log_x else "linear")
             lines = [_draw_group(axes, group, key, number) for number, group in enumerate(groups)]
-            axes.set(xlabel=plain_label(labels[report["x"]]), ylabel=plain_label(labels[key]))
+            axes.set(
+                xlabel=plain_label(labels[report["x"]]), ylabel=textwrap.fill(plain_label(labels[key]), 24)
+            )
             axes.tick_params(which="both", labelsize=_POINTS)
             axes.grid(color="0.92")
         figure.legend(lines, names, loc="outside lower center", ncols=abreast, frameon=False, handlelength=3)
@@ -47,7 +49,7 @@ def draw(report: dict[str, Any], log_x: bool, width: float) -> Figure:
 def _draw_group(axes: Axes, group: dict[str, Any], key: str, number: int) -> Any:
     """Draw each run as a thin line, and their mean as a thick one with bars. Return the thick line."""
     least = 0 if axes.get_xscale() == "log" else -math.inf
-    look = {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)]}
+    look: dict[str, Any] = {"color": COLOURS[number % len(COLOURS)], "ls": _DASHES[number % len(_DASHES)]}
     for run in map(np.array, group["curves"][key]):
         axes.plot(*run[run[:, 0] > least].T, linewidth=0.5, alpha=0.5, **look)
     points = np.array(group["mean_curves"][key], float).reshape(-1, 4)
@@ -56,5 +58,5 @@ def _draw_group(axes: Axes, group: dict[str, Any], key: str, number: int) -> Any
     bars = [[(x, low), (x, high)] for x, _, low, high in points if not math.isnan(low)]
     thickness = min(2, 150 / max(len(points), 1))  # many bars merge into a pale band
     axes.add_collection(LineCollection(bars, color=look["color"], alpha=0.3, lw=thickness), autolim=False)
-    marks = {"marker": _MARKERS[number % len(_MARKERS)], "markersize": 3, "markevery": 1 + len(points) // 15}
-    return axes.plot(points[:, 0], points[:, 1], linewidth=1.3, **marks, **look)[0]
+    look |= {"marker": _MARKERS[number % len(_MARKERS)], "markersize": 3, "markevery": 1 + len(points) // 15}
+    return axes.plot(points[:, 0], points[:, 1], linewidth=1.3, **look)[0]
