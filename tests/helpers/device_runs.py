@@ -9,7 +9,7 @@ from baghzero.agents.inference import evaluators
 from baghzero.agents.network import build_network
 from baghzero.env.kernels import GOAT, TIGER, TURN
 from baghzero.training import default_targets, preflight, train
-from baghzero.training.learning import learner, register_head
+from baghzero.training.learning import default_loss, learner, register_head
 from baghzero.training.selfplay import play
 
 
@@ -24,6 +24,12 @@ def start():
 
 def _resolve_device(name):
     return stand_in_device.NAME if name == "auto" else evaluators.resolve_device(name)
+
+
+def loss_by_side(outputs, targets, context):
+    """A user's loss that reads the positions: the tigers' samples count double."""
+    weights = targets["weights"] * (1 + targets["positions"][:, TURN])
+    return default_loss(outputs, targets | {"weights": weights}, context)
 
 
 def operations_in_training(*preset, **arguments):

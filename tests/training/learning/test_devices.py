@@ -54,8 +54,8 @@ def test_a_run_on_the_device_resumes_to_the_same_weights(recipe, train, tmp_path
 def test_separate_networks_learn_the_same_from_padded_batches_as_on_the_cpu(train, tmp_path):
     plain = {"network.sides": "separate", "learner.optimizer": "sgd", "learner.sparsity": 0, "iterations": 1}
     for device in ("cpu", "auto"):
-        changes = plain | {"learner.learning_rate": 1, "device": device}
-        train("gumbel", run_dir=tmp_path / device, overrides=TINY["gumbel"] | changes)
+        settings = TINY["gumbel"] | plain | {"learner.learning_rate": 1, "device": device}
+        train("gumbel", run_dir=tmp_path / device, overrides=settings, loss=device_runs.loss_by_side)
     on_cpu, on_device = (load_checkpoint(tmp_path / device).weights for device in ("cpu", "auto"))
     for name, weights in on_cpu.items():
         np.testing.assert_allclose(on_device[name], weights, atol=1e-5)
