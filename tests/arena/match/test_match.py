@@ -251,8 +251,10 @@ def test_each_moves_value_and_time_are_recorded_and_read_back(cli, tmp_path, mon
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_match_reports_its_games_and_records_none_twice(
-    cli, tmp_path, monkeypatch, user_module, stop
+    cli, tmp_path, monkeypatch, user_module, stop, request
 ):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.chdir(tmp_path)
     module = __import__("arena_users")
     agent = f"{user_module}:stops_the_match"
