@@ -124,7 +124,8 @@ def test_moves_are_drawn_in_proportion_to_a_power_of_the_policy(settings, expect
 
 def whole_games(agent=None, **selfplay):
     limits = {"max_plies": 100, "quiet_plies": 100, "temperature": 1, "bootstrap": False, "td_lambda": 1}
-    changes = {"rules": "standard:move_limit=44", "search.discount": 0.9, "selfplay": limits | selfplay}
+    changes = {"rules": "standard:move_limit=44", "selfplay": limits | selfplay}
+    changes["search"] = {"discount": 0.9, "proofs": False, "prior_temperature": 1}
     context = context_of("puct", changes)
     trajectories = untrained_games(context, 20, opponent=agent)
     return replayed(trajectories, context.rules), trajectories, context
