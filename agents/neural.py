@@ -14,7 +14,7 @@ from ..env.game import Game, batch_games
 from ..env.kernels import GameBatch, Position
 from ..env.rules import STANDARD, Rules
 from ..env.rules_spec import load_rules
-from ..support.errors import InputError
+from ..support.errors import InputError, errors_at
 from .base import Decision, require_unfinished
 from .checkpoint import Checkpoint, load_checkpoint, require_rules
 from .inference.bare import ask_network
@@ -176,10 +176,8 @@ class NeuralAgent(_Searcher):
         info = checkpoint.info
         settings = agent_options(info.search, options, f"Agent {path}")
         precision = settings.precision if settings.sims else "float32"  # the network's own answer, unrounded
-        try:
+        with errors_at(str(path)):
             evaluator = make_evaluator(info.rules, info.network, checkpoint.weights, precision=precision)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
         super().__init__(info.rules, settings, evaluator, seed)
         self.gives_chances = info.has_delay
         self._source = f"The network in {path}"

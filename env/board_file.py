@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..support.errors import InputError, suggestion
+from ..support.errors import InputError, errors_at, suggestion
 from ..support.files import read_toml
 from ..support.versions import Format
 from .board import MAX_MOVES, MAX_POINTS, Board
@@ -45,10 +45,8 @@ class _RulesFile(BaseModel):
 
 def read_rules_file(path: str | Path) -> Rules:
     data = read_toml(path)
-    try:
+    with errors_at(str(path)):
         return _parse(data)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _parse(data: dict[str, Any]) -> Rules:

@@ -15,7 +15,7 @@ from ...env.notation import format_position
 from ...env.rules import STANDARD, Rules
 from ...solver.folders import values_hold
 from ...solver.table import find_table, open_table
-from ...support.errors import InputError
+from ...support.errors import InputError, errors_at
 from ...support.files import read_text
 from ..records import numbered_games, read_record_text
 from ..records.game_tables import read_moves_cell
@@ -125,23 +125,19 @@ def read_openings(path: str | Path, rules: Rules) -> list[Opening]:
         rows = parse_position_rows(text, str(path), rules, used=["moves"])
         require_playable(rows, path)
         return [_opening_of(row, rules, f"{path}, line {row.line_number}") for row in rows]
-    try:
+    with errors_at(str(path)):
         games = numbered_games(text, rules=rules, is_book=True)
         return [_opening_of(record.game, rules, f"Game {number}") for number, record in games]
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _opening_of(source: PositionRow | Game, rules: Rules, place: str) -> Opening:
     """A record may have rules of its own, so it is replayed under the match's."""
-    try:
+    with errors_at(place):
         game = source if isinstance(source, Game) else _game_of_row(source)
         if game.rules.board != rules.board:
             raise InputError(f"it is on another board ({game.rules.board.name}). Give its --rules.")
         opening = Opening(game.positions[0], tuple(map(str, game.moves)))
         opening.game(rules)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
     return opening
 
 
