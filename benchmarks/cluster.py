@@ -60,8 +60,6 @@ def throughput(iterations: int) -> None:
 
 
 def costs(iterations: int) -> None:
-    import torch
-
     from baghzero.training import Iteration, load_config
     from baghzero.training.actors import Actors
     from baghzero.training.loop import run_loop
@@ -75,8 +73,7 @@ def costs(iterations: int) -> None:
     def note(iteration: Iteration) -> None:
         rows.append(iteration.metrics)
 
-    torch.set_num_threads(1)
-    with torch_settings():
+    with torch_settings(config):
         run_loop(run, actors, [note])
     # The first iteration loads the kernels, so it is left out.
     samples, seconds = (rows[-1][name] - rows[0][name] for name in ("samples", "core_seconds"))

@@ -38,6 +38,8 @@ class SelfPlaySettings(Settings):
     """The share of games that restart from a position in the replay buffer."""
     sliding_starts: float = Field(default=0.3, ge=0, le=1)
     """The share of those restarts in which all the goats have been placed."""
+    restart_by: Literal["lead", "surprise"] = "lead"
+    """Restarts prefer positions in which a side is ahead, or those whose value the network got wrong."""
     random_starts: float = Field(default=0.0, ge=0, le=1)
     """The share of games that start from randomly scattered pieces. The rest use the start position."""
     random_moves: int = Field(default=3, ge=0, le=100)
@@ -62,6 +64,8 @@ class SelfPlaySettings(Settings):
     """With `hindsight`, a move's return is at least the best other move's value, less a margin."""
     hindsight_margin: float = Field(default=0.15, ge=0, le=2)
     """The margin of `hindsight`. Without one, the search's errors would always favour the mover."""
+    min_visits: int = Field(default=1, ge=1, le=100_000)
+    """A node that was expanded but not played is a sample only if it had this many visits."""
     side: Literal["both", "goat", "tiger"] = "both"
     """The side that is trained. Against an opponent it is the side played; `both` plays half the games as
     each. With separate networks, the other side's is frozen."""
@@ -137,6 +141,7 @@ class TrainConfig(Settings):
         **dict.fromkeys(
             ("search.precision", "play.precision"), ("network.architecture", ("patterns", "mlp"))
         ),
+        "selfplay.min_visits": ("search.algorithm", ("best-first",)),
         "selfplay.temperature": ("search.algorithm", ("best-first", "puct")),
     }
 

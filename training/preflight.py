@@ -69,7 +69,7 @@ def require_memory(config: TrainConfig, rules: Rules, local_workers: int) -> Non
     plies = min(selfplay.max_plies, rules.move_limit)
     is_best_first = search.algorithm == "best-first"
     nodes = search.sims * (plies if is_best_first else search.keep + 1)
-    samples = nodes if is_best_first else plies
+    samples = max(plies, nodes // selfplay.min_visits) if is_best_first else plies
     if network.architecture == "patterns":
         parameters = sum(map(math.prod, pattern_shapes(rules, network).values()))
     else:

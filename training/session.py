@@ -14,7 +14,7 @@ from ..support.errors import InputError
 from ..support.machine import core_count, shell_command
 from .actors import Actors
 from .callbacks import Callback, Iteration
-from .config import progress_of
+from .config import TrainConfig, progress_of
 from .config_file import load_config
 from .context import Context
 from .experiment import Experiment, code_changes, record_experiment, require_same_experiment
@@ -30,6 +30,7 @@ from .state import RunState
 from .supervised import DataInPlaceOfActors
 
 _SAVED_BYTES_A_SECOND = 500_000  # between checkpoints, the state is saved as often as this allows
+_MANY_CORES = 8
 
 
 def make_actors(plan: Plan, executor: Executor, has_state: bool) -> Actors:
@@ -73,9 +74,11 @@ def _notes(plan: Plan, folder: RunFolder, history: History, workers: int) -> Ite
     if plan.initial:
         kept = plan.config.network
         yield f"The network is that of --init-from: {kept.architecture}, with network.width = {kept.width}."
-    if not plan.stored:
-        return
     config, cores, shards = plan.config, core_count(), plan.config.selfplay.shards or 1
+    if not plan.stored:
+        if plan.preset in ("default", "long") and workers >= _MANY_CORES:
+            yield f"One learner cannot keep up with {workers} workers here. The preset many-cores uses them."
+        return
     for key, (old, new) in (plan.changes | code_changes(folder, plan)).items():
         yield f"{key}: {old} is now {new}."
     before, now = (progress_of(each, history.iteration, history.seconds) for each in (plan.stored, config))
@@ -97,7 +100,7 @@ def train_run(
     saver = _Saver(run, folder)
     try:
         if run.progress < 1:
-            with torch_settings():
+            with torch_settings(run.config):
                 _say_where_it_runs(run, display)
                 evaluate, show = _start_monitoring(run, folder, display)
                 _compile_kernels(run)
@@ -118,7 +121,7 @@ def _say_where_it_runs(run: RunState, display: ProgressDisplay) -> None:
         display.say("No GPU was found, so `auto` falls back to the CPU.")
     workers = 0 if config.workers == 0 else run.actors.executor.workers
     display.say(
-        f"Learning on {device} (threads: {torch.get_num_threads()}). Self-play on "
+        f"Learning on {device} (torch threads: {torch.get_num_threads()}). Self-play on "
         f"{config.selfplay.device} (workers: {workers}, selfplay.shards: {config.selfplay.shards})."
     )
     display.say(f"Watch this run with: {shell_command('tensorboard', '--logdir', run.folder.as_posix())}")
@@ -190,12 +193,14 @@ def _compile_kernels(run: RunState) -> None:
 
 
 @contextmanager
-def torch_settings() -> Iterator[None]:
+def torch_settings(config: TrainConfig) -> Iterator[None]:
     """Leave most cores to the workers, and do without denormal numbers, on which arithmetic is very slow."""
     # Once glibc has freed a block this large, it stops handing each step's tensors back to the system.
     np.empty(30 << 20, np.uint8)
     threads = torch.get_num_threads()
-    torch.set_num_threads(max(1, min(core_count() // 3, threads)))
+    # A pattern network leaves torch so little to do that its threads would only wait for each other.
+    share = 1 if config.network.architecture == "patterns" else core_count() // 3
+    torch.set_num_threads(max(1, min(share, threads)))
     torch.set_flush_denormal(True)
     try:
         yield

@@ -84,6 +84,14 @@ def test_a_resumed_run_names_what_holds_it_back(cli, job, cores, gpu, arguments,
     assert [line.partition(". ")[0] for line in said.splitlines() if " holds " in line] == holding_back
 
 
+@pytest.mark.parametrize(("workers", "is_told"), [(2, False), (8, True)])
+def test_the_default_preset_points_many_workers_to_the_one_for_them(workers, is_told, tmp_path, capsys):
+    changes = TINY["default"] | {"iterations": 1, "workers": workers, "selfplay.shards": 1}
+    with quickly():
+        train(overrides=changes, run_dir=tmp_path / "run")
+    assert ("many-cores" in capsys.readouterr().err) == is_told
+
+
 # Its callback and its part print, the part in a worker. It goes on once its reader has left.
 TALKATIVE_RUN = """
 import json, os, signal, sys

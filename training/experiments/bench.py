@@ -75,8 +75,7 @@ def bench(
         "device": config.selfplay.device,
         "cores": core_count(),
     }
-    with torch_settings():
-        report |= _default_rates(seconds)
+    report |= _default_rates(seconds)
     report |= _network_rates(config, loaded, seconds)
 
     counts: Counter[str] = Counter()
@@ -106,7 +105,8 @@ def _default_rates(seconds: float) -> dict[str, float]:
         ):  # the first iteration compiles
             iteration.stop()
 
-    run_loop(run, actors, [note])
+    with torch_settings(config):
+        run_loop(run, actors, [note])
     samples, spent = (rows[-1][name] - rows[0][name] for name in ("samples", "core_seconds"))
     return {
         "default_samples_per_s": samples / spent,

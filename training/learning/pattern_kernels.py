@@ -1,8 +1,8 @@
 """The kernels that take a batch through a pattern network.
 
 With a user's loss, torch works between `forward_batch` and `backward_batch`. The default loss is compiled
-into `learn_batch`, which is faster, and lets each sample see the rows as the samples before it left
-them.
+into `learn_values` and `learn_policies`, which are faster, and let each sample see the rows as the samples
+before it left them. The two share no weight, so they can run side by side.
 """
 
 import math
@@ -44,7 +44,7 @@ class Step(NamedTuple):
 
 
 class CompiledLoss(NamedTuple):
-    """What `learn_batch` needs of `default_loss`, and what it reports."""
+    """What the kernels need of `default_loss`, and what they report."""
 
     outcomes: np.ndarray  # (n, 3): the targets of a win, a draw and a loss
     value_weight: np.float32
@@ -55,13 +55,10 @@ class CompiledLoss(NamedTuple):
 
 
 @subkernel
-def _prefetch(step: Step, batch: Batch, index: int) -> None:
+def _prefetch(step: Step, table: np.ndarray, index: int) -> None:
     if index + _ROWS_AHEAD < len(step.order):
         row = step.order[index + _ROWS_AHEAD]
-        entries = step.found.entries[row, 1 : step.layout.policy_entries]
-        prefetch_rows(step.weights.value_table, entries)
-        if batch.move_counts[row]:
-            prefetch_rows(step.weights.policy_table, entries)
+        prefetch_rows(table, step.found.entries[row, 1 : step.layout.policy_entries])
 
 
 @kernel
@@ -69,7 +66,8 @@ def forward_batch(step: Step, batch: Batch, logits: np.ndarray) -> None:
     """Fill each sample's units, and its actions' `logits`."""
     layout, weights, found = step.layout, step.weights, step.found
     for index, row in enumerate(step.order):
-        _prefetch(step, batch, index)
+        _prefetch(step, weights.value_table, index)
+        _prefetch(step, weights.policy_table, index)
         entries, top, actions = (
             found.entries[row],
             found.tops[row],
@@ -84,7 +82,8 @@ def backward_batch(step: Step, batch: Batch, logit_gradients: np.ndarray) -> Non
     """Backpropagate from the logits and the last units in `deltas`, and update the tables."""
     layout, weights, found, deltas = step.layout, step.weights, step.found, step.deltas
     for index, row in enumerate(step.order):
-        _prefetch(step, batch, index)
+        _prefetch(step, weights.value_table, index)
+        _prefetch(step, weights.policy_table, index)
         entries, top, actions = (
             found.entries[row],
             found.tops[row],
@@ -181,10 +180,17 @@ def _learn_policy(step: Step, batch: Batch, row: int, loss: CompiledLoss) -> Non
 
 
 @kernel
-def learn_batch(step: Step, batch: Batch, loss: CompiledLoss) -> None:
-    """Run the forward and backward passes of `default_loss`, a sample at a time."""
+def learn_values(step: Step, batch: Batch, loss: CompiledLoss) -> None:
+    """Run both passes of the outcome's and the delay's part of `default_loss`, a sample at a time."""
     for index, row in enumerate(step.order):
-        _prefetch(step, batch, index)
+        _prefetch(step, step.weights.value_table, index)
         _learn_value(step, batch, row, loss)
+
+
+@kernel
+def learn_policies(step: Step, batch: Batch, loss: CompiledLoss) -> None:
+    """Run both passes of the policy's part of `default_loss`, a sample at a time."""
+    for index, row in enumerate(step.order):
+        _prefetch(step, step.weights.policy_table, index)
         if batch.move_counts[row]:
             _learn_policy(step, batch, row, loss)

@@ -3,6 +3,7 @@
 A batch touches few of a table's rows, so the tables have no torch optimiser. The backward pass updates them.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -21,9 +22,18 @@ from ..selfplay.samples import Batch
 from .forward import ILLEGAL_LOGIT, Outputs, torch_forward, value_heads
 from .losses import DELAY_WEIGHT, outcome_targets
 from .optimizers import scheduled_share
-from .pattern_kernels import CURVES, CompiledLoss, Step, backward_batch, forward_batch, learn_batch
+from .pattern_kernels import (
+    CURVES,
+    CompiledLoss,
+    Step,
+    backward_batch,
+    forward_batch,
+    learn_policies,
+    learn_values,
+)
 
 _EPSILON = 1e-4  # Adagrad's, on the scale of one sample's squared gradient, before the batch's mean
+_SHARDS_A_THREAD = 2  # with more, the policy learns in a second thread, which changes no weight
 
 
 def _adagrad_numbers(context: Context) -> tuple[float, float, float]:
@@ -88,11 +98,21 @@ class CompiledPatterns:
         """Do what `default_loss` and its backward pass would. Returns the value's errors."""
         step = self._begin(batch, context)
         weights = np.float32(context.config.learner.value_weight), np.float32(DELAY_WEIGHT)
-        sums, errors = np.zeros(len(CURVES) + 1), np.empty(len(batch.rows), np.float32)
-        scratch = np.empty(MAX_MOVES, np.float32)
-        learn_batch(step, batch, CompiledLoss(outcome_targets(batch), *weights, scratch, sums, errors))
+        outcomes, errors = outcome_targets(batch), np.empty(len(batch.rows), np.float32)
+        # Each half has its own buffers, so that two threads never write to one cache line.
+        buffers = [(np.empty(MAX_MOVES, np.float32), aligned(np.zeros(len(CURVES) + 1))) for _ in range(2)]
+        of_values, of_policies = (CompiledLoss(outcomes, *weights, *own, errors) for own in buffers)
+        if (context.config.selfplay.shards or 1) > _SHARDS_A_THREAD:
+            with ThreadPoolExecutor(1) as thread:
+                policies = thread.submit(learn_policies, step, batch, of_policies)
+                learn_values(step, batch, of_values)
+                policies.result()
+        else:
+            learn_policies(step, batch, of_policies)
+            learn_values(step, batch, of_values)
         for parameter, gradient in zip(self._dense, step.gradients[2:], strict=True):
             parameter.grad = torch.from_numpy(gradient)
+        sums = of_values.sums + of_policies.sums
         sums[3:] /= max(sums[-1], 1)  # the last sum counts the rows whose entropies were added
         for name, value in zip(CURVES, sums, strict=False):
             context.log(f"loss/{name}", value)

@@ -13,9 +13,9 @@ from ...support.files import user_path
 from ..context import Context
 from .samples import Samples
 
-_ATTEMPTS = 30  # samples that are tried for each restart
+_ATTEMPTS = {"lead": 30, "surprise": 200}  # samples that are tried for each restart; few are surprising
 _DECIDED = 0.8  # a position with a larger |value| than this has little left to teach
-_OPEN = 0.4  # a sample's chance of being taken rises with its |value|, up to this
+_OPEN = 0.4  # a sample's chance of being taken rises with its |value| or its surprise, up to this
 
 
 def default_starts(samples: Samples, count: int, context: Context) -> np.ndarray:
@@ -47,21 +47,24 @@ def restart_rows(samples: Samples, count: int, context: Context) -> np.ndarray:
 
     Games drift into long draws with many goats gone, and restarts would follow them there. So each restart
     first draws a phase and a limit on the captures. It then takes the first of some random samples that fits
-    those and is not yet decided, by preference one in which a side is ahead. If none fits, it takes any.
+    those and is not yet decided, with a chance that `selfplay.restart_by` sets. If none fits, it takes any.
     """
-    rng = context.rng
-    sliding = rng.random(count) < context.config.selfplay.sliding_starts
+    settings, rng = context.config.selfplay, context.rng
+    sliding = rng.random(count) < settings.sliding_starts
     max_captured = rng.integers(context.rules.captures_to_win, size=count)
     rows = np.empty(count, np.int64)
     wanted = np.arange(count)
-    for _ in range(_ATTEMPTS):
+    for _ in range(_ATTEMPTS[settings.restart_by]):
         rows[wanted] = tried = rng.integers(samples.size, size=len(wanted))
         positions, lead = samples.positions[tried], np.abs(samples.value[tried])
         fits = ((positions[:, IN_HAND] == 0) == sliding[wanted]) & (
             positions[:, CAPTURED] <= max_captured[wanted]
         )
-        chance = (lead < _DECIDED) * (0.2 + 0.8 * np.minimum(lead / _OPEN, 1))
-        wanted = wanted[~fits | (rng.random(len(wanted)) >= chance)]
+        if settings.restart_by == "surprise":
+            chance = samples.surprise[tried] / _OPEN
+        else:
+            chance = 0.2 + 0.8 * np.minimum(lead / _OPEN, 1)
+        wanted = wanted[~fits | (lead >= _DECIDED) | (rng.random(len(wanted)) >= chance)]
     return rows
 
 

@@ -87,9 +87,12 @@ def _lambda_returns(
 def make_samples(trajectories: Trajectories, values: np.ndarray, context: Context) -> Samples:
     """A sample for each ply with these `values`, followed by one for each inner node with the search's value.
 
-    The policy's target is the search's policy.
+    Inner nodes with fewer than `selfplay.min_visits` are left out. The policy's target is the search's.
     """
     played, inner = trajectories.played, trajectories.inner
+    if (min_visits := context.config.selfplay.min_visits) > 1:
+        visits = 1 + np.add.reduceat(inner.visits, inner.first_moves)  # the first one expanded the node
+        inner = inner.take(np.flatnonzero(visits >= min_visits))
     if np.shape(values) != played.value.shape:
         raise InputError(
             f"make_samples needs a value for each of {len(played.value)} plies, not {np.shape(values)}."

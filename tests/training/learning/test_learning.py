@@ -11,7 +11,7 @@ from baghzero.agents.network import MlpTrunk, build_network
 from baghzero.agents.settings import NetworkSettings
 from baghzero.env import load_rules
 from baghzero.training import default_targets
-from baghzero.training.config import LearnerSettings
+from baghzero.training.config import LearnerSettings, TrainConfig
 from baghzero.training.learning.learner import Learner
 from baghzero.training.learning.optimizers import OPTIMIZERS, SCHEDULES, StoredOptimizer
 from baghzero.training.learning.shared_layers import share_weights
@@ -23,7 +23,7 @@ from baghzero.training.session import torch_settings
 @pytest.fixture(autouse=True)
 def as_in_a_run():
     """On a busy machine, torch's threads spend their time waiting for each other."""
-    with torch_settings():
+    with torch_settings(TrainConfig()):
         yield
 
 
@@ -139,6 +139,16 @@ def test_the_gradient_s_norm_is_logged_as_it_was_before_clipping(architecture):
         learner.step(batch, lambda *_, slopes=slopes: bias @ torch.tensor(slopes).float(), context)
     assert context.curves["learner/gradient_norm"] == pytest.approx([0.5, 5])
     assert context.curves["learner/clipped_share"] == [0, 1]
+
+
+def test_a_second_thread_for_the_policy_changes_no_weight_and_no_curve():
+    found = []
+    for shards in (1, 15):
+        network = {"architecture": "patterns", "width": 64}
+        learner, context = learner_and_context({"network": network, "selfplay.shards": shards})
+        learn(learner, context, steps=5)
+        found.append((learner.weights(), context.curves))
+    np.testing.assert_equal(*found)
 
 
 def dense_weights(learner, context):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from tiny_runs import tiny_context
@@ -36,6 +38,14 @@ def shares_of(rows, sliding_starts):
 )
 def test_the_choice_of_restart_positions(rows, sliding_starts, expected):
     assert shares_of(rows, sliding_starts) == pytest.approx(expected, abs=0.015)
+
+
+def test_restarts_by_surprise_are_in_proportion_to_it_and_pass_over_decided_positions():
+    samples = samples_at([(0, 0, 0, 0, 0)] * 4, [0.5, 0, 0.5, 0.9])
+    samples = replace(samples, surprise=np.array([0.01, 0.04, 0, 0.3]))
+    context = tiny_context({"selfplay": {"sliding_starts": 1, "restart_by": "surprise"}})
+    shares = np.bincount(restart_rows(samples, DRAWS, context), minlength=4) / DRAWS
+    assert shares == pytest.approx([0.2, 0.8, 0, 0], abs=0.015)
 
 
 def test_games_restart_scatter_or_begin_in_the_shares_that_are_set():

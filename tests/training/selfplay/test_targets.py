@@ -108,3 +108,13 @@ def test_an_inner_node_is_a_sample_with_the_search_s_value():
     assert samples.value == pytest.approx([0.9, 0.25, -0.5])
     assert samples.surprise == pytest.approx([0.9, 0.25, 0.5])
     assert samples.delay == pytest.approx([0.1, UNKNOWN_DELAY, UNKNOWN_DELAY])
+
+
+@pytest.mark.parametrize(("min_visits", "kept"), [(1, [0.1, 0.2, 0.3]), (3, [0.2, 0.3]), (4, [0.3]), (9, [])])
+def test_inner_nodes_with_few_visits_are_left_out_and_plies_never(min_visits, kept):
+    inner = made_up(([0.1, 0.2, 0.3], CUT_OFF)).played
+    inner.visits[:] = [0, 0, 1, 1, 0, 7]  # with the visit that expanded it, the nodes have 1, 3 and 8
+    context = context_of(0.9, "default", min_visits=min_visits)
+    samples = default_targets(made_up(([0], WON))._replace(inner=inner), context)
+    assert samples.value == pytest.approx([0.9, *kept])
+    assert default_targets(made_up(([0], WON)), context).size == 1
