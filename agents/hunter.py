@@ -26,7 +26,7 @@ GUIDE_SEARCH = {
     "value_floor": 0.1,
 }
 GUIDE_DEPTH = 4  # of the alpha-beta that guides it in games which the network does not know
-_VARIED_PLIES = 4  # no shipped opening is shorter, so the game that follows one does not depend on the seed
+VARIED_PLIES = 4  # no shipped opening is shorter, so the game that follows one does not depend on the seed
 _VARIETY = 0.2  # the most that chance adds to an outlook in those plies
 
 
@@ -47,7 +47,7 @@ class HunterAgent:
         contested = [option for choice in options if len(choice) > 1 for option in choice]
         outlook = dict(zip(contested, outlooks(self._guide, contested), strict=True))
         for option in contested:
-            if _plies_from_start(option) <= _VARIED_PLIES:
+            if _plies_from_start(option) <= VARIED_PLIES:
                 outlook[option] += _VARIETY * self._random.random()
         moves = [min(choice, key=lambda option: outlook.get(option, 0.0)).moves[-1] for choice in options]
         return [

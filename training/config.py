@@ -40,6 +40,8 @@ class SelfPlaySettings(Settings):
     """The share of those restarts in which all the goats have been placed."""
     restart_by: Literal["lead", "surprise"] = "lead"
     """Restarts prefer positions in which a side is ahead, or those whose value the network got wrong."""
+    uncapture: float = Field(default=0.0, ge=0, le=1)
+    """The share of restarts in which some of the captured goats first go back into the hand."""
     random_starts: float = Field(default=0.0, ge=0, le=1)
     """The share of games that start from randomly scattered pieces. The rest use the start position."""
     random_moves: int = Field(default=3, ge=0, le=100)

@@ -139,6 +139,9 @@ def test_every_command_works_on_a_board_of_ones_own(cli, small_puli, tmp_path):
     assert json.loads(cli("grade", "random", *options, "--workers", 1, "--games", 0).out)["optimal"] < 0.7
     found = json.loads(cli("exploit", "random", "--side", "goat", "--budget", 20, *options).out)["as_goat"]
     assert open_table(tmp_path / "tables").values([Game(found["position"], rules=rules).position]) == 0
+    both = json.loads(cli("exploit", "random", "--budget", 20, *options).out)
+    assert both["as_goat"] == found
+    assert both == json.loads(cli("exploit", "random", "--budget", 20, "--workers", 0, *options).out)
 
 
 def test_a_saved_suite_is_refused_under_other_rules(cli, small_puli, home, tmp_path):

@@ -31,6 +31,12 @@ def default_starts(samples: Samples, count: int, context: Context) -> np.ndarray
     if samples.size:
         restarts = lot < settings.replay_starts
         positions[restarts] = samples.positions[restart_rows(samples, restarts.sum(), context)]
+    if settings.uncapture:  # good tigers soon capture, so self-play seldom sees a full board without captures
+        chosen = rng.random(count) < settings.uncapture
+        most = 1 + rng.integers(rules.captures_to_win, size=count)
+        goats = chosen * np.minimum(positions[:, CAPTURED], most)
+        positions[:, CAPTURED] -= goats
+        positions[:, IN_HAND] += goats
     scattered = lot >= 1 - settings.random_starts
     positions[scattered] = scattered_positions(rules, scattered.sum(), rng)
     positions[_is_over(rules, positions)] = rules.start

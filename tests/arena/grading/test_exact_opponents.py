@@ -269,3 +269,19 @@ def test_each_reply_costs_one_search_and_is_the_one_given_in_a_whole_game(monkey
             answered += lines
     assert len(asked) == len(answered) > 10
     assert all(replays(game, spec, Side.TIGER) for game in answered)
+
+
+def test_hunter_s_games_that_begin_alike_are_played_out_once(monkeypatch):
+    table, asked = small_table(OBLONG), []
+    monkeypatch.setenv("BAGHZERO_TABLE", str(table.folder))
+
+    def choose(game):
+        asked.append(game.moves)
+        values = table.move_values(game.position)
+        return max(values, key=values.get)
+
+    monkeypatch.setattr(json, "by_heart", choose, raising=False)
+    search = Exploit(parse_spec("python:json:by_heart"), Side.GOAT, OBLONG, 0, 1, lambda *_: None)
+    search.hunt([Game(rules=OBLONG)] * 40)
+    late = [moves for moves in asked if len(moves) >= 4]
+    assert asked.count(()) == 40 and 0 < len(late) == len(set(late))

@@ -56,6 +56,16 @@ def test_games_restart_scatter_or_begin_in_the_shares_that_are_set():
     assert shares == pytest.approx([0.5, 0.3], abs=0.015)
 
 
+def test_uncapture_gives_goats_back_and_leaves_the_board():
+    settings = {"replay_starts": 1, "random_starts": 0, "random_moves": 0, "uncapture": 0.5}
+    context = tiny_context({"selfplay": settings})
+    earlier = Game("TGXXT/XXXXX/XXXXX/XXXXX/TXXXT g @17 c2").position
+    starts = checked_starts(default_starts(samples_at([earlier], [0.5]), DRAWS, context), context.rules)
+    assert (starts[:, [0, 1, 4]] == [earlier.tigers, earlier.goats, earlier.turn]).all()
+    # Up to 1 to 5 goats go back, so both do four times in five.
+    assert np.bincount(starts[:, 3]) / DRAWS == pytest.approx([0.4, 0.1, 0.5], abs=0.015)
+
+
 def test_up_to_so_many_random_moves_are_made_first():
     context = tiny_context({"selfplay": {"random_starts": 0, "random_moves": 3}})
     starts = checked_starts(default_starts(Samples.empty(), DRAWS, context), context.rules)
