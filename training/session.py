@@ -76,7 +76,7 @@ def _notes(plan: Plan, folder: RunFolder, history: History, workers: int) -> Ite
         yield f"The network is that of --init-from: {kept.architecture}, with network.width = {kept.width}."
     config, cores, shards = plan.config, core_count(), plan.config.selfplay.shards or 1
     if not plan.stored:
-        if plan.preset in ("default", "long") and workers >= _MANY_CORES:
+        if plan.preset == "default" and workers >= _MANY_CORES:
             yield f"One learner cannot keep up with {workers} workers here. The preset many-cores uses them."
         return
     for key, (old, new) in (plan.changes | code_changes(folder, plan)).items():
