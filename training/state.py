@@ -50,6 +50,8 @@ class RunState:
         self.parts = replace(Parts(default_starts, default_targets, Replay()), **(parts or {}))
         torch.manual_seed(config.seed)
         self.learner = Learner(build_network(rules, config.network, weights), config)
+        if weights:
+            self.learner.warm_start()
         self.actors = actors
         self._stateful = {name: getattr(self.parts, name) for name in _STATEFUL_PARTS}
         self._arguments = {name: copy.deepcopy(attributes(part)) for name, part in self._stateful.items()}

@@ -157,6 +157,15 @@ def test_a_pattern_run_starts_from_another_s_weights(changes, run_of, tmp_path):
             np.testing.assert_allclose(weights[side + name], array, atol=1e-6)
 
 
+def test_a_warm_start_adjusts_a_table_s_rows_and_does_not_overwrite_them(run_of, tmp_path):
+    """From an empty accumulator, Adagrad moves a row by the whole rate, however small its gradient is."""
+    changes = {"iterations": 1, "learner.table_rate": 0.1}
+    run = train_recipe(tmp_path, "patterns", changes, init_from=run_of("patterns"))
+    before, after = (load_checkpoint(each).weights["trunk.value_table"] for each in (run_of("patterns"), run))
+    steps = np.sqrt(np.square(after - before).mean(axis=1))
+    assert np.median(steps[steps > 0]) < 0.03
+
+
 def test_a_pattern_network_is_loaded_as_a_module_tuned_and_saved(run_of, tmp_path):
     network = load_network(run_of("patterns, own parts"))
     assert same_weights(save_network(network, tmp_path / "same.safetensors"), run_of("patterns, own parts"))

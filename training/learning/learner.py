@@ -24,6 +24,7 @@ from .shared_layers import share_weights
 
 _WARM_UP_STEPS = 20
 _MAX_GRADIENT_NORM = 2.0
+_TRAINED_SQUARES = 0.3  # a typical row's accumulator after ten minutes, summed over samples and not averaged
 _STEPS_A_PENALTY = 4  # the sparsity penalty is costly, and momentum spreads it over the steps between
 
 
@@ -67,6 +68,11 @@ class Learner:
             return partial(torch_forward, network)
         self._patterns.append(CompiledPatterns(network) if self.device == "cpu" else TorchPatterns(network))
         return self._patterns[-1]
+
+    def warm_start(self) -> None:
+        """Treat the tables as trained. From zero, Adagrad's first steps would overwrite what rows hold."""
+        for own in self._patterns:
+            own.squares.fill_(_TRAINED_SQUARES / self._settings.batch_size**2)
 
     def step(self, batch: Batch, loss: Loss | None, context: Context) -> np.ndarray:
         """Take a gradient step on `loss`, or else the default. Returns each sample's error in the value."""
