@@ -38,8 +38,9 @@ class SelfPlaySettings(Settings):
     """The share of games that restart from a position in the replay buffer."""
     sliding_starts: float = Field(default=0.3, ge=0, le=1)
     """The share of those restarts in which all the goats have been placed."""
-    restart_by: Literal["lead", "surprise"] = "lead"
-    """Restarts prefer positions in which a side is ahead, or those whose value the network got wrong."""
+    restart_by: Literal["lead", "surprise", "stage"] = "lead"
+    """Restarts prefer positions in which a side is ahead, or those whose value the network got wrong.
+    `stage` is the latter, spread evenly over the numbers of captures and of goats in hand."""
     uncapture: float = Field(default=0.0, ge=0, le=1)
     """The share of restarts in which some of the captured goats first go back into the hand."""
     random_starts: float = Field(default=0.0, ge=0, le=1)

@@ -16,6 +16,8 @@ from .samples import Samples
 _ATTEMPTS = {"lead": 30, "surprise": 200}  # samples that are tried for each restart; few are surprising
 _DECIDED = 0.8  # a position with a larger |value| than this has little left to teach
 _OPEN = 0.4  # a sample's chance of being taken rises with its |value| or its surprise, up to this
+_SLIGHT = 1e-4  # the weight of a sample that is taken only when there is no better
+_BAND = 4  # the numbers of goats in hand that belong to one stage
 
 
 def default_starts(samples: Samples, count: int, context: Context) -> np.ndarray:
@@ -30,7 +32,8 @@ def default_starts(samples: Samples, count: int, context: Context) -> np.ndarray
     lot = rng.random(count)
     if samples.size:
         restarts = lot < settings.replay_starts
-        positions[restarts] = samples.positions[restart_rows(samples, restarts.sum(), context)]
+        choose_rows = rows_by_stage if settings.restart_by == "stage" else restart_rows
+        positions[restarts] = samples.positions[choose_rows(samples, restarts.sum(), context)]
     if settings.uncapture:  # good tigers soon capture, so self-play seldom sees a full board without captures
         chosen = rng.random(count) < settings.uncapture
         most = 1 + rng.integers(rules.captures_to_win, size=count)
@@ -72,6 +75,24 @@ def restart_rows(samples: Samples, count: int, context: Context) -> np.ndarray:
             chance = 0.2 + 0.8 * np.minimum(lead / _OPEN, 1)
         wanted = wanted[~fits | (lead >= _DECIDED) | (rng.random(len(wanted)) >= chance)]
     return rows
+
+
+def rows_by_stage(samples: Samples, count: int, context: Context) -> np.ndarray:
+    """The rows of the samples to restart from: by surprise, but equally many from each stage of the game.
+
+    A stage is a number of captures and a band of goats in hand. Good play seldom reaches some of them, such
+    as three captures early on, and a network makes most of its errors there.
+    """
+    sliding_share = context.config.selfplay.sliding_starts
+    in_hand, captured = samples.positions[:, IN_HAND], samples.positions[:, CAPTURED]
+    stages = -(-in_hand // _BAND) * context.rules.captures_to_win + captured
+    weights = np.clip(samples.surprise / _OPEN, _SLIGHT, 1).astype(np.float64)
+    weights[np.abs(samples.value) >= _DECIDED] = _SLIGHT
+    # A stage with only a few samples gets less than its share, or many games would start alike.
+    weights /= np.maximum(np.bincount(stages, weights), 1 + count / 100)[stages]
+    for phase, share in (in_hand == 0, sliding_share), (in_hand > 0, 1 - sliding_share):
+        weights[phase] *= max(share, _SLIGHT) / weights[phase].sum().clip(_SLIGHT)
+    return context.rng.choice(samples.size, count, p=weights / weights.sum())
 
 
 def scattered_positions(rules: Rules, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -6,7 +6,7 @@ from tiny_runs import tiny_context
 
 from baghzero.env import Game, InputError, Position
 from baghzero.training import Samples, default_starts
-from baghzero.training.selfplay.starts import checked_starts, restart_rows
+from baghzero.training.selfplay.starts import checked_starts, restart_rows, rows_by_stage
 
 DRAWS = 20_000
 
@@ -46,6 +46,27 @@ def test_restarts_by_surprise_are_in_proportion_to_it_and_pass_over_decided_posi
     context = tiny_context({"selfplay": {"sliding_starts": 1, "restart_by": "surprise"}})
     shares = np.bincount(restart_rows(samples, DRAWS, context), minlength=4) / DRAWS
     assert shares == pytest.approx([0.2, 0.8, 0, 0], abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("groups", "expected"),
+    [
+        # A rare stage gets as many as a common one, and sliding gets its quarter.
+        ([(9, 3, 0.4, 0, 300), (9, 0, 0.4, 0, 3000), (0, 0, 0.4, 0, 900)], [0.375, 0.375, 0.25]),
+        # Five and eight in hand are one stage, which is shared by surprise. Nine is the next.
+        ([(5, 1, 0.1, 0, 300), (8, 1, 0.4, 0, 300), (9, 1, 0.4, 0, 300)], [0.1, 0.4, 0.5]),
+        ([(9, 1, 0.4, 0.9, 300), (5, 1, 0.4, 0, 300)], [0, 1]),
+        ([(9, 3, 0.4, 0, 1), (9, 0, 0.4, 0, 300)], [0.005, 0.995]),
+        ([(0, 4, 0, 1, 2)], [1]),
+    ],
+)
+def test_restarts_by_stage_are_even_over_the_stages_that_have_enough_open_samples(groups, expected):
+    in_hand, captured, surprise, value, sizes = np.array(groups).T
+    group = np.repeat(np.arange(len(groups)), sizes.astype(int))
+    samples = samples_at([(0, 0, in_hand[g], captured[g], 0) for g in group], value[group])
+    samples = replace(samples, surprise=surprise[group])
+    drawn = rows_by_stage(samples, DRAWS, tiny_context({"selfplay.sliding_starts": 0.25}))
+    assert np.bincount(group[drawn], minlength=len(groups)) / DRAWS == pytest.approx(expected, abs=0.015)
 
 
 def test_games_restart_scatter_or_begin_in_the_shares_that_are_set():
