@@ -111,11 +111,12 @@ def test_an_agent_is_loaded_once_whatever_its_limits(agent, monkeypatch):
     assert len(loaded) == 1 and all(Game().play(line.split()[1]) for line in said) and len(said) == 4
 
 
-@pytest.mark.parametrize("agent", ["mcts:sims=30", "pretrained:sims=30"])
-def test_a_calls_limit_holds_for_that_call_only(agent):
+@pytest.mark.parametrize(("agent", "on_the_root"), [("mcts:sims=30", 0), ("pretrained:sims=30", 1)])
+def test_a_calls_limit_holds_for_that_call_only(agent, on_the_root):
+    """Best-first search spends its first simulation on expanding the root."""
     player = load_agent(agent)
     visits = [player.decide([Game()], **limits)[0].visits.sum() for limits in ({"sims": 90}, {})]
-    assert visits == [90, 30]
+    assert visits == [90 - on_the_root, 30 - on_the_root]
 
 
 def test_rollout_search_stops_on_the_clock():
