@@ -34,7 +34,7 @@ LADDER = (
     Rung("Shikāri", "hunter", "minimax", 4, 1310),
     Rung("Sardār", "chief", "minimax", 6, 1510),
     Rung("Ban Rājā", "king of the forest", "minimax", 8, 1640),
-    Rung("Guru", "master", "pretrained", 400, 2150, least_score=0.5, frozen=False),
+    Rung("Guru", "master", "pretrained", 400, 1840, least_score=0.5, frozen=False),
     Rung("Bāgh Bhairav", "tiger god", "hunter", None, 2160, least_score=0.5),
 )
 
